@@ -13,9 +13,8 @@ from biasvar.data.dataset import Dataset, check_dataset
 from biasvar.data.learner import Learner
 from biasvar.data.limits import MOST_FITS
 from biasvar.engines.run import Engine
-from biasvar.engines.shortcut import Failure
 from biasvar.errors import BiasvarError, BiasvarWarning
-from biasvar.plans.fit import Fit, new_seed
+from biasvar.plans.fit import Failure, Fit, new_seed
 
 __all__ = ["bias_variance_decomp"]
 

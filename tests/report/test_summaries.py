@@ -11,6 +11,7 @@ from biasvar import Estimate, Remedy
 from biasvar.report.summaries.terms import parts
 from biasvar.results.diagnosis import Capacity, Hotspot
 from biasvar.stats.forecast import Forecast
+from biasvar.stats.losses import LOSSES
 
 
 def said(result):
@@ -148,6 +149,7 @@ def test_a_negative_variance_is_explained_by_the_spread(terms):
     negative = replace(
         terms,
         loss_name="zero_one",
+        loss_style=LOSSES["zero_one"].style,
         loss=Estimate(0.4, 0.3, 0.5),
         variance=Estimate(-0.08, -0.1, -0.06),
         spread=Estimate(0.15, 0.1, 0.2),

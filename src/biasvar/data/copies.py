@@ -11,8 +11,9 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy import sparse
 
+from biasvar.arrays import Rows
 from biasvar.data.dataset import Dataset
-from biasvar.data.inputs import Rows, as_frame, count, take
+from biasvar.data.inputs import as_frame, count, take
 
 CHUNK_CELLS = 2**17  # stays in the processor's cache
 CHANCE = 0.05  # equal rows are copies where fewer than this many are expected by chance

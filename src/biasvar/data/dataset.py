@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from biasvar.arrays import Rows
 from biasvar.data.columns import (
     check_groups,
     check_labels,
@@ -18,7 +19,7 @@ from biasvar.data.columns import (
     check_values,
     check_weights,
 )
-from biasvar.data.inputs import Rows, check_inputs, count, take
+from biasvar.data.inputs import check_inputs, count, take
 from biasvar.errors import BiasvarError
 
 LEAST_ROWS = 20  # the smallest fits get a fifth of the rows, and intervals need the rest

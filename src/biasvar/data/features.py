@@ -9,8 +9,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from biasvar.arrays import Rows
 from biasvar.data.dataset import Dataset
-from biasvar.data.inputs import Rows, as_frame
+from biasvar.data.inputs import as_frame
 
 MOST_FEATURES = 500  # a wider X is an embedding or an image, whose columns mean little alone
 

@@ -6,14 +6,12 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 from scipy import sparse
 from sklearn.utils import _safe_indexing
 
+from biasvar.arrays import Rows
 from biasvar.data.limits import MOST_COLUMNS, MOST_ROWS
 from biasvar.errors import BiasvarError
-
-Rows = NDArray[np.intp]
 
 
 def check_inputs(X: Any, name: str = "X") -> Any:

@@ -17,8 +17,9 @@ from sklearn import get_config
 from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 
+from biasvar.arrays import Rows
 from biasvar.data.dataset import Dataset
-from biasvar.data.inputs import Rows, count, take
+from biasvar.data.inputs import count, take
 from biasvar.data.libraries import from_library, parts, prepare, reseed
 from biasvar.errors import BiasvarError
 

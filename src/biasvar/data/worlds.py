@@ -10,12 +10,12 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import special
 
+from biasvar.arrays import Floats
 from biasvar.data.inputs import count, take
 from biasvar.errors import BiasvarError
 
 __all__ = ["WORLDS", "World", "blobs", "circle", "friedman", "linear", "logistic", "sine_trend"]
 
-Floats = NDArray[np.float64]
 
 # The means of 64 equally likely slices of a standard normal.
 _SLICES = (

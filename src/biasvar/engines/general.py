@@ -21,9 +21,9 @@ from biasvar.engines.concurrency import (
     runs_in_threads,
 )
 from biasvar.engines.isolation import global_seed
-from biasvar.engines.shortcut import Failure, Job, Outcome
+from biasvar.engines.shortcut import Job, Outcome
 from biasvar.engines.workers import Workers
-from biasvar.plans.fit import Fit
+from biasvar.plans.fit import Failure, Fit
 
 
 def predict(data: Dataset, learner: Learner, fit: Fit, output: str) -> NDArray:

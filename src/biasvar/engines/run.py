@@ -8,23 +8,29 @@ from collections.abc import Container, Generator, Sequence
 from contextlib import closing
 from dataclasses import replace
 from os import PathLike
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy import sparse
+from sklearn.pipeline import Pipeline
 
+from biasvar.arrays import Rows
 from biasvar.data.dataset import Dataset
+from biasvar.data.inputs import take
 from biasvar.data.learner import Learner
 from biasvar.engines.cache import Cache
 from biasvar.engines.general import general
+from biasvar.engines.isolation import global_seed
 from biasvar.engines.progress import Progress
-from biasvar.engines.shortcut import Failure, Job, Outcome, Shortcut
+from biasvar.engines.shortcut import Job, Outcome, Shortcut
 from biasvar.engines.shortcuts.linear import linear
 from biasvar.engines.shortcuts.logistic import logistic
 from biasvar.engines.shortcuts.neighbours import neighbours
 from biasvar.engines.shortcuts.staged import staged
 from biasvar.engines.stacked import stacked
 from biasvar.engines.workers import Workers
-from biasvar.plans.fit import Fit
+from biasvar.plans.fit import Failure, Fit
 from biasvar.stats.losses import Output
 
 SHORTCUTS: list[Shortcut] = [linear, logistic, neighbours, staged, stacked]
@@ -41,8 +47,10 @@ class Engine:
         n_jobs: int = -1,
         cache: str | PathLike[str] | None = None,
         progress: bool | None = None,
+        shortcuts: bool = True,
     ) -> None:
         self.workers = Workers(n_jobs)
+        self._shortcuts = SHORTCUTS if shortcuts else []
         self.progress = Progress("Fitting", progress)
         self._cache = None if cache is None else Cache(cache, self.workers.warnings)
         self._mention_cache_at = time.monotonic() + LONG_SECONDS if cache is None else math.inf
@@ -54,6 +62,24 @@ class Engine:
     def __exit__(self, *error: object) -> None:
         self.workers.close()
         self.progress.__exit__(*error)
+
+    @property
+    def warnings(self) -> list[str]:
+        """What the models warned of and what went wrong around them, each once, sorted."""
+        return sorted(self.workers.warnings)
+
+    def features(self, data: Dataset, learner: Learner, rows: Rows) -> Any:
+        """What the last step of a pipeline gets when it is fitted on those rows, or a `Failure`."""
+        X, model = take(data.X, rows), learner.fresh(0)
+        y = data.y[rows] if data.classes is None else data.classes[data.y[rows]]
+        try:
+            while isinstance(model, Pipeline):
+                with global_seed(0):
+                    X = model[:-1].fit_transform(X, y) if len(model) > 1 else X
+                model = model[-1]
+            return X if sparse.issparse(X) else np.asarray(X, dtype=float)
+        except Exception as error:  # such as a step that needs fit_params
+            return Failure(f"{type(error).__name__}: {error}")
 
     def run(
         self, data: Dataset, output: Output, learners: Sequence[Learner], fits: Sequence[Fit]
@@ -68,7 +94,7 @@ class Engine:
                 found[pair] = entry[0]
                 self.workers.warnings.update(dict.fromkeys(entry[1]))
         self.progress.advance(len(found))
-        for way in (*SHORTCUTS, general):
+        for way in (*self._shortcuts, general):
             with closing(self._outcomes(way, job, found)) as outcomes:  # Ctrl-C stops the workers
                 for i, j, outcome in outcomes:
                     found[i, j] = kept = _checked(outcome, job, fits[j])

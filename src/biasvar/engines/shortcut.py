@@ -11,15 +11,8 @@ from numpy.typing import NDArray
 from biasvar.data.dataset import Dataset
 from biasvar.data.learner import Learner
 from biasvar.engines.workers import Workers
-from biasvar.plans.fit import Fit
+from biasvar.plans.fit import Failure, Fit
 from biasvar.stats.losses import Output
-
-
-@dataclass(frozen=True)
-class Failure:
-    """A fit that raised an error or predicted something unusable."""
-
-    reason: str
 
 
 @dataclass(frozen=True)

@@ -12,9 +12,10 @@ from sklearn.utils import ClassifierTags, RegressorTags, Tags, check_random_stat
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
+from biasvar.arrays import Rows
 from biasvar.data.copies import find_repeats
 from biasvar.data.dataset import Dataset, check_dataset
-from biasvar.data.inputs import Rows, check_inputs
+from biasvar.data.inputs import check_inputs
 from biasvar.data.learner import Learner
 from biasvar.plans.fit import new_seed
 from biasvar.plans.split import split_rows

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from biasvar.data.inputs import Rows
+from biasvar.arrays import Rows
 
 
 @dataclass(frozen=True, eq=False)
@@ -19,6 +19,13 @@ class Fit:
     train: Rows
     predict: Rows
     seed: int
+
+
+@dataclass(frozen=True)
+class Failure:
+    """What stands for the predictions of a fit that raised an error or gave something unusable."""
+
+    reason: str
 
 
 def new_seed(rng: np.random.Generator) -> int:

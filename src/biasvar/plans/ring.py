@@ -13,10 +13,9 @@ from itertools import combinations
 import numpy as np
 from numpy.typing import NDArray
 
+from biasvar.arrays import Mask
 from biasvar.plans.fit import Fit, new_seed
 from biasvar.plans.split import Split
-
-Mask = NDArray[np.bool_]
 
 SWAPPED = 1 / 18  # the share of their rows in which two close training sets differ
 SMALL, HALF, LARGE, FULLEST = 0.2, 0.4, 0.8, 0.9

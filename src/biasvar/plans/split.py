@@ -10,9 +10,9 @@ from numpy.typing import NDArray
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
+from biasvar.arrays import Rows
 from biasvar.data.dataset import Dataset
 from biasvar.data.features import some
-from biasvar.data.inputs import Rows
 from biasvar.errors import BiasvarError
 
 MOST_SCORED_ROWS = 50_000  # these pin a mean loss down to about 1%

@@ -8,10 +8,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from biasvar.data.inputs import Rows
+from biasvar.arrays import Floats, Rows
 from biasvar.data.limits import MOST_PROBE_SCORES
 from biasvar.errors import BiasvarError
-from biasvar.stats.intervals import Floats
 from biasvar.studies.table import TableStudy
 
 FOLDS = 5

@@ -6,7 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import bdtr, logsumexp
 
-from biasvar.stats.intervals import Estimate, Floats, Sample, quantile
+from biasvar.arrays import Floats
+from biasvar.stats.intervals import Estimate, Sample, quantile
 
 # In cross-validation each row both tests and trains. Where there is little to learn, that raises
 # the variance of an accuracy by up to 1 + 2/π, as every pair of rows meets twice.

@@ -15,12 +15,12 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import softmax
 
+from biasvar.arrays import Floats
 from biasvar.data.dataset import Dataset
 from biasvar.probes.folds import Folds, Round, Union
 from biasvar.probes.layer import RIDGE_STRENGTHS, UNSCALED, Layer, View
 from biasvar.probes.tasks import Tasks
 from biasvar.results.probe import Kind, Scaling
-from biasvar.stats.intervals import Floats
 
 SCALINGS: tuple[Scaling, ...] = ("none", "standard")
 LOGISTIC_STRENGTHS = (1e-6, 1e-5, 3e-5, 1e-4, 3e-4, 1e-3, 3e-3, 1e-2, 1e-1)

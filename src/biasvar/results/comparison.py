@@ -10,6 +10,7 @@ import pandas as pd
 from biasvar.results.base import Result
 from biasvar.results.decomposition import Decomposition
 from biasvar.stats.intervals import Estimate
+from biasvar.stats.losses import LossStyle
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -67,5 +68,6 @@ class VarianceSources(Result):
     labels: Estimate | None = None
     """With a world, from the noise in the training labels."""
     loss_name: str
+    loss_style: LossStyle
     n_train: int
     fits: int

@@ -11,6 +11,7 @@ from biasvar.errors import BiasvarError
 from biasvar.results.base import Result
 from biasvar.stats.forecast import Forecast
 from biasvar.stats.intervals import Estimate
+from biasvar.stats.losses import LossStyle
 
 
 @dataclass(frozen=True)
@@ -37,6 +38,7 @@ class LearningCurve(Result):
     """One line for each size: `n_train`, then `train_loss`, `loss`, `variance` and
     `bias_plus_noise`, each with `_low` and `_high`."""
     loss_name: str
+    loss_style: LossStyle
     n_train: int
     fits: int
     law: Forecast

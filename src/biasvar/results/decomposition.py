@@ -9,6 +9,7 @@ import pandas as pd
 
 from biasvar.results.base import Result
 from biasvar.stats.intervals import Estimate
+from biasvar.stats.losses import LossStyle
 
 NoiseKind = Literal["unknown", "ceiling", "repeats", "known"]
 VarianceKind = Literal["training_sets", "past", "seeds", "overlapping_sets"]
@@ -41,6 +42,7 @@ class Decomposition(Result):
     """What varies: fresh `"training_sets"` and the seed; samples of the same `"past"`; only
     `"seeds"`; or `"overlapping_sets"` drawn from one table, which understate the variance."""
     loss_name: str
+    loss_style: LossStyle
     n_train: int
     fits: int
     rows: pd.DataFrame

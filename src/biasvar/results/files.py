@@ -19,8 +19,9 @@ from numpy.typing import NDArray
 from biasvar.errors import BiasvarError
 from biasvar.results.base import Result
 from biasvar.results.plain import own_fields, own_types, scalar
+from biasvar.stats.losses import LOSSES, Squared
 
-FORMAT = 1
+FORMAT = 2
 """Raise it when a release writes what the last one can't read, and keep reading the old files."""
 
 
@@ -163,5 +164,7 @@ def _unpacked(node: Any, arrays: Mapping[str, NDArray]) -> Any:
         case ["labels", name, codes, distinct, dtype]:  # the code of a missing label is -1
             return pd.Index([*distinct, None], dtype=dtype, name=name, tupleize_cols=False)[codes]
         case [kind, named]:
+            if "loss_name" in named:  # format 1 had only the six losses, and no styles
+                named.setdefault("loss_style", LOSSES.get(named["loss_name"], Squared()).style)
             return own_types()[kind](**named)
     raise ValueError(f"Unknown entry {node!r:.60}")

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from biasvar.stats.intervals import Floats
+from biasvar.arrays import Floats
 
 BINS = 10
 

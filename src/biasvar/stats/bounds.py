@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from biasvar.stats.intervals import Floats
+from biasvar.arrays import Floats
 
 
 def vapnik_gap(vc_dimension: float, n: float, confidence: float) -> float:

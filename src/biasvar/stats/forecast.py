@@ -7,8 +7,9 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import expit
 
+from biasvar.arrays import Floats
 from biasvar.stats.full_size import FullSize, clear_part, doubt, slope_between, summarize
-from biasvar.stats.intervals import Estimate, Floats, Gain
+from biasvar.stats.intervals import Estimate, Gain
 
 TIMES = 2 ** np.arange(0.25, 16.1, 0.25)  # what 65,000 times the rows don't reach is out of reach
 GAIN_DOUBT = 0.25  # of the logarithm of the gain, from simulations of many learners and worlds

@@ -13,7 +13,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import expit, logit
 
-from biasvar.stats.intervals import Estimate, Floats, Sample, matrix_root, quantile
+from biasvar.arrays import Floats
+from biasvar.stats.intervals import Estimate, Sample, matrix_root, quantile
 from biasvar.stats.tally import Kind, Tally
 
 DRAWS = 1_001

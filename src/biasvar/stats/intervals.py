@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse, special
 
-Floats = NDArray[Any]  # NumPy's types lose track of the precision in most arithmetic
+from biasvar.arrays import Floats
 
 
 @dataclass(frozen=True)

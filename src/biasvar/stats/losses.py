@@ -7,13 +7,14 @@ whose central prediction is a geometric mean holds its predictions as logarithms
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
+from dataclasses import dataclass
 from typing import ClassVar, Literal
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.special import xlogy
 
-from biasvar.stats.intervals import Floats
+from biasvar.arrays import Floats
 
 Output = Literal["values", "probabilities", "labels"]
 
@@ -21,15 +22,34 @@ Output = Literal["values", "probabilities", "labels"]
 LEAST_PREDICTION = 1e-12
 
 
+@dataclass(frozen=True)
+class LossStyle:
+    """How to write a loss and its parts. A result keeps it, and so prints without the `Loss`."""
+
+    label: str
+    """Its name in a sentence, such as `"mean squared error"`."""
+    is_rate: bool = False
+    """It is a share of the rows, and is written as a percentage."""
+    is_squared: bool = False
+    """Its root has the target's units, and its bias is a square."""
+    has_net_variance: bool = False
+    """Its variance is a net effect, which differs from the spread and can be negative."""
+
+
 class Loss(ABC):
     """A loss whose central prediction is the mean of the predictions as it holds them."""
 
     name: ClassVar[str]
+    label: ClassVar[str] = "loss"
     output: ClassVar[Output] = "values"
     power: ClassVar[int] = 1
     """Combining k independent refits leaves `loss ** power = bias_plus_noise ** power + c / k`."""
     most: ClassVar[float] = np.inf
     least_target: ClassVar[float] = -np.inf
+
+    @property
+    def style(self) -> LossStyle:
+        return LossStyle(self.label, self.output == "labels", type(self) is Squared, self.power > 1)
 
     @abstractmethod
     def __call__(self, predictions: Floats, y: Floats) -> Floats:
@@ -64,6 +84,7 @@ class Loss(ABC):
 
 class Squared(Loss):
     name = "squared"
+    label = "mean squared error"
 
     def __call__(self, predictions: Floats, y: Floats) -> Floats:
         errors = predictions - y
@@ -80,6 +101,7 @@ class Squared(Loss):
 
 class Brier(Squared):
     name = "brier"
+    label = "Brier score"
     output = "probabilities"
     most = 2.0
 
@@ -100,6 +122,7 @@ class _Logarithmic(Loss):
 
 class Poisson(_Logarithmic):
     name = "poisson"
+    label = "Poisson deviance"
     least_target = 0.0
 
     def __call__(self, predictions: Floats, y: Floats) -> Floats:
@@ -108,6 +131,7 @@ class Poisson(_Logarithmic):
 
 class Log(_Logarithmic):
     name = "log"
+    label = "log loss"
     output = "probabilities"
 
     def __call__(self, predictions: Floats, y: Floats) -> Floats:
@@ -136,6 +160,7 @@ class _Distance(Loss):
 
 class Absolute(_Distance):
     name = "absolute"
+    label = "mean absolute error"
 
     def __call__(self, predictions: Floats, y: Floats) -> Floats:
         return np.abs(predictions - y).mean(axis=-1)
@@ -146,6 +171,7 @@ class Absolute(_Distance):
 
 class ZeroOne(_Distance):
     name = "zero_one"
+    label = "error rate"
     output = "labels"
     most = 1.0
 

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import numpy as np
 
-from biasvar.stats.intervals import Floats, Sample, matrix_root
+from biasvar.arrays import Floats
+from biasvar.stats.intervals import Sample, matrix_root
 
 
 def optimism(losses: Floats, sample: Sample) -> float:

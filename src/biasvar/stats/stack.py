@@ -8,7 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from biasvar.stats.intervals import Estimate, Floats, Sample, quantile
+from biasvar.arrays import Floats
+from biasvar.stats.intervals import Estimate, Sample, quantile
 from biasvar.stats.losses import Loss
 
 Outcomes = Sequence[tuple[Any, Floats]]

@@ -8,10 +8,9 @@ from typing import Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from biasvar.stats.intervals import Floats
+from biasvar.arrays import Floats, Mask
 from biasvar.stats.losses import Loss
 
-Mask = NDArray[np.bool_]
 Kind = Literal["loss", "train", "apart", "apart_loss", "close", "close_loss"]
 """A held-out or a train loss; the gap within pairs of fits, and those same fits' loss."""
 

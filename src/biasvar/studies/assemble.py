@@ -9,13 +9,14 @@ import numpy as np
 import pandas as pd
 from scipy.optimize import brentq
 
+from biasvar.arrays import Floats
 from biasvar.data.features import features_of
 from biasvar.data.inputs import width
-from biasvar.engines.shortcut import Failure
+from biasvar.plans.fit import Failure
 from biasvar.results.curve import LearningCurve
 from biasvar.results.decomposition import Decomposition
 from biasvar.stats.forecast import forecast
-from biasvar.stats.intervals import Estimate, Floats, Sample
+from biasvar.stats.intervals import Estimate, Sample
 from biasvar.studies.frames import row_frame, term_table
 from biasvar.studies.measure import Measurement, scaled
 from biasvar.studies.places import profiles
@@ -149,6 +150,7 @@ def decomposition(
         error_rate=found.error_rate() if detail else None,
         variance_kind="training_sets" if data.time is None else "past",
         loss_name=study.loss.name,
+        loss_style=study.loss.style,
         n_train=data.n,
         fits=found.fits,
         rows=row_frame(rows, study.y, study.loss.decode(central), data.classes, index),
@@ -168,6 +170,7 @@ def curve(found: Measurement, sizes: Sequence[float] = (), floor: float = 0.0) -
         **remarks([found]),
         table=table,
         loss_name=study.loss.name,
+        loss_style=study.loss.style,
         n_train=n,
         fits=found.fits,
         law=forecast(found.full, n, floor),

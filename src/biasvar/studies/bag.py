@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from biasvar.data.learner import Learner
-from biasvar.engines.shortcut import Failure
 from biasvar.plans import ring
+from biasvar.plans.fit import Failure
 from biasvar.studies.study import CELLS_AT_ONCE, Failures
 from biasvar.studies.table import TableStudy
 

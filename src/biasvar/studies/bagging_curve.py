@@ -9,11 +9,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from biasvar.arrays import Floats
 from biasvar.data.learner import Learner
 from biasvar.errors import BiasvarError
 from biasvar.results.comparison import Sweep
 from biasvar.stats.full_size import summarize
-from biasvar.stats.intervals import Estimate, Floats, Sample
+from biasvar.stats.intervals import Estimate, Sample
 from biasvar.studies.assemble import decomposition, remarks
 from biasvar.studies.bag import bag_members, fits_per_member
 from biasvar.studies.measure import Measurement, measure

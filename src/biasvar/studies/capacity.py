@@ -12,7 +12,7 @@ from biasvar.data.features import some
 from biasvar.data.inputs import take
 from biasvar.data.learner import final_step
 from biasvar.engines.isolation import global_seed
-from biasvar.engines.shortcut import Failure
+from biasvar.plans.fit import Failure
 from biasvar.results.diagnosis import Capacity
 from biasvar.stats.bounds import ridge_degrees_of_freedom, vapnik_gap
 from biasvar.stats.intervals import Estimate, Sample

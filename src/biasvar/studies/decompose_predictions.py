@@ -9,10 +9,11 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from biasvar.arrays import Floats
 from biasvar.data.columns import check_length, check_numbers
 from biasvar.errors import BiasvarError
 from biasvar.results.decomposition import Decomposition, VarianceKind
-from biasvar.stats.intervals import Estimate, Floats, Sample
+from biasvar.stats.intervals import Estimate, Sample
 from biasvar.stats.losses import Loss
 from biasvar.stats.stack import decompose_stack
 from biasvar.studies.frames import row_frame
@@ -107,6 +108,7 @@ def decompose_predictions(
         noise_kind="unknown" if best is None else "known",
         variance_kind=kind,
         loss_name=loss,
+        loss_style=measure.style,
         n_train=n_train,
         fits=fits,
         rows=row_frame(found.rows, target, measure.decode(found.central), classes, rows),

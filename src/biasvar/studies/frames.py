@@ -9,7 +9,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from biasvar.stats.intervals import Estimate, Floats
+from biasvar.arrays import Floats
+from biasvar.stats.intervals import Estimate
 
 COLUMNS = ("train_loss", "loss", "variance", "bias_plus_noise", "bias", "noise", "difference")
 

@@ -8,12 +8,12 @@ from itertools import islice
 import numpy as np
 from numpy.typing import NDArray
 
+from biasvar.arrays import Floats
 from biasvar.data.learner import Learner
-from biasvar.engines.shortcut import Failure
 from biasvar.plans import ring
+from biasvar.plans.fit import Failure
 from biasvar.plans.ring import Rung
 from biasvar.stats.full_size import FullSize, at_full_size
-from biasvar.stats.intervals import Floats
 from biasvar.stats.tally import Tally
 from biasvar.studies.study import Failures
 from biasvar.studies.table import TableStudy

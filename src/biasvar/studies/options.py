@@ -63,6 +63,8 @@ class Options:
     """How many cores to use; -1 is all. It never changes the numbers."""
     cache: str | PathLike[str] | None = None
     """A folder that keeps every finished fit, so that a stopped run resumes."""
+    shortcuts: bool = True
+    """Whether fits of known models may share their work. `False` makes each an ordinary fit."""
     progress: bool | None = None
     """Whether to show a progress bar; by default, when a person is watching."""
 

@@ -11,12 +11,13 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy.special import ndtri
 
+from biasvar.arrays import Floats, Rows
 from biasvar.data.dataset import Dataset
 from biasvar.data.features import Features, features_of, some
-from biasvar.data.inputs import Rows, width
+from biasvar.data.inputs import width
 from biasvar.results.diagnosis import Hotspot
 from biasvar.stats.bins import BINS, quantile_bins, within_bins
-from biasvar.stats.intervals import Floats, Sample
+from biasvar.stats.intervals import Sample
 
 CELLS = 100_000  # of X: plenty for ten bins in each column
 PROFILED_FEATURES = 30

@@ -8,11 +8,11 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 from numpy.typing import NDArray
 
+from biasvar.arrays import Floats
 from biasvar.data.learner import Learner
-from biasvar.engines.shortcut import Failure
 from biasvar.models.candidate import Candidate
-from biasvar.plans.fit import Fit
-from biasvar.stats.intervals import Estimate, Floats, Gain, Sample
+from biasvar.plans.fit import Failure, Fit
+from biasvar.stats.intervals import Estimate, Gain, Sample
 from biasvar.stats.selection import optimism
 from biasvar.studies.measure import Measurement
 

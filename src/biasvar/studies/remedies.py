@@ -10,6 +10,7 @@ from itertools import chain
 import numpy as np
 from numpy.typing import NDArray
 
+from biasvar.arrays import Floats
 from biasvar.data.learner import final_step
 from biasvar.errors import BiasvarError
 from biasvar.models.candidate import Candidate
@@ -18,7 +19,7 @@ from biasvar.models.ensembles import Bagged, Blend, combine
 from biasvar.models.references import references
 from biasvar.results.decomposition import Decomposition
 from biasvar.results.diagnosis import Remedy
-from biasvar.stats.intervals import Estimate, Floats, Gain
+from biasvar.stats.intervals import Estimate, Gain
 from biasvar.studies.bag import bag_members, fits_per_member
 from biasvar.studies.measure import Measurement
 from biasvar.studies.race import Race, Runner, paired_gain

@@ -13,9 +13,8 @@ from numpy.typing import NDArray
 from biasvar.data.dataset import Dataset
 from biasvar.data.learner import Learner
 from biasvar.engines.run import Engine
-from biasvar.engines.shortcut import Failure
 from biasvar.errors import BiasvarError
-from biasvar.plans.fit import Fit
+from biasvar.plans.fit import Failure, Fit
 from biasvar.results.base import Run
 from biasvar.stats.losses import LEAST_PREDICTION, LOSSES, Loss
 from biasvar.studies.options import Options
@@ -106,7 +105,10 @@ class Study:
         self.options = options = Options.of(common)
         self.rng = np.random.default_rng(options.seed)
         self.engine = Engine(
-            n_jobs=options.n_jobs or 1, cache=options.cache, progress=options.progress
+            n_jobs=options.n_jobs or 1,
+            cache=options.cache,
+            progress=options.progress,
+            shortcuts=options.shortcuts,
         )
         self.warnings: list[str] = []
         self.notes: list[str] = []
@@ -141,4 +143,4 @@ class Study:
         )
 
     def model_notes(self) -> list[str]:
-        return [f"While fitting: {text[:160]}" for text in sorted(self.engine.workers.warnings)[:2]]
+        return [f"While fitting: {text[:160]}" for text in self.engine.warnings[:2]]

@@ -13,14 +13,14 @@ from typing import Any
 
 import numpy as np
 
+from biasvar.arrays import Floats
 from biasvar.data.learner import Learner
 from biasvar.data.worlds import World
-from biasvar.engines.shortcut import Failure
 from biasvar.errors import BiasvarError
 from biasvar.plans import ring
-from biasvar.plans.fit import new_seed
+from biasvar.plans.fit import Failure, new_seed
 from biasvar.results.comparison import VarianceSources
-from biasvar.stats.intervals import Estimate, Floats, Sample
+from biasvar.stats.intervals import Estimate, Sample
 from biasvar.studies.assemble import remarks, terms_at
 from biasvar.studies.measure import measure
 from biasvar.studies.table import LEAST_FITS, TableStudy
@@ -107,6 +107,7 @@ def _on_world(study: WorldStudy, learner: Learner) -> VarianceSources:
         total=total,
         **_adding_up(total.value, parts),
         loss_name=study.loss.name,
+        loss_style=study.loss.style,
         n_train=study.n,
         fits=len(refits.raw),
     )
@@ -142,6 +143,7 @@ def _on_table(study: TableStudy, learner: Learner) -> VarianceSources:
         total=total,
         **_adding_up(total.value, parts),  # type: ignore[arg-type]
         loss_name=study.loss.name,
+        loss_style=study.loss.style,
         n_train=study.data.n,
         fits=found.fits + spent,
     )

@@ -10,18 +10,18 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from biasvar.arrays import Floats
 from biasvar.data.dataset import Dataset
 from biasvar.data.inputs import count, width
 from biasvar.data.learner import Learner
 from biasvar.data.limits import MOST_ROWS
 from biasvar.data.worlds import World, as_columns
-from biasvar.engines.shortcut import Failure
 from biasvar.errors import BiasvarError
 from biasvar.plans.draws import end_to_end
-from biasvar.plans.fit import new_seed
+from biasvar.plans.fit import Failure, new_seed
 from biasvar.results.base import Run
 from biasvar.results.decomposition import Decomposition
-from biasvar.stats.intervals import Floats, Sample
+from biasvar.stats.intervals import Sample
 from biasvar.stats.losses import Squared
 from biasvar.stats.stack import decompose_stack
 from biasvar.studies.frames import row_frame
@@ -133,6 +133,7 @@ class WorldStudy(Study):
             error_rate=self._error_rate(stack),
             noise_kind="known",
             loss_name=loss.name,
+            loss_style=loss.style,
             n_train=self.n,
             fits=len(worked),
             rows=row_frame(found.rows, truth, central, self.classes),

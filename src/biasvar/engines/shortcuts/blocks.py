@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from biasvar.data.inputs import Rows
+from biasvar.arrays import Rows
 
 MOST_BLOCKS = 32  # past this, adding up blocks costs more than starting a new deal
 

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from scipy.spatial import KDTree
 from sklearn.neighbors import NearestNeighbors
 
-from biasvar.data.inputs import Rows
+from biasvar.arrays import Rows
 from biasvar.engines.workers import Workers
 
 QUERIES = 512  # in one search, so that threads can share a graph's work

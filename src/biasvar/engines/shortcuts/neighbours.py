@@ -16,7 +16,7 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
 
-from biasvar.data.inputs import Rows
+from biasvar.arrays import Rows
 from biasvar.engines.general import predict
 from biasvar.engines.shortcut import Job, Outcome
 from biasvar.engines.shortcuts.blocks import union

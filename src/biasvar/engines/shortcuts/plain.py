@@ -15,8 +15,8 @@ from sklearn.impute import SimpleImputer
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import StandardScaler
 
+from biasvar.arrays import Rows
 from biasvar.data.dataset import Dataset
-from biasvar.data.inputs import Rows
 from biasvar.engines.shortcut import Job
 from biasvar.engines.shortcuts.blocks import MOST_BLOCKS, Moments, deals
 

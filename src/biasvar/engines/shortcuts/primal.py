@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from biasvar.data.inputs import Rows
+from biasvar.arrays import Rows
 from biasvar.engines.shortcut import Outcome
 from biasvar.engines.shortcuts.blocks import MOST_BLOCKS, Deal, Moments, deals
 from biasvar.engines.shortcuts.plain import Scaler, chunks, column_moments, product_at

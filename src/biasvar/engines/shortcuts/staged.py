@@ -17,9 +17,9 @@ from biasvar.data.dataset import Dataset
 from biasvar.data.learner import Learner, final_step, unfitted_copy
 from biasvar.engines.fingerprint import UnreadableError, fingerprint
 from biasvar.engines.general import spread
-from biasvar.engines.shortcut import Failure, Job, Outcome
+from biasvar.engines.shortcut import Job, Outcome
 from biasvar.engines.workers import Workers
-from biasvar.plans.fit import Fit
+from biasvar.plans.fit import Failure, Fit
 
 Reader = Callable[[Any, str, Any, list[int]], Iterator[Any]]
 """From a fitted model, a method's name, X and rising sizes: that method's answer at each size."""
