@@ -18,6 +18,8 @@ from sklearn.metrics.pairwise import euclidean_distances
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from biasvar.solvers.ridge import tuned_ridge
+
 TUNING_ROWS, TUNING_CENTRES = 1_500, 200
 MOST_ROWS, CENTRES = 12_000, 500  # a fit costs rows × centres²
 STRENGTHS = np.logspace(-8, 0, 17)  # relative to the largest eigenvalue
@@ -62,21 +64,9 @@ def _ridge(X: NDArray, Y: NDArray, weights: NDArray, scales: NDArray, centres: i
     kernel = _kernel(X, X[:centres], scales)[0]
     root = linalg.cholesky(kernel[:centres] + 1e-8 * np.eye(kernel.shape[1]), lower=True)
     features = linalg.solve_triangular(root, kernel.T, lower=True, check_finite=False).T
-    values, vectors = np.linalg.eigh((scaled := features * np.sqrt(weights)[:, None]).T @ scaled)
-    rotated = features[:CHUNK_ROWS] @ vectors
-    moments = vectors.T @ (features.T @ (Y * weights[:, None]))
-    shrinks = 1 / (np.maximum(values, 0) + STRENGTHS[:, None] * values[-1])
-    Y, weights = Y[:CHUNK_ROWS], weights[:CHUNK_ROWS]
-    leverages = np.minimum(shrinks @ (rotated**2).T * weights, 1 - 1e-12)
-    misses = [
-        (Y - rotated @ (shrink[:, None] * moments)) / (1 - leverage)[:, None]
-        for shrink, leverage in zip(shrinks, leverages, strict=True)
-    ]
-    errors = [weights @ (miss**2).sum(axis=1) for miss in misses]
-    # Where a fit all but passes through its rows, the left-out errors are lost to rounding.
-    best = int(np.argmin(np.where(leverages.mean(axis=1) < 0.95, errors, np.inf)))
-    coefficients = linalg.solve_triangular(root.T, vectors @ (shrinks[best, :, None] * moments))
-    return _Ridge(X[:centres], scales, coefficients, Y - misses[best], errors[best])
+    coefficients, left_out, error = tuned_ridge(features, Y, weights, STRENGTHS, CHUNK_ROWS)
+    on_kernel = linalg.solve_triangular(root.T, coefficients)
+    return _Ridge(X[:centres], scales, on_kernel, left_out, error)
 
 
 class _Kernel(BaseEstimator):

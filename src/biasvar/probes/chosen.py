@@ -10,10 +10,10 @@ from sklearn.base import clone
 
 from biasvar.data.copies import row_hashes
 from biasvar.data.dataset import Dataset
-from biasvar.engines.solvers import ridge_path, row_space
 from biasvar.plans import ring
 from biasvar.plans.split import Split
 from biasvar.probes.estimator import LinearProbe, standardized
+from biasvar.solvers.ridge import ridge_path, row_space
 from biasvar.stats.bounds import ridge_degrees_of_freedom
 from biasvar.stats.intervals import Estimate, quantile
 
@@ -38,7 +38,7 @@ class ChosenLayer:
         if not Z.any():
             axes = Z[:, :1]
         elif len(Z) < self.width:
-            axes = row_space(Z @ Z.T)[0]
+            axes = row_space(Z @ Z.T)
         else:
             axes = Z @ np.linalg.eigh(Z.T @ Z)[1]
         self.axes = axes[self.originals, ::-1].astype(np.float32, order="C")  # copies stay exact

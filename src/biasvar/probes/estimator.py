@@ -11,10 +11,10 @@ from scipy.special import softmax
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from biasvar.engines.solvers import ridge_path
 from biasvar.errors import BiasvarError
 from biasvar.probes.folds import class_shares
 from biasvar.probes.layer import column_factors, logistic_path
+from biasvar.solvers.ridge import ridge_path
 
 KINDS = ("logistic", "ridge", "mean_difference")
 FLOATS = (np.float64, np.float32)

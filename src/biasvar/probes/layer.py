@@ -14,9 +14,9 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.linalg import lapack
 
-from biasvar.engines.solvers import fit_logistic
 from biasvar.probes.folds import EVERY_FOLD, Folds, Union
 from biasvar.results.probe import Scaling
+from biasvar.solvers.logistic import fit_logistic
 
 RIDGE_STRENGTHS = (1e-5, 1e-4, 1e-3, 1e-2, 1e-1, 1.0, np.inf)
 """At infinity, ridge is the difference of the class means."""

@@ -15,8 +15,8 @@ from sklearn.linear_model import LogisticRegression
 from biasvar.engines.shortcut import Job, Outcome
 from biasvar.engines.shortcuts.blocks import union
 from biasvar.engines.shortcuts.plain import Scaler, matrix, plain_models, product_at, scalings
-from biasvar.engines.solvers import fit_logistic
 from biasvar.engines.workers import Workers
+from biasvar.solvers.logistic import fit_logistic
 
 MOST_CELLS = 2**22  # of weights, or of the solver's memory, in one batch
 MOST_SHARED = 32  # problems in a batch: more add no speed, and leave other cores without work

@@ -12,8 +12,8 @@ from sklearn.linear_model import LinearRegression
 
 from biasvar.engines.shortcut import Job, Outcome
 from biasvar.engines.shortcuts.plain import Scaler
-from biasvar.engines.solvers import MOST_CONDITION, is_above, ridge_path
 from biasvar.engines.workers import Workers
+from biasvar.solvers.ridge import MOST_CONDITION, is_above, ridge_path
 
 MOST_CELLS = 2**24  # in the Gram matrices that are held at once: 128 MB
 THREAD_FLOPS = 1e8  # less work than this is over before threads have started

@@ -1,70 +1,15 @@
-"""Ridge and logistic regression as plain functions of arrays and Gram matrices."""
+"""Many logistic regressions on one table at once."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.linalg import lapack
 
-from biasvar.engines.lbfgs import minimize
+from biasvar.solvers.lbfgs import minimize
 
-MOST_CONDITION = 1e9  # the normal equations then keep about seven digits
-PATH_LENGTH = 16  # one eigendecomposition costs about as much as this many Cholesky factors
 CHUNK_CELLS = 2**15  # of scores at a time, so that they stay in the processor's cache
-
-
-def ridge_path(
-    gram: NDArray, right: NDArray, alphas: Sequence[float], most_condition: float = MOST_CONDITION
-) -> list[NDArray | None]:
-    """`(gram + alpha I)⁻¹ right` for each alpha, or `None` where it is too badly conditioned.
-
-    With `XᵀX` and `XᵀY` these are ridge coefficients. With `XXᵀ` and `Y` they are the dual ones.
-    """
-    if len(alphas) < PATH_LENGTH:
-        return [_cholesky_solve(gram, right, alpha, most_condition) for alpha in alphas]
-    values, vectors = np.linalg.eigh(gram)
-    rotated = vectors.T @ right
-    return [
-        vectors @ (rotated / (values + alpha)[:, None])
-        if (values[0] + alpha) * most_condition > values[-1] + alpha
-        else _cholesky_solve(gram, right, alpha, most_condition)
-        for alpha in alphas
-    ]
-
-
-def _cholesky_solve(gram: NDArray, right: NDArray, alpha: float, most: float) -> NDArray | None:
-    diagonal = gram.diagonal() + alpha
-    if not (diagonal > 0).all():
-        return None
-    unit = diagonal[:, None] ** -0.5  # columns in different units do no harm, so take them out
-    scaled = gram * unit
-    scaled *= unit.T
-    np.fill_diagonal(scaled, 1)
-    norm = lapack.dlange("1", scaled.T)
-    factor, failed = lapack.dpotrf(scaled.T, lower=True, clean=False, overwrite_a=True)
-    if failed or not lapack.dpocon(factor, norm, uplo="L")[0] * most > 1:
-        return None
-    return unit * lapack.dpotrs(factor, unit * right, lower=True)[0]
-
-
-def is_above(gram: NDArray, floor: float) -> bool:
-    """Whether every eigenvalue is above the floor."""
-    return not lapack.dpotrf(gram - floor * np.eye(len(gram)), clean=False)[1]
-
-
-def row_space(gram: NDArray) -> tuple[NDArray, NDArray]:
-    """From `XXᵀ`: features `(rows, rank)` with the same inner products, and a map to the dual.
-
-    A model with an L2 penalty is the same on these as on X. With the map `M`, new rows have the
-    features `X_new Xᵀ M`, and coefficients `w` on the features are `Xᵀ M w` on the columns.
-    """
-    values, vectors = np.linalg.eigh(gram)
-    kept = values > values[-1] * len(gram) * np.finfo(gram.dtype).eps
-    roots = np.sqrt(values[kept])
-    return vectors[:, kept] * roots, vectors[:, kept] / roots
 
 
 @dataclass(frozen=True)

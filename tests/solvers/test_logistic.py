@@ -1,30 +1,12 @@
 import numpy as np
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 from scipy import optimize
 from scipy.special import softmax
-from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.linear_model import LogisticRegression
 
-from biasvar.engines.lbfgs import minimize
-from biasvar.engines.solvers import fit_logistic, ridge_path, row_space
-
-
-@settings(derandomize=True, max_examples=20, deadline=None)
-@given(st.integers(5, 40), st.integers(1, 30), st.sampled_from([1, 3, 20]))
-def test_primal_and_dual_paths_are_scikit_learns_ridge(rows, columns, length):
-    rng = np.random.default_rng(rows)
-    X, Y = rng.normal(size=(rows, columns)), rng.normal(size=(rows, 2))
-    alphas = np.geomspace(0.01, 100, length)
-    primal, dual = ridge_path(X.T @ X, X.T @ Y, alphas), ridge_path(X @ X.T, Y, alphas)
-    for at in (0, -1):
-        expected = Ridge(alphas[at], fit_intercept=False).fit(X, Y).coef_.T
-        np.testing.assert_allclose(primal[at], expected, atol=1e-9)
-        np.testing.assert_allclose(X.T @ dual[at], expected, atol=1e-9)
-
-
-def test_a_singular_system_has_no_answer():
-    assert ridge_path(np.ones((2, 2)), np.ones((2, 1)), [0, 1e-13]) == [None, None]
+from biasvar.solvers.lbfgs import minimize
+from biasvar.solvers.logistic import fit_logistic
+from biasvar.solvers.ridge import row_space
 
 
 @pytest.mark.parametrize("stretch", [0.01, 1, 30])
@@ -64,12 +46,10 @@ def test_logistic_stops_where_scikit_learn_stops(classes, columns):
 
 def test_logistic_is_the_same_in_the_space_of_the_rows():
     rng = np.random.default_rng(0)
-    X, new, y = rng.normal(size=(40, 200)), rng.normal(size=(9, 200)), np.arange(40) % 2
-    features, to_dual = row_space(X @ X.T)
+    X, y = rng.normal(size=(40, 200)), np.arange(40) % 2
+    features = row_space(X @ X.T)
     wide, narrow = (fit_logistic(Z, y, np.ones((1, 40)), [1.0], tol=1e-9) for Z in (X, features))
-    np.testing.assert_allclose(
-        logits(narrow, new @ X.T @ to_dual, 0), logits(wide, new, 0), atol=1e-4
-    )
+    np.testing.assert_allclose(logits(narrow, features, 0), logits(wide, X, 0), atol=1e-4)
 
 
 def logits(fits, X, problem):

@@ -53,14 +53,14 @@ def _direction(gradient: NDArray, history: list[tuple[NDArray, ...]]) -> NDArray
     """The two-loop recursion. The first step has length 1."""
     if not history:
         return -gradient / np.linalg.norm(gradient, axis=1, keepdims=True)
-    direction, shares = -gradient, []
+    direction, factors = -gradient, []
     for moved, change, curvature in reversed(history):
-        shares.append(np.vecdot(moved, direction)[:, None] / curvature)
-        direction -= shares[-1] * change
+        factors.append(np.vecdot(moved, direction)[:, None] / curvature)
+        direction -= factors[-1] * change
     _, change, curvature = history[-1]
     direction *= curvature / np.vecdot(change, change)[:, None]
     for moved, change, curvature in history:
-        direction += (shares.pop() - np.vecdot(change, direction)[:, None] / curvature) * moved
+        direction += (factors.pop() - np.vecdot(change, direction)[:, None] / curvature) * moved
     return direction
 
 
@@ -87,11 +87,11 @@ def _search(
         if not len(pending):
             break
         with np.errstate(all="ignore"):
-            for i, found in zip(pending, zip(f[~good], d[~good], strict=True), strict=True):
+            for i, trial in zip(pending, zip(f[~good], d[~good], strict=True), strict=True):
                 if i not in searches:
                     searches[i] = _trial_steps(value[i], slope[i])
                     next(searches[i])
-                step[i] = searches[i].send(found)
+                step[i] = searches[i].send(trial)
     step[pending] = 0
     return step, new_value, new_gradient
 

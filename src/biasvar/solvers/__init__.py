@@ -1,0 +1,1 @@
+"""Ridge and logistic regression as plain functions of arrays, for shortcuts, models and probes."""
