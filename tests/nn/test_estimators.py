@@ -104,3 +104,12 @@ def test_remedies_name_only_what_the_module_accepts():
 def test_bad_settings_are_named(options, message):
     with pytest.raises(BiasvarError, match=message):
         NeuralRegressor(**options).fit(X, y)
+
+
+@pytest.mark.parametrize(
+    ("weights", "message"),
+    [(np.ones(59), r"shape \(59,\)"), (-np.ones(60), "Negative"), (np.full(60, np.nan), "NaN")],
+)
+def test_bad_weights_are_named(weights, message):
+    with pytest.raises(ValueError, match=message):
+        NeuralRegressor().fit(X, y, weights)

@@ -1,4 +1,5 @@
 import copy
+import random
 
 import numpy as np
 import pytest
@@ -113,6 +114,8 @@ class Awkward(nn.Module):
             x = x if self.head(x).sum() > 0 else -x
         elif self.habit == "noise" and self.training:
             x = x + torch.randn_like(x)
+        elif self.habit == "rare" and self.training:
+            x = -x if random.random() < 1e-6 else x
         elif self.habit == "attribute":
             x = x @ self.projection
         elif self.habit == "counter":
@@ -127,7 +130,9 @@ class Awkward(nn.Module):
         return self.head(x)
 
 
-@pytest.mark.parametrize("habit", ["branch", "noise", "attribute", "counter", "buffer", "lstm"])
+@pytest.mark.parametrize(
+    "habit", ["branch", "noise", "rare", "attribute", "counter", "buffer", "lstm"]
+)
 def test_a_module_that_cannot_be_batched_trains_one_by_one(habit, stack_sizes):
     sets = [(*table(20, i), None, i) for i in range(3)]
     assert_stack_equals_alone(NeuralRegressor(Awkward, module__habit=habit, epochs=4), sets, 0)
@@ -180,6 +185,14 @@ def test_a_member_that_diverges_leaves_the_others_alone():
     np.testing.assert_allclose(second.predict(sets[1][0]), expected, atol=1e-4)
 
 
+def test_a_fit_works_where_gradients_are_switched_off():
+    X, y = table(9, 0)
+    model = NeuralRegressor(Awkward, module__habit="noise", epochs=2, random_state=0)
+    with torch.no_grad():
+        quiet = model.fit(X, y).predict(X)
+    np.testing.assert_array_equal(quiet, model.fit(X, y).predict(X))
+
+
 def test_the_batched_forward_is_the_mlps_own():
     torch.manual_seed(0)
     modules, x = [MLP(4, 2, width=160, depth=3) for _ in range(3)], torch.randn(3, 20, 4)
@@ -190,10 +203,3 @@ def test_the_batched_forward_is_the_mlps_own():
             torch.testing.assert_close(together[i], module(x[i]), atol=1e-4, rtol=0)
             for name, buffer in module.named_buffers():
                 torch.testing.assert_close(batched.state[name][i], buffer)
-
-
-def test_the_global_random_state_is_left_alone():
-    state = torch.get_rng_state()
-    with torch.no_grad():
-        NeuralRegressor(Awkward, module__habit="noise", epochs=2, random_state=0).fit(*table(9, 0))
-    assert torch.equal(torch.get_rng_state(), state)

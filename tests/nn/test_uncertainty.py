@@ -9,7 +9,7 @@ from torch import nn
 from torch.nn import functional as F
 
 from biasvar import BiasvarError
-from biasvar.nn import MLP, Dropout, NeuralClassifier, NeuralRegressor, mc_dropout, passes
+from biasvar.nn import MLP, Dropout, NeuralClassifier, NeuralRegressor, mc_dropout, passes, sites
 
 
 @pytest.fixture(autouse=True)
@@ -86,7 +86,7 @@ def attention(x, on):
 
 
 @pytest.mark.parametrize(
-    ("build", "sites"),
+    ("build", "count"),
     [
         (lambda: encoder(True), 8),
         (lambda: encoder(False), 8),
@@ -98,12 +98,12 @@ def attention(x, on):
         (lambda: nn.Sequential(nn.Dropout1d(0.3), nn.AlphaDropout(0.2), nn.Dropout(0)), 2),
     ],
 )
-def test_every_site_fires_as_in_a_training_loop(build, sites, route):
+def test_every_site_fires_as_in_a_training_loop(build, count, route):
     module, x, draws = build(), torch.randn(3, 5, 8), 150
     with torch.no_grad():
         loop = torch.stack([passes.main_output(module(x)) for _ in range(draws)]).numpy()
     result = mc_dropout(module.eval(), x, passes=draws)
-    assert (result.sites, result.warnings) == (sites, ())
+    assert (result.sites, result.warnings) == (count, ())
     # Each pass's mean squared deviation is one independent draw of the mean variance.
     error = np.sqrt(2) * stats.sem(((loop - loop.mean(0)) ** 2).mean((1, 2, 3)))
     assert abs(result.variance.mean() - loop.var(0, ddof=1).mean()) < 4 * error
@@ -229,3 +229,41 @@ def test_other_training_behaviour_is_warned_of():
 def test_refusals(module, inputs, options, message):
     with pytest.raises(BiasvarError, match=message):
         mc_dropout(module, inputs, **options)
+
+
+def test_tensors_are_reached_inside_nested_inputs_and_outputs():
+    """This guards the use of torch's private `_pytree`."""
+
+    def nested(batch, on):
+        (x,), extra = batch["parts"], batch["extra"]
+        assert extra.dtype == torch.int64 and batch["name"] == "text"
+        return {"loss": x.sum(), "parts": [(F.dropout(x.add_(extra), 0.5, on),)]}
+
+    x = torch.ones(3, 1)
+    batch = {"parts": (x,), "extra": np.ones((3, 1), np.int64), "name": "text"}
+    result = mc_dropout(Functional(nested), (batch,))
+    assert (result.single == 2).all() and (x == 1).all()
+
+
+def test_a_compiled_module_runs_as_its_original():
+    """This guards the use of torch's private `_orig_mod`."""
+    net, x = MLP(4, 2, dropout=0.2), torch.randn(3, 4)
+    assert mc_dropout(torch.compile(net, backend="eager"), x) == mc_dropout(net, x)
+
+
+@pytest.mark.parametrize(
+    "build",
+    [
+        lambda: nn.BatchNorm1d(4),
+        lambda: nn.BatchNorm1d(4, track_running_stats=False),
+        lambda: nn.InstanceNorm1d(4, track_running_stats=True),
+        lambda: nn.utils.spectral_norm(nn.Linear(4, 4)),
+        lambda: nn.utils.parametrizations.spectral_norm(nn.Linear(4, 4)),
+        nn.RReLU,
+    ],
+)
+def test_layers_that_keep_statistics_stay_in_eval_mode(build):
+    layer = build()
+    net = nn.Sequential(layer, nn.Dropout())
+    with sites.in_eval_mode(net), sites.dropout_on(net, None):
+        assert net[1].training and not list(layer.modules())[-1].training

@@ -12,9 +12,9 @@ import torch
 from numpy.typing import NDArray
 from scipy import sparse, special
 from sklearn.base import ClassifierMixin, RegressorMixin
-from sklearn.utils import Tags, check_random_state
+from sklearn.utils import Tags, check_array, check_random_state
 from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import _check_sample_weight, check_is_fitted, validate_data
+from sklearn.utils.validation import check_is_fitted, validate_data
 from torch import Tensor, nn
 from torch.func import functional_call
 from torch.nn import functional as F
@@ -23,9 +23,10 @@ from biasvar.errors import BiasvarError
 from biasvar.nn.layers import MLP
 from biasvar.nn.parameters import NetworkParameters
 from biasvar.nn.preparation import Scaler, Unscale, merge_copies
-from biasvar.nn.settings import find_device, whole_number
+from biasvar.nn.settings import find_device
 from biasvar.nn.stack import tensors_of
 from biasvar.nn.training import Member, train
+from biasvar.studies.options import check_count
 
 _FLOATS = [np.float64, np.float32]
 _PREDICTED_AT_ONCE = 4096  # rows
@@ -40,9 +41,9 @@ class _Network(NetworkParameters):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Train a new network on `X` of shape `(rows, ...)`."""
-        recipe, epochs = self._recipe(self._losses), whole_number("epochs", self.epochs)
+        setup, epochs = self._setup(self._losses), check_count(self.epochs, "epochs", 1)
         member = self._prepare(X, y, sample_weight)
-        ((_, _, self.module_),) = train(recipe, [member], [epochs])
+        ((_, _, self.module_),) = train(setup, [member], [epochs])
         return self
 
     def fit_many(
@@ -53,8 +54,8 @@ class _Network(NetworkParameters):
         Yields `(the set's position, epochs, fitted estimator)` for each number of epochs in
         `stages`. Each is what `fit` gives with that `random_state`, up to rounding.
         """
-        recipe = self._recipe(self._losses)
-        stages = [whole_number("epochs", stage) for stage in stages]
+        setup = self._setup(self._losses)
+        stages = [check_count(stage, "epochs", 1) for stage in stages]
         waiting: list[tuple[int, Self, Member]] = []
         for position, (X, y, weights, seed) in enumerate(sets):
             estimator = copy.copy(self)
@@ -62,7 +63,7 @@ class _Network(NetworkParameters):
             waiting.append((position, estimator, estimator._prepare(X, y, weights)))
             members = [member for _, _, member in waiting]
             if position == len(sets) - 1 or sum(m.X.size for m in members) > _VALUES_AT_ONCE:
-                for index, epochs, module in train(recipe, members, stages):
+                for index, epochs, module in train(setup, members, stages):
                     fitted = copy.copy(waiting[index][1])
                     fitted.epochs, fitted.module_ = epochs, module
                     yield waiting[index][0], epochs, fitted
@@ -85,7 +86,7 @@ class _Network(NetworkParameters):
         """Check a training set, and learn its scales and classes."""
         X, y = self._checked(X, y, multi_output=isinstance(self, RegressorMixin))
         X = _dense(X)
-        weights = _check_sample_weight(sample_weight, X, ensure_non_negative=True, dtype=np.float64)
+        weights = _checked_weights(sample_weight, len(X))
         y = self._targets(y)
         if not weights.all():
             X, y, weights = X[weights > 0], y[weights > 0], weights[weights > 0]
@@ -225,6 +226,17 @@ class NeuralClassifier(ClassifierMixin, _Network):
         return F.cross_entropy(outputs.mT, y, reduction="none")
 
 
+def _checked_weights(given: Any, rows: int) -> NDArray[np.float64]:
+    if given is None or np.isscalar(given):
+        given = np.full(rows, 1.0 if given is None else given)
+    weights = check_array(
+        given, ensure_2d=False, dtype=float, ensure_non_negative=True, input_name="sample_weight"
+    )
+    if weights.shape != (rows,):
+        raise BiasvarError(f"sample_weight has shape {weights.shape}. Give the shape ({rows},).")
+    return weights
+
+
 def _dense(X: Any) -> NDArray:
     if not sparse.issparse(X):
         return X
@@ -238,7 +250,7 @@ def _dense(X: Any) -> NDArray:
 
 def _seed_of(random_state: Any) -> int:
     if isinstance(random_state, int | np.integer):
-        return whole_number("random_state", random_state, least=0)
+        return check_count(random_state, "random_state", 0)
     return int(check_random_state(random_state).randint(2**31))
 
 

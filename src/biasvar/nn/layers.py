@@ -3,7 +3,8 @@
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from biasvar.nn.settings import number, whole_number
+from biasvar.nn.settings import number
+from biasvar.studies.options import check_count
 
 
 class Dropout(nn.Module):
@@ -42,9 +43,9 @@ class MLP(nn.Sequential):
         batch_norm: bool = True,
         dropout: float = 0.0,
     ) -> None:
-        width = whole_number("width", width)
+        width = check_count(width, "width", 1)
         layers: list[nn.Module] = [nn.Flatten()]
-        for _ in range(whole_number("depth", depth, least=0)):
+        for _ in range(check_count(depth, "depth", 0)):
             # Batch norm cancels a bias, and the size of a lone input's weight. Adam would move
             # those on rounding errors alone, at full speed, so they are not trained.
             layers.append(_linear(in_features, width, "relu", bias=not batch_norm))

@@ -13,8 +13,9 @@ from torch import Tensor, nn
 
 from biasvar.errors import BiasvarError
 from biasvar.nn.layers import MLP
-from biasvar.nn.settings import find_device, number, whole_number
-from biasvar.nn.training import Member, Recipe
+from biasvar.nn.settings import find_device, number
+from biasvar.nn.training import Member, Setup
+from biasvar.studies.options import check_count
 
 _PREFIX = "module__"
 # This many rows of a network of width 64 spread a step's fixed cost thin. Past that, it is better
@@ -115,7 +116,7 @@ class NetworkParameters(BaseEstimator):
     def _settings(self) -> dict[str, Any]:
         return self._defaults() | {k.removeprefix(_PREFIX): v for k, v in self._given().items()}
 
-    def _recipe(self, losses: Callable[[Tensor, Tensor], Tensor]) -> Recipe:
+    def _setup(self, losses: Callable[[Tensor, Tensor], Tensor]) -> Setup:
         """The parameters, checked."""
         for name in self._keywords:
             if not name.startswith(_PREFIX):
@@ -149,12 +150,12 @@ class NetworkParameters(BaseEstimator):
                 "Batch norm needs a batch_size of at least 2. Raise it, or set "
                 "module__batch_norm=False."
             )
-        return Recipe(
+        return Setup(
             build=build,
             is_mlp=factory is MLP,
             losses=losses,
             lr=number("lr", self.lr, zero=False),
             weight_decay=number("weight_decay", self.weight_decay, zero=True),
-            batch_size=None if size is None else whole_number("batch_size", size),
+            batch_size=None if size is None else check_count(size, "batch_size", 1),
             device=find_device(self.device),
         )

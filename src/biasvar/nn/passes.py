@@ -11,11 +11,10 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.func import vmap
-from torch.utils._pytree import tree_leaves, tree_map_only
+from torch.utils._pytree import tree_leaves, tree_map_only  # torch has no public form
 
 from biasvar.errors import BiasvarError
-from biasvar.nn.kernels import FastKernels
-from biasvar.nn.randomness import Stream, own_row
+from biasvar.nn.randomness import OwnMasks, Stream, own_row
 from biasvar.nn.sites import Survey
 from biasvar.nn.stack import close, tensors_of
 
@@ -97,9 +96,7 @@ def sample(call: Call, passes: int, seed: int, survey: Survey, quiet: Tensor) ->
     def mapped(count: int) -> Tensor:
         # Whatever comes before the first mask is computed once, and any axis may be the batch.
         def one(index: Tensor) -> Tensor:
-            with FastKernels(
-                lambda shape, p: own_row(stream.kept((count, *shape), p), index), count
-            ):
+            with OwnMasks(lambda shape, p: own_row(stream.kept((count, *shape), p), index)):
                 return call()
 
         with warnings.catch_warnings():
@@ -107,7 +104,7 @@ def sample(call: Call, passes: int, seed: int, survey: Survey, quiet: Tensor) ->
             return vmap(one)(torch.arange(count, device=call.device))
 
     def tiled(count: int, axis: int) -> Tensor:
-        with FastKernels(stream.kept):
+        with OwnMasks(stream.kept):
             outputs = call(lambda x: torch.cat([x] * count, axis))
         return outputs.unflatten(axis, (count, -1)).movedim(axis, 0)
 
@@ -127,7 +124,7 @@ def sample(call: Call, passes: int, seed: int, survey: Survey, quiet: Tensor) ->
             yield tiled(min(at_once, passes - start), axis)
         return
     for _ in range(done, passes):
-        with FastKernels(stream.kept):
+        with OwnMasks(stream.kept):
             outputs = call()
         yield outputs[None]
 

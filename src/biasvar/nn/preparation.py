@@ -11,10 +11,10 @@ from torch import Tensor, nn
 
 @dataclass(frozen=True, eq=False)
 class Scaler:
-    """Subtracts `centre` and divides by `spread`. The default changes nothing."""
+    """Subtracts `centre` and divides by `deviation`. The default changes nothing."""
 
     centre: NDArray[np.float64] | float = 0.0
-    spread: NDArray[np.float64] | float = 1.0
+    deviation: NDArray[np.float64] | float = 1.0
 
     @classmethod
     def of(cls, values: NDArray, weights: NDArray) -> Self:
@@ -27,15 +27,15 @@ class Scaler:
             )
 
         centre = average(values)
-        spread = np.sqrt(average((values - centre) ** 2))
-        constant = spread <= 1e-12 * np.abs(centre)  # only rounding is left
-        return cls(centre, np.where(constant, 1.0, spread))
+        deviation = np.sqrt(average((values - centre) ** 2))
+        constant = deviation <= 1e-12 * np.abs(centre)  # only rounding is left
+        return cls(centre, np.where(constant, 1.0, deviation))
 
     def apply(self, values: NDArray) -> NDArray:
-        return np.ascontiguousarray((values - self.centre) / self.spread)
+        return np.ascontiguousarray((values - self.centre) / self.deviation)
 
     def undo(self, values: NDArray) -> NDArray:
-        return values * self.spread + self.centre
+        return values * self.deviation + self.centre
 
 
 class Unscale(nn.Module):
@@ -47,7 +47,7 @@ class Unscale(nn.Module):
 
     def forward(self, outputs: Tensor) -> Tensor:
         values = outputs.reshape(len(outputs), -1).double()
-        values = values * torch.tensor(self.scaler.spread) + torch.tensor(self.scaler.centre)
+        values = values * torch.tensor(self.scaler.deviation) + torch.tensor(self.scaler.centre)
         return values.reshape(-1, *self.shape)
 
 

@@ -1,16 +1,10 @@
 """Checks on the numbers and the device that a network is given."""
 
-from numbers import Integral, Real
+from numbers import Real
 
 import torch
 
 from biasvar.errors import BiasvarError
-
-
-def whole_number(name: str, value: object, least: int = 1) -> int:
-    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
-        raise BiasvarError(f"{name} is {value!r}. Give a whole number of at least {least}.")
-    return int(value)
 
 
 def number(name: str, value: object, *, zero: bool, below: float = float("inf")) -> float:

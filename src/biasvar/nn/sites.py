@@ -7,13 +7,12 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
-from torch.nn.modules.batchnorm import _NormBase
-from torch.nn.utils.parametrizations import _SpectralNorm
 
 from biasvar.nn.randomness import takes_own_mask
 
-# In training mode these update statistics, or add noise that is not dropout.
-_STAY_IN_EVAL = (_NormBase, _SpectralNorm, nn.RReLU)
+# The attributes of layers that update statistics in training mode: batch and instance norm, also
+# where written by hand, and the two forms of spectral norm.
+_STATISTICS = ("running_mean", "n_power_iterations", "weight_u")
 # Training-only tricks of Hugging Face models, as attributes of a module or of its config.
 _SWITCHED_OFF = ("layerdrop", "apply_spec_augment", "gradient_checkpointing", "jitter_noise")
 
@@ -25,7 +24,7 @@ _RATES: dict[Any, tuple[int, str]] = {
     F.scaled_dot_product_attention: (4, "dropout_p"),
     F.multi_head_attention_forward: (10, "dropout_p"),
 }
-RECURRENT = (torch.lstm, torch.gru, torch.rnn_tanh, torch.rnn_relu)
+_RECURRENT = (torch.lstm, torch.gru, torch.rnn_tanh, torch.rnn_relu)
 # What dropout that is written by hand, and stochastic depth, draw their masks with.
 _DRAWS = (torch.bernoulli, Tensor.bernoulli, Tensor.bernoulli_, torch.rand, torch.rand_like)
 
@@ -38,8 +37,7 @@ def in_eval_mode(module: nn.Module) -> Iterator[None]:
             undo.callback(setattr, part, "training", part.training)
             part.training = False  # not `eval()`, which some layers use to rewrite their weights
             for name, buffer in part.named_buffers(recurse=False):
-                if not isinstance(part, _NormBase):
-                    undo.callback(_put_back, part, name, buffer, buffer.clone())
+                undo.callback(_put_back, part, name, buffer, buffer.clone())
         yield
 
 
@@ -59,8 +57,8 @@ def dropout_on(module: nn.Module, inject: float | None) -> Iterator[None]:
     """
     with ExitStack() as undo:
         for part in module.modules():
-            if _keeps_statistics(part):
-                continue
+            if isinstance(part, nn.RReLU) or any(hasattr(part, name) for name in _STATISTICS):
+                continue  # RReLU's noise is not dropout
             part.training = True
             for holder in (part, getattr(part, "config", None)):
                 for name in _SWITCHED_OFF:
@@ -70,15 +68,6 @@ def dropout_on(module: nn.Module, inject: float | None) -> Iterator[None]:
         if inject is not None:
             _inject(module, inject, undo)
         yield
-
-
-def _keeps_statistics(part: nn.Module) -> bool:
-    # The second test finds batch norm that is written by hand, the third the older spectral norm.
-    return (
-        isinstance(part, _STAY_IN_EVAL)
-        or hasattr(part, "running_mean")
-        or hasattr(part, "weight_u")
-    )
 
 
 def _inject(module: nn.Module, rate: float, undo: ExitStack) -> None:
@@ -133,7 +122,7 @@ class Survey(torch.overrides.TorchFunctionMode):
             if rate > 0 and kwargs.get("training", True):
                 self.sites += 1
                 self.masked += takes_own_mask(func, args)
-        elif func in RECURRENT:
+        elif func in _RECURRENT:
             position = 5 if isinstance(args[3], bool) else 6  # a packed sequence takes one more
             layers, rate, training = args[position - 1 : position + 2]
             self.sites += (layers - 1) * (rate > 0 and training)
@@ -146,7 +135,7 @@ class Survey(torch.overrides.TorchFunctionMode):
                 self.silenced = False
             elif func in (torch.sigmoid, Tensor.sigmoid):
                 self.sigmoid = tensor
-            weight = isinstance(tensor if tensor._base is None else tensor._base, nn.Parameter)
+            weight = args and isinstance(args[0], nn.Parameter)  # such as its transpose
             size = 0 if weight else tensor.numel() * tensor.element_size()
             (self.after if self.sites else self.before).append(max(size, _scores(func, args)))
         return result

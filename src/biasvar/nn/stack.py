@@ -5,16 +5,17 @@ Its forward pass maps `(members, rows, ...)` inputs to `(members, rows, outputs)
 """
 
 import copy
+import random
 import warnings
 from collections.abc import Sequence
 from itertools import chain
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.func import functional_call, vmap
 from torch.nn import functional as F
 
-from biasvar.nn.kernels import stacked_product
 from biasvar.nn.layers import Dropout
 from biasvar.nn.randomness import OwnMasks, Stream, dropped, own_row, seeded
 
@@ -88,7 +89,7 @@ class MLPStack(Stack):
         for name, layer in self.modules[0].named_children():
             if isinstance(layer, nn.Linear):
                 weight, bias = self.state[f"{name}.weight"], self.state.get(f"{name}.bias")
-                h = stacked_product(weight, h)
+                h = weight.bmm(h)
                 h = h if bias is None else h + bias[..., None]
             elif isinstance(layer, nn.BatchNorm1d):
                 h = self._batch_norm(name, layer, h, weights, rows)
@@ -114,16 +115,8 @@ class MLPStack(Stack):
         if weights is None:
             # Group norm with one group for each unit is batch norm, in a faster kernel.
             groups = members * units
-            out, mean, inverse_sd = torch.native_group_norm(
-                h.view(1, groups, n),
-                scale.view(-1),
-                shift.view(-1),
-                1,
-                groups,
-                n,
-                groups,
-                layer.eps,
-            )
+            flat = h.view(1, groups, n), scale.view(-1), shift.view(-1)
+            out, mean, inverse_sd = torch.native_group_norm(*flat, 1, groups, n, groups, layer.eps)
             out, variance = out.view_as(h), inverse_sd.detach() ** -2 - layer.eps
             unbiased = variance.view_as(scale) * (n / max(n - 1, 1))
         else:
@@ -147,14 +140,18 @@ def batchable(modules: Sequence[nn.Module], x: Tensor, device: torch.device) -> 
 
     `vmap` may refuse: data-dependent branches, other randomness than dropout, kernels without a
     batching rule. Or it may go wrong in silence, where a module keeps a random projection or a
-    counter in a plain attribute, or replaces a buffer.
+    counter in a plain attribute, replaces a buffer, or draws from Python's or NumPy's generator.
     """
+    with seeded(0, device):
+        untouched = _next_draws()
     try:
-        with warnings.catch_warnings(), torch.enable_grad():
+        with warnings.catch_warnings(), torch.enable_grad(), seeded(0, device):
             warnings.filterwarnings("error", "There is a performance drop")
             stack = Stack([copy.deepcopy(modules[0]), *modules[1:]], range(len(modules)), device)
             together = stack(torch.stack([x] * len(modules)), None, ())
             torch.autograd.grad(together.sum(), stack.parameters, allow_unused=True)
+            if _next_draws() != untouched:
+                return False
     except Exception:  # whatever the cause, training alone either works or reports it
         return False
     for index, module in enumerate(modules):
@@ -166,12 +163,16 @@ def batchable(modules: Sequence[nn.Module], x: Tensor, device: torch.device) -> 
     return True
 
 
+def _next_draws() -> tuple[float, float]:
+    return random.random(), np.random.random()  # noqa: NPY002
+
+
 def _numbers(module: nn.Module) -> list[float]:
     """Its plain numeric attributes; the training mode, a bool, is left out."""
     return [v for m in module.modules() for v in vars(m).values() if type(v) in (int, float)]
 
 
-def close(a: Tensor, b: Tensor, share: float) -> bool:
-    """Whether they have one shape, and differ by at most that share of their size."""
+def close(a: Tensor, b: Tensor, tolerance: float) -> bool:
+    """Whether they have one shape, and differ by at most that fraction of their size."""
     a, b = a.detach().float(), b.detach().float()
-    return a.shape == b.shape and bool((a - b).norm() <= share * b.norm() + 1e-7)
+    return a.shape == b.shape and bool((a - b).norm() <= tolerance * b.norm() + 1e-7)

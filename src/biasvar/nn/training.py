@@ -34,7 +34,7 @@ class Member:
 
 
 @dataclass(frozen=True)
-class Recipe:
+class Setup:
     """What the members of a stack share."""
 
     build: Callable[[Member], nn.Module]
@@ -60,32 +60,32 @@ class Recipe:
 
 
 def train(
-    recipe: Recipe, members: Sequence[Member], stages: Sequence[int]
+    setup: Setup, members: Sequence[Member], stages: Sequence[int]
 ) -> Iterator[tuple[int, int, nn.Module]]:
     """Yield `(member's position, epochs, trained module)` at each epoch in `stages`."""
-    for positions, modules in _stacks(recipe, members):
+    for positions, modules in _stacks(setup, members):
         chosen = [members[position] for position in positions]
-        stack = recipe.stack(modules, [member.seed for member in chosen])
-        for epochs in _epochs(recipe, stack, chosen, max(stages)):
+        stack = setup.stack(modules, [member.seed for member in chosen])
+        for epochs in _epochs(setup, stack, chosen, max(stages)):
             if epochs in stages:
                 trained = stack.export(last=epochs == max(stages))
                 for position, module in zip(positions, trained, strict=True):
                     yield position, epochs, module
 
 
-def _epochs(recipe: Recipe, stack: Stack, members: Sequence[Member], epochs: int) -> Iterator[int]:
+def _epochs(setup: Setup, stack: Stack, members: Sequence[Member], epochs: int) -> Iterator[int]:
     """Train with Adam, pausing after each epoch."""
-    batches = _Batches(recipe, members, stack)
+    batches = _Batches(setup, members, stack)
     # Adam works value by value, so the stacked state is each member's own.
     moments = [
         (torch.zeros_like(p), torch.zeros_like(p), torch.zeros((), device=p.device))
         for p in stack.parameters
     ]
-    rows = torch.tensor(batches.rows, device=recipe.device)
+    rows = torch.tensor(batches.rows, device=setup.device)
     for epoch in range(1, epochs + 1):
         for x, y, weights in batches:
             with torch.enable_grad():
-                losses = recipe.losses(stack(x, weights, batches.rows), y)
+                losses = setup.losses(stack(x, weights, batches.rows), y)
                 loss = ((losses if weights is None else losses * weights).sum(1) / rows).sum()
             gradients = torch.autograd.grad(loss, stack.parameters, allow_unused=True)
             used = [
@@ -99,7 +99,7 @@ def _epochs(recipe: Recipe, stack: Stack, members: Sequence[Member], epochs: int
             # The function, since the optimizer class costs a second of imports in each process.
             adam(
                 values, slopes, means, squares, [], steps,
-                lr=recipe.lr, weight_decay=recipe.weight_decay, beta1=0.9, beta2=0.999, eps=1e-8,
+                lr=setup.lr, weight_decay=setup.weight_decay, beta1=0.9, beta2=0.999, eps=1e-8,
                 amsgrad=False, maximize=False, fused=True,
             )  # fmt: skip
         yield epoch
@@ -108,12 +108,12 @@ def _epochs(recipe: Recipe, stack: Stack, members: Sequence[Member], epochs: int
 class _Batches:
     """An epoch's `(members, rows, ...)` inputs, targets and weights."""
 
-    def __init__(self, recipe: Recipe, members: Sequence[Member], stack: Stack) -> None:
-        self.device, self.streams = recipe.device, stack.streams
+    def __init__(self, setup: Setup, members: Sequence[Member], stack: Stack) -> None:
+        self.device, self.streams = setup.device, stack.streams
         self.sizes = np.array([len(member.y) for member in members])
         self.starts = np.cumsum(self.sizes) - self.sizes
-        self.rows = [recipe.batch_rows(member) for member in members]
-        self.steps = recipe.steps(members[0])
+        self.rows = [setup.batch_rows(member) for member in members]
+        self.steps = setup.steps(members[0])
         self.X = self._joined([member.X for member in members])
         self.y = self._joined([member.y for member in members])
         self.weights = None
@@ -156,57 +156,55 @@ class _Batches:
         return take(self.X), take(self.y), None if self.weights is None else take(self.weights)
 
 
-def _stacks(
-    recipe: Recipe, members: Sequence[Member]
-) -> Iterator[tuple[list[int], list[nn.Module]]]:
+def _stacks(setup: Setup, members: Sequence[Member]) -> Iterator[tuple[list[int], list[nn.Module]]]:
     """The members that can train together, with new modules, in stacks that fit memory."""
     groups: dict[Hashable, list[int]] = {}
     for position, member in enumerate(members):
-        rows = recipe.batch_rows(member)
-        size = round(math.log(rows, 1.5)) if recipe.is_mlp else rows  # padding adds at most half
-        key = (member.X.shape[1:], member.outputs, recipe.steps(member), size)
+        rows = setup.batch_rows(member)
+        size = round(math.log(rows, 1.5)) if setup.is_mlp else rows  # padding adds at most half
+        key = (member.X.shape[1:], member.outputs, setup.steps(member), size)
         groups.setdefault(key, []).append(position)
 
     for positions in groups.values():
         member = members[positions[0]]
-        x = torch.tensor(member.X[: recipe.batch_rows(member)], device=recipe.device)
-        lead = _build(recipe, member)
-        most = _most_members(recipe, _bytes_needed(recipe, lead, member, x))
+        x = torch.tensor(member.X[: setup.batch_rows(member)], device=setup.device)
+        lead = _build(setup, member)
+        most = _most_members(setup, _bytes_needed(setup, lead, member, x))
         for part in np.array_split(positions, math.ceil(len(positions) / most)):
             chunk = part.tolist()
-            modules = [lead if p == positions[0] else _build(recipe, members[p]) for p in chunk]
-            if recipe.is_mlp or len(chunk) == 1 or batchable(modules, x, recipe.device):
+            modules = [lead if p == positions[0] else _build(setup, members[p]) for p in chunk]
+            if setup.is_mlp or len(chunk) == 1 or batchable(modules, x, setup.device):
                 yield chunk, modules
             else:
                 yield from (([p], [module]) for p, module in zip(chunk, modules, strict=True))
 
 
-def _build(recipe: Recipe, member: Member) -> nn.Module:
+def _build(setup: Setup, member: Member) -> nn.Module:
     """Always on the CPU, so that a seed gives the same weights on every device."""
     with seeded(member.seed, torch.device("cpu")):
-        module = recipe.build(member)
+        module = setup.build(member)
         if any(nn.parameter.is_lazy(tensor) for tensor in tensors_of(module).values()):
             module.eval()(torch.tensor(member.X[:2]))
     return module
 
 
-def _most_members(recipe: Recipe, bytes_each: int) -> int:
+def _most_members(setup: Setup, bytes_each: int) -> int:
     room = CPU_STACK_BYTES
-    if recipe.device.type == "cuda":
-        room = int(GPU_MEMORY_SHARE * torch.cuda.mem_get_info(recipe.device)[0])
-    elif recipe.device.type == "cpu" and not recipe.is_mlp and bytes_each > CPU_VMAP_BYTES:
+    if setup.device.type == "cuda":
+        room = int(GPU_MEMORY_SHARE * torch.cuda.mem_get_info(setup.device)[0])
+    elif setup.device.type == "cpu" and not setup.is_mlp and bytes_each > CPU_VMAP_BYTES:
         return 1
     return max(1, room // bytes_each)
 
 
-def _bytes_needed(recipe: Recipe, module: nn.Module, member: Member, x: Tensor) -> int:
+def _bytes_needed(setup: Setup, module: nn.Module, member: Member, x: Tensor) -> int:
     """To train one member, from a trial pass that also checks that the module suits the data."""
     saved = []
 
     def measure(tensor: Tensor) -> None:
         saved.append(tensor.nbytes)
 
-    stack = recipe.stack([module if recipe.is_mlp else copy.deepcopy(module)], [0])
+    stack = setup.stack([module if setup.is_mlp else copy.deepcopy(module)], [0])
     name = type(module).__name__
     if not stack.parameters:
         raise BiasvarError(f"{name} has no parameters to train. Give a module that has some.")

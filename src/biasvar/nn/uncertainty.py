@@ -1,6 +1,7 @@
 """MC dropout: how far a network's outputs move when its dropout stays on."""
 
 from collections.abc import Callable, Iterator, Mapping
+from dataclasses import replace
 from typing import Any, Literal
 
 import torch
@@ -11,12 +12,12 @@ from biasvar.errors import BiasvarError
 from biasvar.nn.estimators import NeuralClassifier, NeuralRegressor
 from biasvar.nn.passes import Call, main_output, sample
 from biasvar.nn.randomness import seeded
-from biasvar.nn.settings import number, whole_number
+from biasvar.nn.settings import number
 from biasvar.nn.sites import Survey, dropout_on, in_eval_mode
 from biasvar.nn.stack import close
-from biasvar.results.base import Run
 from biasvar.results.dropout import CONFIDENT, STEADY, DropoutUncertainty
-from biasvar.version import __version__
+from biasvar.studies.options import check_count
+from biasvar.studies.study import describe_run
 
 _OFFER = "Give a rate, such as inject=0.1, to add dropout before its layers."
 _VOCABULARY = 2_000  # with more outputs than this, float64 sums would cost as much as the passes
@@ -47,7 +48,7 @@ def mc_dropout(
         inject: A rate of dropout to add before each layer of weights but the first.
         seed: Seeds the masks.
     """
-    passes, seed = whole_number("passes", passes, least=0), whole_number("seed", seed, least=0)
+    passes, seed = check_count(passes, "passes", 0), check_count(seed, "seed", 0)
     if passes < 2:
         raise BiasvarError(
             f"passes is {passes}, and a variance needs at least 2. Give more, such as passes=50; "
@@ -100,16 +101,16 @@ def mc_dropout(
             "In training mode this network does something besides dropout, and the passes hold it."
         )
     options = {"passes": passes, "task": task, "inject": inject}
+    run = describe_run(
+        "mc_dropout",
+        model=name,
+        rows=len(single),
+        classes=labels if classes and len(labels or ()) == fields["mean"].shape[-1] else None,
+        seed=seed,
+        options={k: repr(v) for k, v in options.items() if v not in (None, "auto")},
+    )
     return DropoutUncertainty(
-        run=Run(
-            study="mc_dropout",
-            model=name,
-            rows=len(single),
-            classes=labels if classes and len(labels or ()) == fields["mean"].shape[-1] else None,
-            seed=seed,
-            options={k: repr(v) for k, v in options.items() if v not in (None, "auto")},
-            versions={"biasvar": __version__, "torch": str(torch.__version__)},
-        ),
+        run=replace(run, versions=run.versions | {"torch": str(torch.__version__)}),
         warnings=tuple(warnings),
         notes=notes,
         task="classification" if classes else "regression",
