@@ -14,10 +14,10 @@ MARKUP = "<script>alert(1)</script> $x_1^$ [bold]\x1b[31m\u202e名前 " + "long_
 
 @pytest.fixture(scope="session")
 def saved():
-    return {path.stem: bv.load(path) for path in SAVED.iterdir()}
+    return {path.stem: bv.load(path) for path in SAVED.glob("*.npz")}
 
 
-@pytest.fixture(params=sorted(path.stem for path in SAVED.iterdir()))
+@pytest.fixture(params=sorted(path.stem for path in SAVED.glob("*.npz")))
 def result(request, saved):
     return saved[request.param]
 

@@ -11,8 +11,8 @@ from sklearn.neighbors import KNeighborsRegressor
 from sklearn.tree import DecisionTreeClassifier
 
 import biasvar as bv
-from biasvar.report.figures import charts
 from biasvar.report.summary import COLOURS
+from biasvar.report.view import view_of
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -27,7 +27,7 @@ def lines(ax):
 
 
 def test_every_figure_draws_on_the_given_axes_and_leaves_the_figure_alone(result):
-    for kind in charts(result):
+    for kind in view_of(result).charts(result):
         ax = Figure((5, 4)).add_subplot()
         options = {"target_loss": 0.3} if kind == "regime" else {}
         assert result.plot(kind, ax=ax, **options) is ax

@@ -1,4 +1,6 @@
 import re
+import subprocess
+import sys
 from dataclasses import replace
 
 import matplotlib as mpl
@@ -8,7 +10,7 @@ import pytest
 from bs4 import BeautifulSoup
 from sklearn.tree import DecisionTreeRegressor
 
-from biasvar.report.summaries import summarize
+from biasvar.report.view import summarize
 
 
 def parsed(html):
@@ -76,3 +78,21 @@ def test_huge_results_stay_under_a_megabyte(saved):
     ):
         assert len(result.to_html().encode()) < 1_000_000
     assert len(repr(result).splitlines()) <= 30
+
+
+def test_pages_and_figures_leave_the_process_as_it_was(saved, tmp_path):
+    saved["diagnosis"].save(tmp_path / "result")
+    code = """
+import sys, warnings, matplotlib, matplotlib.figure, biasvar
+result, ax = biasvar.load(sys.argv[1]), matplotlib.figure.Figure().add_subplot()
+matplotlib.rcParams["font.size"] = 7
+
+def state():  # to read the back end in the usual way would choose one
+    return repr(dict.items(matplotlib.rcParams)), list(warnings.filters), sys.stdout
+
+before = state()
+print(result), result.to_html(), result.plot("curve", ax=ax)
+assert state() == before and "matplotlib.pyplot" not in sys.modules
+"""
+    run = subprocess.run([sys.executable, "-c", code, tmp_path / "result"], capture_output=True)
+    assert run.returncode == 0, run.stderr

@@ -6,9 +6,10 @@ from dataclasses import replace
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from sklearn.linear_model import Ridge
 
-from biasvar import Estimate, Remedy
-from biasvar.report.summaries.terms import parts
+from biasvar import Estimate, Remedy, decompose, worlds
+from biasvar.report.parts import Whole
 from biasvar.results.diagnosis import Capacity, Hotspot
 from biasvar.stats.forecast import Forecast
 from biasvar.stats.losses import LOSSES
@@ -170,16 +171,26 @@ def test_a_negative_variance_is_explained_by_the_spread(terms):
     [("seeds", "seed alone"), ("past", "same past"), ("overlapping_sets", "understated")],
 )
 def test_an_unusual_variance_is_named(terms, kind, phrase):
-    text = said(replace(terms, variance_kind=kind, n_train=0, train_loss=None))
+    run = replace(terms.run, options={"test": "(X_test, y_test)"})
+    text = said(replace(terms, run=run, variance_kind=kind, n_train=0, train_loss=None))
     assert phrase in text and phrase not in said(terms)
     assert "0 training rows" not in text
+
+
+@pytest.mark.parametrize("own_test_rows", [False, True])
+def test_with_time_it_is_said_once_where_drift_counts(own_test_rows):
+    X, y = worlds.linear(2).sample(80, 0)
+    test = worlds.linear(2).sample(30, 1) if own_test_rows else None
+    result = decompose(Ridge(), X, y, time=range(80), test=test, n_jobs=1)
+    assert said(result).count("drift counts as bias") == 1
 
 
 @settings(derandomize=True)
 @given(st.lists(st.floats(1e-6, 1e6), min_size=3, max_size=3))
 def test_percentages_add_up(sizes):
     named = dict(zip(("variance", "bias", "noise"), sizes, strict=True))
-    shown = parts({name: Estimate.around(size, 0) for name, size in named.items()}, "squared", {})
+    terms = {name: Estimate.around(size, 0) for name, size in named.items()}
+    shown = Whole(Estimate.around(sum(sizes), 0), terms, LOSSES["squared"].style).parts()
     percents = [int(part.percent[:-1]) for part in shown]
     assert sum(percents) == 100
     assert percents == pytest.approx([100 * size / sum(sizes) for size in sizes], abs=1)

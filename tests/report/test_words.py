@@ -7,21 +7,6 @@ from biasvar.report import words
 from biasvar.results.base import Run
 
 
-@pytest.mark.parametrize(
-    ("estimate", "loss", "text"),
-    [
-        (Estimate(6441.2, 5702.4, 7180.1), "squared", "6,441 (5,702 to 7,180)"),
-        (Estimate(0.15234, 0.1, 0.2), "brier", "0.152 (0.100 to 0.200)"),
-        (Estimate(0.123, 0.1, 0.146), "zero_one", "12.3% (10.0 to 14.6)"),
-        (Estimate(2.5e-9, 1e-9, 4e-9), "squared", "2.5e-09 (1e-09 to 4e-09)"),
-        (Estimate(400, 400, 400), "squared", "400"),
-        (Estimate(1, -1e-9, float("inf")), "squared", "1.00 (0 to infinity)"),
-    ],
-)
-def test_estimates(estimate, loss, text):
-    assert words.measured(estimate, loss) == text
-
-
 def test_shares_keep_their_sign_and_never_round_to_all():
     assert words.percent_of(Estimate(3.1, 2.4, 3.8), 10) == "31% (24 to 38)"
     assert words.percent_of(Estimate(-0.2, -0.3, 0.1), 1) == "-20% (-30 to 10)"

@@ -34,7 +34,7 @@ def reloaded(result, folder):
     return bv.load(folder / "result")
 
 
-@pytest.mark.parametrize("path", sorted(SAVED.glob("*/*.npz")), ids=lambda path: path.stem)
+@pytest.mark.parametrize("path", sorted(SAVED.rglob("*.npz")), ids=lambda path: path.stem)
 def test_files_of_every_format_open_and_save_again(path, tmp_path):
     result = bv.load(path)
     assert result.run.versions["biasvar"]

@@ -8,42 +8,32 @@ from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from biasvar.report import appendix, words
-from biasvar.report.summaries import summarize
+from biasvar.report import words
 from biasvar.report.summary import COLOURS
+from biasvar.report.view import call_of, summarize, view_of
 from biasvar.results.base import Result
 from biasvar.results.files import replacing
-
-STUDIES = {
-    "diagnose": "Diagnosis",
-    "decompose": "Decomposition",
-    "decompose_predictions": "Decomposition of predictions",
-    "simulate": "Simulation",
-    "compare": "Comparison of models",
-    "mc_dropout": "MC dropout",
-}
 
 
 def as_fragment(result: Result) -> str:
     """The summary alone. It draws no figure, so showing a result stays quick."""
-    return _render("fragment.html", result, table_rows=30)
+    return _render("fragment.html", result, grid_rows=30)
 
 
 def as_page(result: Result, path: str | PathLike[str] | None = None) -> str:
     """One file that needs no other, also written to `path` if that is given."""
-    from biasvar.report.figures.svg import pictures
+    from biasvar.report.svg import pictures
 
-    study = STUDIES.get(result.run.study, result.run.study.replace("_", " ").capitalize())
+    run, view = result.run, view_of(result)
     page = _render(
         "page.html",
         result,
-        table_rows=100,
-        title=": ".join(filter(None, [study, words.model_name(result.run)])),
+        grid_rows=100,
+        title=": ".join(filter(None, [call_of(run.study).title, words.model_name(run)])),
         pictures=list(pictures(result)),
-        remedies=appendix.remedy_code(result),
-        worst=appendix.worst_rows(result),
-        repeat=appendix.repeat_code(result),
-        versions=words.listed([" ".join(pair) for pair in result.run.versions.items()], 9),
+        appendix=view.appendix(result),
+        repeat=words.inert(run.command, words.LONGEST_CODE) if run.command else _python(result),
+        versions=words.listed([" ".join(pair) for pair in run.versions.items()], 9),
     )
     if path is not None:
         with replacing(path) as file:
@@ -51,18 +41,20 @@ def as_page(result: Result, path: str | PathLike[str] | None = None) -> str:
     return page
 
 
+def _python(result: Result) -> str:
+    """Code that repeats the run, in which the user's own objects go by their usual names."""
+    run, call, on_world = result.run, call_of(result.run.study), "world" in result.run.options
+    first, *rest = call.inputs[:1] if on_world else call.inputs
+    keywords = run.options | ({"seed": str(run.seed)} if call.seeded else {})
+    arguments = [first, *view_of(result).varied(result), *rest, *map("=".join, keywords.items())]
+    lines = [f"from {call.module} import {run.study}{', worlds' * on_world}", ""]
+    lines += [f"# model: {words.inert(run.model)}"] * bool(run.model)
+    return words.inert_code("\n".join([*lines, f"result = {run.study}({', '.join(arguments)})"]))
+
+
 def _render(template: str, result: Result, **more: Any) -> str:
-    return (
-        _templates()
-        .get_template(template)
-        .render(
-            summary=summarize(result),
-            warnings=words.some(result.warnings),
-            notes=words.some(result.notes),
-            colours=COLOURS,
-            **more,
-        )
-    )
+    more |= {"warnings": words.some(result.warnings), "notes": words.some(result.notes)}
+    return _templates().get_template(template).render(more, summary=summarize(result))
 
 
 @cache
@@ -74,5 +66,6 @@ def _templates() -> Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    templates.filters["inert"] = words.inert
+    templates.filters |= {"inert": words.inert, "inert_code": words.inert_code}
+    templates.globals["colours"] = COLOURS
     return templates

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 # Okabe and Ito's colours, which stay apart under each kind of colour blindness.
@@ -18,6 +18,7 @@ COLOURS = {
     "seed": SKY,
     "interaction": PURPLE,
 }
+NEXT = "What to do next"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -38,22 +39,29 @@ class Part:
 
 
 @dataclass(frozen=True)
-class Table:
+class Grid:
     """The first column holds words, and the others numbers."""
 
     header: Sequence[str]
     rows: Sequence[Sequence[str]]
     marked: Collection[int] = ()
-    """The rows that matter most: stressed, and kept when the table is shortened."""
+    """The rows that matter most: stressed, and kept when the grid is shortened."""
 
-    def shortened(self, most: int) -> Table:
-        """With at most about that many rows, evenly spread."""
+    @classmethod
+    def of_columns(
+        cls, head: str, names: Iterable, columns: Mapping[str, list[str]], marked: Iterable = ()
+    ) -> Grid:
+        rows = zip(map(str, names), *columns.values(), strict=True)
+        return cls([head, *columns], list(rows), list(marked))
+
+    def shortened(self, most: int) -> Grid:
+        """With at most about that many rows, evenly spaced."""
         if len(self.rows) <= most:
             return self
-        spread = max(most - len(self.marked), 2)
-        even = (round(i * (len(self.rows) - 1) / (spread - 1)) for i in range(spread))
+        others = max(most - len(self.marked), 2)
+        even = (round(i * (len(self.rows) - 1) / (others - 1)) for i in range(others))
         kept = sorted({*even, *self.marked})
-        return Table(
+        return Grid(
             [f"{self.header[0]} ({len(kept)} of {len(self.rows):,})", *self.header[1:]],
             [self.rows[i] for i in kept],
             [kept.index(i) for i in self.marked],
@@ -62,11 +70,11 @@ class Table:
 
 @dataclass(frozen=True)
 class Section:
-    """A table, then paragraphs."""
+    """A grid, then paragraphs."""
 
-    title: str
+    title: str = ""
     paragraphs: Sequence[str] = ()
-    table: Table | None = None
+    grid: Grid | None = None
     brief: Section | None = None
     """A shorter form, for where the summary would not fit one screen."""
 
@@ -85,3 +93,15 @@ class Summary:
     sections: Sequence[Section] = ()
     basis: str
     """What was measured, and with how many rows and fits."""
+
+
+@dataclass(frozen=True)
+class Appendix:
+    """A section that only a page has, after its figures."""
+
+    title: str
+    footnote: str
+    """The report's own words, in which backticks mark code."""
+    grid: Grid | None = None
+    snippets: Sequence[tuple[str, str]] = ()
+    """Each a sentence and its Python."""

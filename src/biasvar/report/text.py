@@ -13,13 +13,13 @@ from rich.console import Console
 from rich.text import Text
 
 from biasvar.report import words
-from biasvar.report.summaries import summarize
-from biasvar.report.summary import COLOURS, Part, Section, Summary, Table
+from biasvar.report.summary import COLOURS, Grid, Part, Section, Summary
+from biasvar.report.view import summarize
 from biasvar.results.base import Result
 
 WIDTH, HEIGHT = 80, 30
-TABLE_ROWS = 16
-NAME_WIDTH = 14  # the least for a table's first column
+GRID_ROWS = 16
+NAME_WIDTH = 14  # the least for a grid's first column
 BLOCKS, ASCII_BLOCKS = "█▒░▓", "#=.+"  # each part keeps its own without colour too
 ASCII = str.maketrans({"²": "^2", "σ": "sd"})
 
@@ -59,7 +59,7 @@ class _Screen:
     def layout(self, result: Result, summary: Summary, *, tight: bool) -> list[Text]:
         """`tight` gathers the sections of text alone, with their titles run in."""
         warnings = (f"Warning: {warning}" for warning in words.some(result.warnings))
-        gathered = [s for s in summary.sections if tight and s.title and not s.table]
+        gathered = [s for s in summary.sections if tight and s.title and not s.grid]
         blocks = [
             [line for warning in warnings for line in self.wrap(warning, "yellow", hang=2)],
             [*self.wrap(summary.verdict, "bold"), *self.wrap(" ".join(summary.answer))],
@@ -127,24 +127,24 @@ class _Screen:
             yield line
 
     def section(self, section: Section) -> Iterator[Text]:
-        if section.table is not None:
-            yield from self.table(section.table.shortened(TABLE_ROWS), section.title)
+        if section.grid is not None:
+            yield from self.grid(section.grid.shortened(GRID_ROWS), section.title)
         elif section.title:
             yield from self.wrap(section.title, "bold")
         for paragraph in section.paragraphs:
             yield from self.wrap(paragraph, indent=2 * bool(section.title))
 
-    def table(self, table: Table, title: str) -> Iterator[Text]:
+    def grid(self, grid: Grid, title: str) -> Iterator[Text]:
         """The title, if there is one, heads the first column."""
-        header = [title or table.header[0], *table.header[1:]]
-        rows = [[self.printable(cell) for cell in row] for row in (header, *table.rows)]
+        header = [title or grid.header[0], *grid.header[1:]]
+        rows = [[self.printable(cell) for cell in row] for row in (header, *grid.rows)]
         first, *widths = (max(map(cell_len, column)) for column in zip(*rows, strict=True))
         while len(widths) > 2 and sum(widths) + 2 * len(widths) > self.width - NAME_WIDTH:
             widths.pop()  # the last columns matter least
         room = self.width - sum(widths) - 2 * len(widths)
         first = max(min(first + 2 + 3 * bool(title), room), NAME_WIDTH)
         for i, (name, *cells) in enumerate(rows, -1):
-            style = "bold" if (i < 0 and title) or i in table.marked else "dim" * (i < 0)
+            style = "bold" if (i < 0 and title) or i in grid.marked else "dim" * (i < 0)
             indent = 0 if i < 0 and title else 2
             head, *rest = self.wrap(name, style, indent=indent, hang=3 * bool(title), width=first)
             head.pad_right(first - head.cell_len)

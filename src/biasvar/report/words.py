@@ -5,19 +5,14 @@ from __future__ import annotations
 import math
 import re
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
-from biasvar.results.base import Run
-from biasvar.stats.intervals import Estimate
+if TYPE_CHECKING:  # the command line writes its errors with this module, before NumPy has loaded
+    from biasvar.results.base import Run
+    from biasvar.stats.intervals import Estimate
 
-LOSS_NAMES = {
-    "squared": "mean squared error",
-    "absolute": "mean absolute error",
-    "poisson": "Poisson deviance",
-    "log": "log loss",
-    "brier": "Brier score",
-    "zero_one": "error rate",
-}
-SIGNED_VARIANCE = ("zero_one", "absolute")
+NAME = 40  # characters of a user's label, in a sentence or a cell
+LONGEST_CODE = 5_000
 
 
 def inert(text: object, most: int = 1_000) -> str:
@@ -27,6 +22,13 @@ def inert(text: object, most: int = 1_000) -> str:
         tail = (most - 3) // 3
         line = f"{line[: most - 3 - tail]}...{line[len(line) - tail :]}"
     return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in line)
+
+
+def inert_code(text: str) -> str:
+    """The same for each line, with its indent kept."""
+    lines = text[:LONGEST_CODE].split("\n")
+    indents = (" " * (len(line) - len(line.lstrip(" "))) for line in lines)
+    return "\n".join(i + inert(line, LONGEST_CODE) for i, line in zip(indents, lines, strict=True))
 
 
 def number(value: float, scale: float | None = None, digits: int = 3) -> str:
@@ -42,25 +44,6 @@ def number(value: float, scale: float | None = None, digits: int = 3) -> str:
     return text if text.strip("0.") else "0"
 
 
-def amount(value: float, loss_name: str, scale: float | None = None) -> str:
-    """A loss or a part of one. An error rate is a percentage."""
-    if loss_name == "zero_one":
-        return f"{number(100 * value, 100 * max(scale or abs(value), 0.01))}%"
-    return number(value, scale)
-
-
-def interval(estimate: Estimate, loss_name: str = "", scale: float | None = None) -> str:
-    scale = scale or abs(estimate.value) or abs(estimate.high)
-    low, high = (amount(end, loss_name, scale) for end in (estimate.low, estimate.high))
-    return "" if low == high else f"({low.removesuffix('%')} to {high.removesuffix('%')})"
-
-
-def measured(estimate: Estimate, loss_name: str = "", scale: float | None = None) -> str:
-    """Such as `6,441 (5,702 to 7,180)`."""
-    value = amount(estimate.value, loss_name, scale)
-    return f"{value} {interval(estimate, loss_name, scale)}".rstrip()
-
-
 def percent(share: float) -> str:
     """Whole, but never rounded to none or all."""
     share = round(share, 12)
@@ -69,27 +52,14 @@ def percent(share: float) -> str:
     return f"{share:z,.0%}"
 
 
-def percent_of(estimate: Estimate, whole: float) -> str:
+def percent_of(estimate: Estimate, whole: float = 1) -> str:
     """Such as `31% (24 to 38)`, for a part of `whole` or a fall from it."""
     most = whole if estimate.value <= whole else math.inf  # beside a negative variance
-    shares = estimate.clipped(-math.inf, most) if whole > 0 else Estimate(0, 0, 0)
-    value, low, high = (100 * v / (whole or 1) for v in (shares.value, shares.low, shares.high))
+    part, per_unit = estimate.clipped(-math.inf, most), 100 / whole if whole > 0 else 0
+    value, low, high = (per_unit * end for end in (part.value, part.low, part.high))
     form = "z,.1f" if max(abs(low), abs(high)) < 5 or 99.5 <= value < 100 else "z,.0f"
     ends = f" ({low:{form}} to {high:{form}})" if f"{low:{form}}" != f"{high:{form}}" else ""
     return f"{value:{form}}%{ends}"
-
-
-def loss_phrase(loss: Estimate, loss_name: str) -> str:
-    """Such as `mean squared error is 6,441 (5,702 to 7,180), an RMSE of 80.3`."""
-    text = f"{LOSS_NAMES.get(loss_name, 'loss')} is {measured(loss.clipped(), loss_name)}"
-    if loss_name == "squared" and loss.value > 0:
-        return f"{text}, an RMSE of {number(math.sqrt(loss.value))}"
-    return text
-
-
-def term_name(term: str, loss_name: str) -> str:
-    name = term.replace("_plus_", " + ").replace("_", " ")
-    return name.replace("bias", "bias²") if loss_name == "squared" else name
 
 
 def count(n: float, noun: str) -> str:

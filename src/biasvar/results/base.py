@@ -54,7 +54,7 @@ class Result:
 
     def plot(self, kind: str | None = None, *, ax: Any = None, **options: Any) -> Any:
         """Draw the result's main figure, or the one that `kind` names, and return its axes."""
-        from biasvar.report.figures import plot
+        from biasvar.report.plot import plot
 
         return plot(self, kind, ax=ax, **options)
 

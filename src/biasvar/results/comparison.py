@@ -31,15 +31,31 @@ class Sweep(Result):
     table: pd.DataFrame
     """One line for each value, in the given order: `label`, `value` (NaN unless all are numbers),
     then `train_loss`, `loss`, `variance`, `bias_plus_noise` and `difference` (the loss less that of
-    the best, paired), each with `_low` and `_high`; with a world also `bias` and `noise`. A bagging
-    curve adds `independent` (σ²/K) and `floor`."""
+    the best, paired), each with `_low` and `_high`; with a world also `bias` and `noise`."""
     correlation: Estimate | None = None
-    """In a bagging curve, the correlation between two members' predictions."""
+    """`None`, but in a `BaggingCurve`."""
 
     @property
     def overfit_from(self) -> Any:
         """The value at `overfit_index`."""
         return None if self.overfit_index is None else self.values[self.overfit_index]
+
+    @property
+    def loss_style(self) -> LossStyle:
+        return self.decompositions[0].loss_style
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class BaggingCurve(Sweep):
+    """A sweep over a bag's members, K. Its `table` adds `independent` (σ²/K) and `floor`."""
+
+    correlation: Estimate
+    """Between two members' predictions."""
+
+    @property
+    def floor(self) -> float:
+        """The variance of an endless bag."""
+        return max(float(self.table["floor"].iloc[0]), 0)
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -52,6 +68,10 @@ class Comparison(Result):
     """Each model's loss less that of the best, paired row by row."""
     table: pd.DataFrame
     """One line for each model, in the given order: the columns of `Sweep.table` but `value`."""
+
+    @property
+    def loss_style(self) -> LossStyle:
+        return self.decompositions[self.best].loss_style
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)

@@ -18,11 +18,11 @@ from numpy.typing import NDArray
 
 from biasvar.errors import BiasvarError
 from biasvar.results.base import Result
+from biasvar.results.migration import migrated
 from biasvar.results.plain import own_fields, own_types, scalar
-from biasvar.stats.losses import LOSSES, Squared
 
 FORMAT = 2
-"""Raise it when a release writes what the last one can't read, and keep reading the old files."""
+"""Raise it when a release writes what the last one can't read, and see `migration.py`."""
 
 
 def save(result: Result, path: str | PathLike[str]) -> None:
@@ -44,7 +44,7 @@ def load(path: str | PathLike[str]) -> Any:
         try:
             with np.lib.npyio.NpzFile(file, allow_pickle=False) as arrays:
                 if (version := int(arrays["biasvar_format"])) <= FORMAT:
-                    result = _unpacked(json.loads(arrays["result"].item()), arrays)
+                    result = _unpacked(json.loads(arrays["result"].item()), arrays, version)
                     if not isinstance(result, Result):
                         raise TypeError(type(result))
                     return result
@@ -136,12 +136,12 @@ def _packed(value: Any, arrays: dict[str, Any]) -> Any:
     return scalar(value)
 
 
-def _unpacked(node: Any, arrays: Mapping[str, NDArray]) -> Any:
+def _unpacked(node: Any, arrays: Mapping[str, NDArray], version: int) -> Any:
     if isinstance(node, dict):
-        return {name: _unpacked(item, arrays) for name, item in node.items()}
+        return {name: _unpacked(item, arrays, version) for name, item in node.items()}
     if not isinstance(node, list):
         return node
-    match [_unpacked(item, arrays) for item in node]:
+    match [_unpacked(item, arrays, version) for item in node]:
         case ["dict", *items]:
             return dict(items)
         case ["list", *items]:
@@ -164,7 +164,7 @@ def _unpacked(node: Any, arrays: Mapping[str, NDArray]) -> Any:
         case ["labels", name, codes, distinct, dtype]:  # the code of a missing label is -1
             return pd.Index([*distinct, None], dtype=dtype, name=name, tupleize_cols=False)[codes]
         case [kind, named]:
-            if "loss_name" in named:  # format 1 had only the six losses, and no styles
-                named.setdefault("loss_style", LOSSES.get(named["loss_name"], Squared()).style)
+            for newer in range(version + 1, FORMAT + 1):
+                kind, named = migrated(kind, named, newer)
             return own_types()[kind](**named)
     raise ValueError(f"Unknown entry {node!r:.60}")

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from biasvar.arrays import Floats
 from biasvar.data.learner import Learner
 from biasvar.errors import BiasvarError
-from biasvar.results.comparison import Sweep
+from biasvar.results.comparison import BaggingCurve
 from biasvar.stats.full_size import summarize
 from biasvar.stats.intervals import Estimate, Sample
 from biasvar.studies.assemble import decomposition, remarks
@@ -29,7 +29,7 @@ LEAST_FITTED = 8  # so that even a curve of small bags has several of each size 
 
 def bagging_curve(
     model: Any, X: Any, y: Any, *, members: Iterable[int] = (1, 2, 4, 8, 16, 32), **common: Any
-) -> Sweep:
+) -> BaggingCurve:
     """Decompose bags of the model, as `biasvar.models.Bagged` builds them, at several sizes K.
 
     Members that each vary by σ² would give a bag σ²/K if they were independent. They share one
@@ -82,7 +82,7 @@ def bagging_curve(
 
     results = [decomposition(found, terms(k), detail=False) for k in sizes]
     side = SideBySide(results, difference, remarks([found]))
-    return Sweep(
+    return BaggingCurve(
         run=replace(results[0].run, options=study.typed | {"members": repr(sizes)}),
         **side.remarks,
         param="members",

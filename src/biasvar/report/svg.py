@@ -6,12 +6,12 @@ import io
 import re
 import warnings
 from collections.abc import Iterator
-from dataclasses import dataclass
 
-import matplotlib as mpl
+from matplotlib import style
 from matplotlib.figure import Figure
 
-from biasvar.report.figures import canvas, charts
+from biasvar.report import canvas
+from biasvar.report.view import view_of
 from biasvar.results.base import Result
 
 SIZE = (4.4, 3.3)  # inches: still legible when a phone shrinks it
@@ -26,25 +26,17 @@ STYLE: canvas.Style = {
 }
 
 
-@dataclass(frozen=True)
-class Picture:
-    title: str
-    caption: str
-    svg: str
-
-
-def pictures(result: Result) -> Iterator[Picture]:
-    for kind, chart in charts(result).items():
+def pictures(result: Result) -> Iterator[tuple[str, str, str]]:
+    """The title, caption and SVG of each figure that belongs on the page."""
+    for kind, chart in view_of(result).charts(result).items():
         if not chart.on_page:
             continue
-        with mpl.rc_context(), warnings.catch_warnings():
-            mpl.rcdefaults()
-            mpl.rcParams.update({**STYLE, "svg.hashsalt": kind})
+        with style.context(["default", STYLE, {"svg.hashsalt": kind}]), warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Glyph")  # the browser's fonts draw the text
             figure = Figure(SIZE, layout="constrained", gid=canvas.OURS)
             caption = chart.draw(figure.add_subplot())
             figure.savefig(file := io.StringIO(), format="svg", transparent=True)
-        yield Picture(chart.title, caption, _inline(file.getvalue()))
+        yield chart.title, caption, _inline(file.getvalue())
 
 
 def _inline(document: str) -> str:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 
-from biasvar.report import words
+from biasvar.report.amounts import Writer
 from biasvar.report.summary import Section
 from biasvar.results.diagnosis import Diagnosis
 
@@ -27,33 +27,28 @@ DIFFERENCES = {
 UNSURE = "The rule has no intervals, so it answers where the measured terms can't."
 
 
-def target_text(target: float, loss_name: str) -> str:
-    """As the user gave it."""
-    return f"{100 * target:g}%" if loss_name == "zero_one" else f"{target:,g}"
-
-
 def target_section(result: Diagnosis) -> Section:
     target, classic = result.target_loss, result.threshold_regime
     if target is None or result.regime == "acceptable":
-        return Section("")
+        return Section()
     sentences = []
     if classic is not None:
         why = UNSURE if result.regime == "unclear" else DIFFERENCES.get((classic, result.regime))
         sentences += [f"Classic rule: {CLASSIC[classic]}.", why or ""]
-    title = f"Your target of {target_text(target, result.decomposition.loss_name)}"
+    title = f"Your target of {Writer(result.decomposition.loss_style).exact(target)}"
     return Section(title, [" ".join(filter(None, [*sentences, *_reach(result, target)]))])
 
 
 def _reach(result: Diagnosis, target: float) -> list[str]:
     terms = result.decomposition
-    loss, name = terms.loss.value, terms.loss_name
+    loss, write = terms.loss.value, Writer(terms.loss_style, terms.loss.value)
     if terms.noise is not None and target < terms.noise.low:
-        noise = words.amount(terms.noise.low, name, loss)
+        noise = write.amount(terms.noise.low)
         floor = noise if terms.noise_kind == "known" else f"at least {noise}"
         return [f"No model can reach it, because the noise alone is {floor}."]
     fitted = [(i, r) for i, r in enumerate(result.remedies, 1) if r.kind != "more_data"]
     lowest = max(loss - fitted[0][1].gain.value, 0) if fitted else loss
-    best = words.amount(lowest, name, loss)
+    best = write.amount(lowest)
     if lowest <= target:
         reach = f"Remedy {fitted[0][0]} should reach it, at about {best}."
     else:

@@ -1,13 +1,18 @@
-"""A diagnosis, in words."""
+"""Why a model errs, and what was measured to help."""
 
 from __future__ import annotations
 
+import re
 from collections import defaultdict
+from dataclasses import replace
+from functools import partial
 
-from biasvar.report import words
-from biasvar.report.summaries.target import target_section, target_text
-from biasvar.report.summaries.terms import loss_parts, loss_sentences, variance_caveats
-from biasvar.report.summary import Section, Summary, Table
+from biasvar.report import canvas, words
+from biasvar.report.amounts import ERROR_RATE, Writer
+from biasvar.report.summary import GREEN, GREY, NEXT, Appendix, Grid, Section, Summary
+from biasvar.report.target import target_section
+from biasvar.report.view import Call, Chart, View
+from biasvar.report.views import curve, decomposition
 from biasvar.results.diagnosis import Diagnosis, Hotspot, Remedy
 
 VERDICTS = {
@@ -17,35 +22,36 @@ VERDICTS = {
     "unclear": "Unclear: these rows can't tell whether bias or variance holds the model back.",
 }
 NOTHING_BETTER = "nothing we tried does better"
+WORST_SHOWN = -0.5  # a change that multiplies the loss would squeeze the others to nothing
 
 
-def diagnosis(result: Diagnosis) -> Summary:
+def summary(result: Diagnosis) -> Summary:
     terms = result.decomposition
     verdict, *reasons = _verdict(result)
     return Summary(
         verdict=verdict,
-        answer=[*loss_sentences(terms), *reasons],
+        answer=[*decomposition.loss_sentences(terms), *reasons],
         next_step=_next_step(result),
-        parts=loss_parts(terms),
+        parts=decomposition.whole(terms).parts(),
         sections=[
-            Section("", variance_caveats(terms)),
+            decomposition.variance_caveats(terms),
             _remedies(result),
             target_section(result),
             _hotspots(result),
-            Section("Theory", _capacity(result)),
+            Section("Theory", [_capacity(result)]),
         ],
         basis=words.basis(result.run, terms.n_train, terms.fits),
     )
 
 
-def gain(remedy: Remedy) -> str:
-    return words.percent_of(remedy.share, 1)
+def _gain(remedy: Remedy) -> str:
+    return words.percent_of(remedy.share)
 
 
 def _verdict(result: Diagnosis) -> list[str]:
     terms, loss = result.decomposition, result.decomposition.loss
     if result.regime == "acceptable" and result.target_loss is not None:
-        target = target_text(result.target_loss, terms.loss_name)
+        target = Writer(terms.loss_style).exact(result.target_loss)
         if loss.high > result.target_loss:
             return [
                 f"Probably acceptable: the loss is within your target of {target}.",
@@ -82,7 +88,7 @@ def _verdict(result: Diagnosis) -> list[str]:
     return [VERDICTS["unclear"], f"{doubt}.", f"{settle}."]
 
 
-def remedy_name(remedy: Remedy) -> str:
+def _name(remedy: Remedy) -> str:
     """All gains are measured but that of more data."""
     name = words.inert(remedy.description, 200)
     if remedy.kind != "more_data":
@@ -90,7 +96,7 @@ def remedy_name(remedy: Remedy) -> str:
     return f"{name[:-1]}, forecast)" if name.endswith(")") else f"{name} (forecast)"
 
 
-def own_remedy(result: Diagnosis) -> Remedy | None:
+def _own_remedy(result: Diagnosis) -> Remedy | None:
     """The best change that keeps the user's kind of model."""
     return next((r for r in result.remedies if r.same_family and r.kind != "more_data"), None)
 
@@ -100,29 +106,29 @@ def _next_step(result: Diagnosis) -> str:
         told = result.regime == "near_noise_floor"  # by the verdict
         start = "Keep the model" if told else NOTHING_BETTER.capitalize()
         return f"{start}. To get further, look for new features or cleaner labels."
-    first, own = result.remedies[0], own_remedy(result)
+    first, own = result.remedies[0], _own_remedy(result)
     verb = "should lower" if first.kind == "more_data" else "lowers"
-    step = f"{words.inert(first.description, 200)}, which {verb} your loss by {gain(first)}."
+    step = f"{words.inert(first.description, 200)}, which {verb} your loss by {_gain(first)}."
     if own is not None and not first.same_family:
-        step += f" To keep your kind of model, {_in_sentence(own)}, for {gain(own)}."
+        step += f" To keep your kind of model, {_in_sentence(own)}, for {_gain(own)}."
     return step
 
 
 def _in_sentence(remedy: Remedy) -> str:
-    name = remedy_name(remedy)
+    name = _name(remedy)
     return name[:1].lower() + name[1:]
 
 
 def _remedies(result: Diagnosis) -> Section:
-    own = own_remedy(result)
+    own = _own_remedy(result)
 
-    def table(most: int) -> Table | None:
+    def grid(most: int) -> Grid | None:
         rows = [
-            (f"{i}. {remedy_name(r)}", gain(r))
+            (f"{i}. {_name(r)}", _gain(r))
             for i, r in enumerate(result.remedies, 1)
             if i <= most or r is own or r.kind == "more_data"
         ]
-        return Table(("", "lowers your loss by"), rows, [0]) if rows else None
+        return Grid(("", "lowers your loss by"), rows, [0]) if rows else None
 
     def tried(most: int) -> list[str]:
         changes = sorted(result.tried, key=lambda r: r.kind != "more_data")
@@ -131,30 +137,26 @@ def _remedies(result: Diagnosis) -> Section:
         return [f"No clear gain: {'; '.join(names)}."] if names else []
 
     lead = [] if result.remedies else [_next_step(result)]
-    brief = Section("What to do next", [*lead, *tried(2)], table(1))
-    return Section("What to do next", [*lead, *tried(8)], table(8), brief)
+    brief = Section(NEXT, [*lead, *tried(2)], grid(1))
+    return Section(NEXT, [*lead, *tried(8)], grid(8), brief)
 
 
 def _hotspots(result: Diagnosis) -> Section:
     places: dict[str, list[Hotspot]] = defaultdict(list)
     for spot in sorted(result.hotspots, key=lambda s: s.share_of_rows - s.share_of_term):
         places[words.inert(spot.where, 100)].append(spot)
-    lines = []
+    lines, write = [], Writer(result.decomposition.loss_style)
     for where, spots in places.items():
-        held = [
-            f"{words.percent(min(spot.share_of_term, 1))} of "
-            f"{words.term_name(spot.term, result.decomposition.loss_name)}"
-            for spot in spots
-        ]
+        held = [f"{words.percent(min(s.share_of_term, 1))} of {write.term(s.term)}" for s in spots]
         place = f"Column {where}" if where.split(" ")[0].isdigit() else where
         rows = words.percent(spots[0].share_of_rows)
         lines.append(f"{place}: {rows} of rows hold {words.listed(held)}.")
     return Section("Where it errs", lines, brief=Section("Where it errs", lines[:1]))
 
 
-def _capacity(result: Diagnosis) -> list[str]:
+def _capacity(result: Diagnosis) -> str:
     if (theory := result.capacity) is None:
-        return []
+        return ""
     n, sentences = result.decomposition.n_train, []
     if theory.degrees_of_freedom is not None:
         freedom = f"{theory.degrees_of_freedom:,.1f}".removesuffix(".0")
@@ -163,6 +165,64 @@ def _capacity(result: Diagnosis) -> list[str]:
         bound = f"The VC bound (dimension {theory.vc_dimension:,}) on test less train error rate is"
         size = "vacuous here" if theory.vc_bound >= 1 else words.percent(theory.vc_bound)
         gap = theory.measured_gap
-        seen = "" if gap is None else f"; measured, it is {words.measured(gap, 'zero_one', 0.1)}"
+        seen = "" if gap is None else f"; measured, it is {Writer(ERROR_RATE, 0.1).measured(gap)}"
         sentences.append(f"{bound} {size}{seen}.")
-    return [" ".join(sentences)] if sentences else []
+    return " ".join(sentences)
+
+
+def charts(result: Diagnosis) -> dict[str, Chart]:
+    own, by_rows = decomposition.charts(result.decomposition), curve.charts(result.curve)
+    targeted = result.target_loss is not None
+
+    def regime(ax: canvas.Axes, *, target_loss: float | None = None) -> str:
+        target = result.target_loss if target_loss is None else target_loss
+        return by_rows["regime"].draw(ax, target_loss=target)
+
+    return {
+        "terms": own["terms"],
+        "remedies": Chart("What each change gains", partial(_gains, result)),
+        "regime": Chart(by_rows["regime"].title, regime, on_page=targeted),
+        "curve": replace(by_rows["curve"], on_page=not targeted),
+    } | own
+
+
+def _short(remedy: Remedy) -> str:
+    """A long description is cut where its details start."""
+    name = remedy.description
+    return name if len(name) <= 34 else re.split(r": | \(| of ", name)[0]
+
+
+def _gains(result: Diagnosis, ax: canvas.Axes) -> str:
+    tried = sorted(result.tried, key=lambda remedy: -remedy.gain.value)
+    shown = [*result.remedies, *tried][: canvas.MOST_BARS]
+    canvas.rows(ax, [_short(r) for r in shown], [_gain(r) for r in shown])
+    for row, remedy in enumerate(shown):
+        share = remedy.share.clipped(WORST_SHOWN, 1)
+        canvas.bar(ax, row, share.value, GREEN if row < len(result.remedies) else GREY)
+        canvas.whisker(ax, row, share)
+        ax.plot([0, 0], [row - 0.22, row + 0.22], color=canvas.ink(), linewidth=0.8, clip_on=False)
+    ax.use_sticky_edges = False
+    ax.margins(x=0.02)
+    ax.locator_params("x", nbins=6, steps=[1, 2, 5, 10])
+    ax.xaxis.set_major_formatter(lambda share, _: f"{100 * share:z.3g}%")
+    canvas.name_axes(ax, "fall in loss")
+    if not result.remedies:
+        return f"None of the {words.count(len(tried), 'change')} gives a clear gain."
+    helps = f"{len(result.remedies)} of the {len(result.remedies) + len(tried)} changes"
+    return f"The gain is clear for {helps}, and is {_gain(result.remedies[0])} for the best."
+
+
+def appendix(result: Diagnosis) -> list[Appendix]:
+    """Code for the best remedy that has any and for the best in the family, then the worst rows."""
+    coded, own = [remedy for remedy in result.remedies if remedy.code], _own_remedy(result)
+    snippets = [
+        (f"{remedy.description}. It lowers your loss by {_gain(remedy)}.", remedy.code)
+        for remedy in coded
+        if remedy is coded[0] or remedy is own
+    ]
+    footnote = "`model` is your own, and `better` still has to be fitted."
+    code = [Appendix("Try it", footnote, snippets=snippets)] if snippets else []
+    return code + decomposition.worst_rows(result.decomposition)
+
+
+VIEW = View(Diagnosis, summary, charts, appendix, {"diagnose": Call("Diagnosis")})

@@ -1,20 +1,25 @@
-"""What all figures share: ink, axes, legends, and rows of labelled bars."""
+"""What all figures share: ink, axes, legends, and rows of labelled bars.
+
+Matplotlib is imported only once something is drawn, so that printing a result never loads it.
+"""
 
 from __future__ import annotations
 
+import math
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-import matplotlib as mpl
 import numpy as np
-from matplotlib.axes import Axes
-from matplotlib.figure import Figure
-from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocator, PercentFormatter
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from biasvar.report import words
+from biasvar.report.amounts import Writer
 from biasvar.report.summary import COLOURS
 from biasvar.stats.intervals import Estimate
+from biasvar.stats.losses import LossStyle
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes as Axes
 
 Style = dict[Any, Any]  # keywords for matplotlib
 
@@ -25,7 +30,14 @@ MOST_BARS = 12
 
 def ink() -> Any:
     """The colour of text in the current style, so that lines show on dark styles too."""
-    return mpl.rcParams["text.color"]
+    from matplotlib import rcParams
+
+    return rcParams["text.color"]
+
+
+def thinned(points: Any, most: int) -> Any:
+    """Every so many, from the first, so that at most that many are left."""
+    return points[:: max(math.ceil(len(points) / most), 1)]
 
 
 def name_axes(ax: Axes, x: str, y: str = "") -> None:
@@ -34,28 +46,48 @@ def name_axes(ax: Axes, x: str, y: str = "") -> None:
     ax.spines[["top", "right"]].set_visible(False)
 
 
-def loss_scale(axis: Any, loss_name: str) -> str:
+def loss_scale(axis: Any, style: LossStyle) -> str:
     """Format the axis for that loss, and return its name."""
+    from matplotlib.ticker import MaxNLocator, PercentFormatter
+
     axis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10]))
-    axis.set_major_formatter(PercentFormatter(1) if loss_name == "zero_one" else plain_numbers())
-    return words.LOSS_NAMES.get(loss_name, "loss")
+    axis.set_major_formatter(PercentFormatter(1) if style.is_rate else _plain_number)
+    return Writer(style).label
 
 
-def plain_numbers() -> FuncFormatter:
-    def text(value: float, _: int) -> str:
-        return f"{value:,.0f}" if 1e3 <= abs(value) < 1e7 else f"{value:z.4g}"
+def percent_scale(axis: Any) -> None:
+    from matplotlib.ticker import PercentFormatter
 
-    return FuncFormatter(text)
+    axis.set_major_formatter(PercentFormatter(1, decimals=0))
+
+
+def _plain_number(value: float, position: float) -> str:
+    return f"{value:,.0f}" if 1e3 <= abs(value) < 1e7 else f"{value:z.4g}"
 
 
 def log_scale(ax: Axes, which: str, low: float, high: float) -> None:
     """With plain ticks at round numbers."""
+    from matplotlib.ticker import LogLocator
+
     ax.set(**{f"{which}scale": "log"})
     axis, decades = getattr(ax, f"{which}axis"), np.log10(high / low)
     steps = (1, 2, 5) if decades < 1.9 else (1, 3) if decades < 3 else (1,)
     axis.set_major_locator(LogLocator(subs=steps, numticks=7))
-    axis.set_major_formatter(plain_numbers())
-    axis.set_minor_locator(NullLocator())
+    axis.set_major_formatter(_plain_number)
+    axis.minorticks_off()
+
+
+def even_scale(ax: Axes, x: NDArray) -> None:
+    """A linear or a log scale for x, whichever spaces these values more evenly."""
+
+    def widest(points: NDArray) -> float:
+        return float(np.diff(np.sort(points)).max() / np.ptp(points))
+
+    if x.min() > 0 and x.max() >= 8 * x.min() and widest(np.log(x)) < widest(x):
+        log_scale(ax, "x", x.min(), x.max())
+    else:
+        ax.locator_params("x", nbins=6, integer=bool((x % 1 == 0).all()))
+        ax.xaxis.set_major_formatter(_plain_number)
 
 
 def legend(ax: Axes, columns: int = 3) -> None:
@@ -83,16 +115,27 @@ def band(ax: Axes, x: ArrayLike, table: Any, term: str, colour: Any, **line: Any
     ax.plot(x, table[term], color=colour, **(dotted | line))
 
 
+def ring(ax: Axes, x: float, y: float, **style: Any) -> None:
+    ax.plot(x, y, "o", color=ink(), markerfacecolor="none", **style)
+
+
+def hatched(term: str) -> Style:
+    """For a negative variance, over the stretch that it takes back."""
+    return {"edgecolor": COLOURS[term], "hatch": "/////"}
+
+
 def rows(ax: Axes, names: Sequence[str], values: Sequence[str], *, extra: float = 0.0) -> None:
     """Lay out one row for each name, from the top, with its text above where its bar goes.
 
     Names beside the bars would leave a narrow figure no room for them.
     """
-    figure = ax.figure
-    if isinstance(figure, Figure) and figure.get_gid() == OURS:
+    from matplotlib import rcParams
+
+    figure: Any = ax.figure
+    if figure.get_gid() == OURS:
         figure.set_figheight(0.75 + extra + 0.47 * len(names))
     inches = ax.get_position().width * figure.bbox.width / figure.dpi  # before the layout widens it
-    room = int(inches * 72 / (0.42 * mpl.rcParams["font.size"]))
+    room = int(inches * 72 / (0.42 * rcParams["font.size"]))
     style: Style = {"transform": ax.get_yaxis_transform(), "fontsize": "small", "in_layout": False}
     for i, (name, value) in enumerate(zip(names, values, strict=True)):
         text = words.inert(name, max(room - len(value) - 2, 12))
@@ -115,13 +158,12 @@ def whisker(ax: Axes, row: int, estimate: Estimate) -> None:
 def stack(
     ax: Axes, row: int, terms: Mapping[str, float], labels: Mapping[str, str] | None = None
 ) -> None:
-    """One bar of parts. A negative variance is hatched over the stretch that it takes back."""
+    """One bar of parts."""
     left = 0.0
     for term, value in sorted(terms.items(), key=lambda item: item[1] < 0):
         label = None if labels is None else labels[term]
         if value < 0:
-            hatched: Style = {"edgecolor": COLOURS[term], "hatch": "/////", "linewidth": 0.8}
-            bar(ax, row, value, "none", left, label=label, **hatched)
+            bar(ax, row, value, "none", left, label=label, linewidth=0.8, **hatched(term))
         else:
             bar(ax, row, value, COLOURS[term], left, label=label)
         left += value

@@ -1,0 +1,136 @@
+"""The loss against the number of rows, and the classic regimes around a target."""
+
+from __future__ import annotations
+
+from functools import partial
+from itertools import groupby
+from numbers import Real
+
+import numpy as np
+import pandas as pd
+
+from biasvar.errors import BiasvarError
+from biasvar.report import canvas, words
+from biasvar.report.amounts import Writer
+from biasvar.report.series import Lines
+from biasvar.report.summary import COLOURS, GREEN, NEXT, Grid, Section, Summary
+from biasvar.report.view import Chart, View
+from biasvar.results.curve import LearningCurve
+
+AHEAD = 2, 4, 16  # times the user's rows
+REGIMES = {
+    "regime 1 (high variance)": COLOURS["variance"],
+    "regime 2 (high bias)": COLOURS["bias"],
+    "acceptable": GREEN,
+}
+
+
+def summary(result: LearningCurve) -> Summary:
+    n, lines = result.n_train, Lines(result.table, result.loss_style)
+    now, later = result.forecast(n), result.forecast(4 * n)
+    fall = 1 - later.value / now.value if now.value > 0 else 0.0
+    verdict = f"Four times the rows should lower the loss by about {words.percent(fall)}."
+    step = "Collect more rows if that gain is worth their cost."
+    if fall < 0.02:
+        verdict = "More rows are unlikely to help: the forecast is flat."
+        step = "Change the model or its features rather than collect more rows."
+    measured = lines.grid("rows", [f"{size:,}" for size in result.table["n_train"]])
+    ahead = [
+        [f"{k * n:,} (forecast)", "", lines.write.measured(result.forecast(k * n)), "", ""]
+        for k in AHEAD
+    ]
+    last, write = len(measured.rows) - 1, Writer(result.loss_style, now.value)
+    return Summary(
+        verdict=verdict,
+        answer=[
+            f"With all {n:,} rows the {write.phrase(now)}.",
+            f"With {4 * n:,}, expect {write.measured(later)}.",
+        ],
+        next_step=step,
+        sections=[
+            Section(grid=Grid(measured.header, [*measured.rows, *ahead], [last, last + 2])),
+            Section(NEXT, [step]),
+        ],
+        basis=words.basis(result.run, n, result.fits),
+    )
+
+
+def charts(result: LearningCurve) -> dict[str, Chart]:
+    return {
+        "curve": Chart("With more rows", partial(_curve, result)),
+        "terms": Chart("The parts of the loss", partial(_terms, result)),
+        "regime": Chart("The two regimes", partial(_regime, result), on_page=False),
+    }
+
+
+def _curve(result: LearningCurve, ax: canvas.Axes) -> str:
+    table, n, ink = result.table, result.n_train, canvas.ink()
+    measured = table["n_train"]
+    canvas.band(ax, measured, table, "loss", ink, label="test")
+    canvas.band(ax, measured, table, "train_loss", ink, label="train", ls="--", lw=1, marker="")
+    sizes = np.geomspace(measured.max(), max(AHEAD) * n, 40)
+    forecasts = [(e.value, e.low, e.high) for e in map(result.forecast, sizes)]
+    ahead = pd.DataFrame(forecasts, columns=["loss", "loss_low", "loss_high"])
+    canvas.band(ax, sizes, ahead, "loss", ink, label="forecast", linestyle=":", marker="")
+    now = result.forecast(n).value
+    canvas.ring(ax, n, now, markersize=8)
+    ax.annotate("you", (n, now), (0, 9), textcoords="offset points", ha="center", fontsize="small")
+    canvas.log_scale(ax, "x", measured.min(), sizes[-1])
+    ax.margins(x=0.02, y=0.1)
+    top = ax.get_ylim()[1]
+    ax.set_ylim(-0.02 * top, top)
+    canvas.name_axes(ax, "training rows", canvas.loss_scale(ax.yaxis, result.loss_style))
+    canvas.legend(ax)
+    write = Writer(result.loss_style, now)
+    return (
+        f"The loss is {write.amount(now)} with your {n:,} rows, "
+        f"and is forecast at {write.measured(result.forecast(4 * n))} with four times as many."
+    )
+
+
+def _terms(result: LearningCurve, ax: canvas.Axes) -> str:
+    table, lines = result.table, Lines(result.table, result.loss_style)
+    sizes = table["n_train"].to_numpy()
+    if len(table) < 2:
+        lines.draw_bars(ax, [words.count(sizes[0], "row")])
+    else:
+        canvas.even_scale(ax, sizes)
+        lines.draw_areas(ax, sizes, "training rows")
+        canvas.legend(ax)
+    shares = (table["variance"] / table["loss"].where(table["loss"] > 0, 1)).to_numpy()
+    ends = (f"{words.percent(shares[i])} of the loss with {sizes[i]:,} rows" for i in (0, -1))
+    return f"Variance is {words.listed(list(dict.fromkeys(ends)))}."
+
+
+def _regime(result: LearningCurve, ax: canvas.Axes, *, target_loss: float | None = None) -> str:
+    if not isinstance(target_loss, Real) or not 0 <= target_loss < np.inf:
+        raise BiasvarError(
+            f"The regimes lie around a loss that is good enough, but target_loss is "
+            f"{target_loss!r}. Give one, as in plot('regime', target_loss=0.1)."
+        )
+    _curve(result, ax)
+    table, n, target = result.table, result.n_train, Writer(result.loss_style).exact(target_loss)
+
+    def reading(size: float) -> str:
+        if result.forecast(size).value <= target_loss:
+            return "acceptable"
+        train = np.interp(np.log(size), np.log(table["n_train"]), table["train_loss"])
+        if train > target_loss:
+            return "regime 2 (high bias)"
+        return "regime 1 (high variance)" if size <= n else ""  # train loss is not forecast
+
+    limits = ax.get_xlim()
+    edges, named = np.geomspace(*limits, 400), set()
+    for name, stretch in groupby(range(len(edges) - 1), lambda i: reading(max(edges[i], 1))):
+        if name:
+            steps, label = list(stretch), None if name in named else name
+            span = edges[steps[0]], edges[steps[-1] + 1]
+            ax.axvspan(*span, color=REGIMES[name], alpha=0.16, linewidth=0, label=label, zorder=0)
+            named.add(name)
+    ax.axhline(target_loss, color=GREEN, linewidth=1.4, label=f"target ε = {target}")
+    ax.set(xlim=limits, ylim=(ax.get_ylim()[0], max(ax.get_ylim()[1], 1.1 * target_loss)))
+    canvas.legend(ax, 2)
+    return f"Against a target of {target}, the classic rule reads your {n:,} rows as {reading(n)}."
+
+
+VIEW = View(LearningCurve, summary, charts)

@@ -1,0 +1,194 @@
+"""A loss and its parts."""
+
+from __future__ import annotations
+
+from functools import partial
+from numbers import Real
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from biasvar.errors import BiasvarError
+from biasvar.report import canvas, words
+from biasvar.report.amounts import ERROR_RATE, Writer
+from biasvar.report.parts import Whole
+from biasvar.report.series import Lines
+from biasvar.report.summary import COLOURS, NEXT, Appendix, Grid, Section, Summary
+from biasvar.report.view import Call, Chart, View
+from biasvar.results.decomposition import Decomposition
+
+VARIANCE_KINDS = {
+    "past": "Variance here is between samples of the same past, and drift counts as bias.",
+    "seeds": "Variance here comes from the seed alone, since every fit had the same rows. "
+    "What other training rows would change is counted with the bias.",
+    "overlapping_sets": "Variance here is between training sets that share rows, so it is "
+    "understated, and the rest is counted with the bias.",
+}
+WORST_ROWS = 10
+PICKED = 1.6  # widens an interval to 3.1 standard errors, for the worst of many bins
+MOST_POINTS = 300  # more would add weight to a page and nothing to the picture
+
+
+def summary(result: Decomposition) -> Summary:
+    step = ""
+    if result.run.study == "decompose" and result.loss.value > 0:
+        call = "biasvar diagnose" if result.run.command else "biasvar.diagnose(model, X, y)"
+        splits = "tells bias from noise, and " if result.noise is None else ""
+        step = f"{call} {splits}measures what would lower the loss."
+    return Summary(
+        verdict=split_verdict(result),
+        answer=loss_sentences(result),
+        next_step=step,
+        parts=whole(result).parts(),
+        sections=[variance_caveats(result), Section(NEXT, [step])],
+        basis=words.basis(result.run, result.n_train, result.fits),
+    )
+
+
+def whole(result: Decomposition) -> Whole:
+    """The loss and its terms. None is negative unless the loss lets it be."""
+    style = result.loss_style
+    terms = {"variance": result.variance if style.has_net_variance else result.variance.clipped()}
+    if result.bias is None or result.noise is None:
+        terms["bias_plus_noise"] = result.bias_plus_noise.clipped()
+    else:
+        terms |= {"bias": result.bias.clipped(), "noise": result.noise.clipped()}
+    is_ceiling = result.noise_kind in ("ceiling", "repeats")
+    bounds = {"bias": "at least", "noise": "at most"} if is_ceiling else {}
+    return Whole(result.loss.clipped(), terms, style, bounds)
+
+
+def loss_sentences(result: Decomposition) -> list[str]:
+    write = Writer(result.loss_style, result.loss.value)
+    sentences = [f"The {write.phrase(result.loss)}."]
+    if result.train_loss is not None:
+        sentences.append(f"On training rows the loss is {write.amount(result.train_loss.value)}.")
+    if result.error_rate is not None:
+        sentences.append(f"The error rate is {Writer(ERROR_RATE).amount(result.error_rate)}.")
+    return sentences
+
+
+def variance_caveats(result: Decomposition) -> Section:
+    """What a reader would otherwise take the variance to be, wrongly."""
+    style, variance, spread = result.loss_style, result.variance.value, result.spread.value
+    caveats = []
+    if style.has_net_variance and (variance < 0 or spread - variance > 0.1 * result.loss.value):
+        size = Writer(style, result.loss.value).amount(spread)
+        how = f"on {size} of the rows" if style.is_rate else f"by {size}"
+        net = "so variance is negative" if variance < 0 else "and variance is the net effect"
+        caveats.append(
+            f"A refit strays from the central prediction {how} (the spread). "
+            f"That helps where the central one is wrong, {net}."
+        )
+    # A study that holds out the latest rows itself says what varies, in its note on that split.
+    told = result.variance_kind == "past" and "test" not in result.run.options
+    if result.variance_kind in VARIANCE_KINDS and not told:
+        caveats.append(VARIANCE_KINDS[result.variance_kind])
+    return Section("", caveats)
+
+
+def split_verdict(result: Decomposition) -> str:
+    """The largest part, where the intervals can tell that it is."""
+    terms, loss = whole(result).terms, result.loss.value
+    if loss <= 0:
+        return "The model makes no errors on these rows."
+    if result.noise_kind != "known":  # a ceiling can't rank bias against noise
+        terms = {"variance": terms["variance"], "bias_plus_noise": result.bias_plus_noise}
+    top, second, *_ = sorted(terms, key=lambda name: -terms[name].value)
+    if terms[top].low <= terms[second].value:
+        return f"Variance is {words.percent_of(terms['variance'], loss)} of the loss."
+    name = top.replace("_", " ").capitalize()
+    return f"{name} is the largest part: {words.percent_of(terms[top], loss)} of the loss."
+
+
+def charts(result: Decomposition) -> dict[str, Chart]:
+    offered = {"terms": Chart("The parts of the loss", partial(whole(result).draw, "loss"))}
+    if result.refits is not None:
+        offered["refits"] = Chart("Refits and their centre", partial(_refits, result))
+    if result.profiles is not None:
+        offered["profile"] = Chart("Along one feature", partial(_profile, result))
+    return offered
+
+
+def _refits(result: Decomposition, ax: canvas.Axes) -> str:
+    frame: pd.DataFrame = result.refits
+
+    def draw(column: str, **style: Any) -> None:
+        points = canvas.thinned(frame[["x", column]].dropna(), MOST_POINTS)
+        ax.plot(points["x"], points[column], **style)
+
+    draw("y", color=COLOURS["noise"], label="data", marker="o", ms=3, markeredgewidth=0, ls="")
+    ax.plot([], [], color=COLOURS["variance"], lw=1, label="refits")
+    for column in frame.filter(like="refit_"):
+        draw(column, color=COLOURS["variance"], alpha=0.25, lw=0.7)
+    draw("central", color=COLOURS["bias"], lw=1.8, label="their centre")
+    if known := "truth" in frame and frame["truth"].notna().any():
+        draw("truth", color=canvas.ink(), lw=1.4, ls="--", label="truth")
+    feature = "x" if result.profiles is None else result.profiles["feature"].iloc[0]
+    canvas.name_axes(ax, feature, "target")
+    canvas.legend(ax, 4)
+    share = words.percent(result.variance.value / (result.loss.value or 1))
+    rest = "gap to the truth is the bias" if known else "distance from the data is bias and noise"
+    return f"The refits' scatter is the variance, {share} of the loss, and their centre's {rest}."
+
+
+def _profile(result: Decomposition, ax: canvas.Axes, *, feature: object = None) -> str:
+    assert result.profiles is not None
+    features = result.profiles["feature"].astype(str)
+    chosen = features.iloc[0] if feature is None else str(feature)
+    table, write = result.profiles[features == chosen], Writer(result.loss_style)
+    if table.empty:
+        known = words.listed([repr(words.inert(one, words.NAME)) for one in features.unique()], 30)
+        raise BiasvarError(f"There is no profile along {feature!r}. Choose a feature from {known}.")
+    title = f"column {chosen}" if chosen.isdigit() else chosen
+    if table["x"].isna().any():
+        Lines(table, write.style).draw_bars(ax, [f"{title} = {label}" for label in table["bin"]])
+    else:
+        for term in ("variance", "bias_plus_noise"):
+            canvas.band(ax, table["x"], table, term, COLOURS[term], label=write.term(term))
+        ax.set_ylim(bottom=min(0, ax.get_ylim()[0]))
+        ax.locator_params("x", nbins=6)
+        canvas.name_axes(ax, title, canvas.loss_scale(ax.yaxis, write.style))
+        canvas.legend(ax)
+    worst = table.iloc[int(np.argmax(table["loss"].to_numpy()))]
+    if worst["loss"] - PICKED * (worst["loss"] - worst["loss_low"]) <= result.loss.value:
+        return f"No stretch of {words.inert(title, 80)} clearly errs more than the others."
+    return (
+        f"The loss is highest where {words.inert(title, 80)} is {words.inert(worst['bin'], 60)} "
+        f"({write.amount(worst['loss'])}, against {write.amount(result.loss.value)} over all rows)."
+    )
+
+
+def worst_rows(result: Decomposition) -> list[Appendix]:
+    worst = result.rows[result.rows["loss"] > 0].nlargest(WORST_ROWS, "loss")
+    if worst.empty:
+        return []
+    named, write = worst.filter(["target", "prediction"]), Lines(worst, result.loss_style).write
+
+    def text(cell: object) -> str:
+        if result.run.classes is None and isinstance(cell, Real):
+            return words.number(float(cell), float(named.abs().max().max()), 4)
+        return words.inert(cell, words.NAME)
+
+    columns = {name: list(map(text, column.array)) for name, column in named.items()}
+    for term in ("loss", "variance", "bias_plus_noise"):
+        columns[write.term(term)] = list(map(write.amount, worst[term]))
+    footnote = (
+        "Rows count from 0 in the data as measured. Where variance is the smaller part, most "
+        "refits miss the row alike: check its label."
+    )
+    grid = Grid.of_columns("row", worst.index, columns)
+    return [Appendix("The rows that err most", footnote, grid=grid)]
+
+
+CALLS = {
+    "decompose": Call("Decomposition"),
+    "simulate": Call("Simulation"),
+    "decompose_predictions": Call(
+        "Decomposition of predictions",
+        inputs=("predictions", "y", "trained_on=trained_on"),
+        seeded=False,
+    ),
+}
+VIEW = View(Decomposition, summary, charts, worst_rows, CALLS)

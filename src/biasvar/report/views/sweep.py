@@ -1,0 +1,84 @@
+"""The terms along a parameter."""
+
+from __future__ import annotations
+
+from functools import partial
+from numbers import Real
+
+import numpy as np
+
+from biasvar.report import canvas, words
+from biasvar.report.series import Lines
+from biasvar.report.summary import NEXT, PURPLE, Section, Summary
+from biasvar.report.view import Chart, View
+from biasvar.results.comparison import Sweep
+
+LONGEST_VALUES = 2_500  # characters, in the code that repeats the run
+
+
+def summary(result: Sweep) -> Summary:
+    lines, param = Lines(result.table, result.loss_style), words.inert(result.param, words.NAME)
+    names, best, overfit = lines.names(), lines.best, result.overfit_index
+    answer = [f"There the {lines.write.phrase(result.decompositions[best].loss)}."]
+    if ties := lines.ties():
+        answer.append(f"It is too close to call against {words.listed(ties)}.")
+    if overfit is None:
+        answer.append("No value clearly overfits.")
+    else:
+        answer.append(
+            f"Overfitting starts at {names[overfit]}: train loss falls while test loss rises."
+        )
+    if result.descends_again:
+        answer.append("Past the peak the loss falls again (double descent), so it is no simple U.")
+    step, values = f"Set {param} to {names[best]}.", result.table["value"].to_numpy()
+    if len(values) > 1 and not ties and values[best] in (values.min(), values.max()):
+        side = "larger" if values[best] == values.max() else "smaller"
+        step += f" It is at the end of the range, so try {side} values too, if there are any."
+    tags = {best: " (best)"} if overfit is None else {overfit: " (overfits)", best: " (best)"}
+    tagged = [name + tags.get(row, "") for row, name in enumerate(names)]
+    fits = sum(terms.fits for terms in result.decompositions)
+    return Summary(
+        verdict=f"The loss is lowest at {param} = {names[best]}.",
+        answer=answer,
+        next_step=step,
+        sections=[Section(grid=lines.grid(param, tagged, tags)), Section(NEXT, [step])],
+        basis=words.basis(result.run, result.decompositions[0].n_train, fits),
+    )
+
+
+def charts(result: Sweep) -> dict[str, Chart]:
+    return {"terms": Chart("The parts of the loss", partial(_terms, result))}
+
+
+def _terms(result: Sweep, ax: canvas.Axes) -> str:
+    table, style, param = result.table, result.loss_style, words.inert(result.param, words.NAME)
+    lines, x = Lines(table, style), table["value"].to_numpy()
+    names, best, overfit = lines.names(), lines.best, result.overfit_index
+    ordered = all(v is None or (isinstance(v, Real) and type(v) is not bool) for v in result.values)
+    if not ordered or len(set(names)) < 2:
+        kept = np.sort(np.argsort(table["loss"].to_numpy())[: canvas.MOST_BARS])
+        Lines(table.iloc[kept], style).draw_bars(ax, [f"{param} = {names[row]}" for row in kept])
+    else:
+        if np.isfinite(x).all():
+            canvas.even_scale(ax, x)
+        else:  # None or infinity, for no limit, has no place on a scale
+            x = np.arange(len(x))
+            ticks = canvas.thinned(x[::-1], 8)
+            ax.set_xticks(ticks, [names[tick] for tick in ticks], **canvas.LITERAL)
+        order = np.argsort(x, kind="stable")
+        Lines(table.iloc[order], style).draw_areas(ax, x[order], param)
+        canvas.ring(ax, x[best], table["loss"].iloc[best], markersize=9, label="best")
+        if overfit is not None:
+            ax.axvline(x[overfit], color=PURPLE, linewidth=1.4, label="overfits")
+        canvas.legend(ax)
+    facts = [f"The loss is lowest at {param} = {names[best]}"]
+    facts += [] if overfit is None else [f"overfitting starts at {names[overfit]}"]
+    facts += ["past its peak the loss descends again"] * result.descends_again
+    return f"{words.listed(facts)}."
+
+
+def _varied(result: Sweep) -> list[str]:
+    return [repr(result.param), words.inert(repr(list(result.values)), LONGEST_VALUES)]
+
+
+VIEW = View(Sweep, summary, charts, varied=_varied)
