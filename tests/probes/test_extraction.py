@@ -120,6 +120,27 @@ def test_a_loaded_model_is_left_as_it_was(tiny):
     assert [part.training for part in model.modules()] == modes
 
 
+@pytest.mark.parametrize("hub_bars", [True, False])
+def test_loading_leaves_the_process_as_it_was(tiny, tmp_path, hub_bars):
+    from huggingface_hub import utils as hub
+
+    def state():
+        logging = transformers.logging
+        bars = logging.is_progress_bar_enabled(), hub.are_progress_bars_disabled()
+        return bars, logging.get_verbosity(), torch.get_rng_state().tolist()
+
+    folder = tiny("bert")  # its file lacks the pooler's weights
+    try:
+        (hub.enable_progress_bars if hub_bars else hub.disable_progress_bars)()
+        before = state()
+        activations(folder, TEXTS)
+        with pytest.raises(BiasvarError, match="Can't load"):
+            activations(tmp_path, TEXTS)
+        assert state() == before
+    finally:
+        hub.enable_progress_bars()
+
+
 def test_a_stopped_run_resumes(llama, tmp_path, batches, monkeypatch):
     from biasvar.engines.progress import Progress
 

@@ -15,7 +15,7 @@ from biasvar.plans.split import Split
 from biasvar.probes.estimator import LinearProbe, standardized
 from biasvar.solvers.ridge import ridge_path, row_space
 from biasvar.stats.bounds import ridge_degrees_of_freedom
-from biasvar.stats.intervals import Estimate, quantile
+from biasvar.stats.intervals import Estimate, Sample
 
 HALVINGS = 6
 
@@ -53,11 +53,9 @@ class ChosenLayer:
         for _ in range(HALVINGS):
             halves = ring.arcs(split, split.places(rng), 0.5, [0, 0.5], rng).fits
             cosines.append([self._cosine(model, [h.train for h in halves]) for model in models])
-        margins = quantile(HALVINGS) * np.std(cosines, axis=0, ddof=1)
-        return [
-            Estimate.around(mean, margin).clipped(-1, 1)
-            for mean, margin in zip(np.mean(cosines, axis=0), margins, strict=True)
-        ]
+        means = [Sample.of(HALVINGS).estimate(own) for own in np.transpose(cosines)]
+        # Halvings share their rows, so more of them must not narrow the interval.
+        return [Estimate.around(m.value, m.margin * HALVINGS**0.5).clipped(-1, 1) for m in means]
 
     def _cosine(self, model: LinearProbe, halves: Sequence[NDArray]) -> float:
         """Over the classes that both halves hold."""

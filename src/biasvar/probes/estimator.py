@@ -14,7 +14,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from biasvar.errors import BiasvarError
 from biasvar.probes.folds import class_shares
 from biasvar.probes.layer import column_factors, logistic_path
-from biasvar.solvers.ridge import ridge_path
+from biasvar.solvers.ridge import ridge_coefficients
 
 KINDS = ("logistic", "ridge", "mean_difference")
 FLOATS = (np.float64, np.float32)
@@ -74,14 +74,10 @@ class LinearProbe(ClassifierMixin, BaseEstimator):
         shares = (weights / weights.sum()).astype(Z.dtype)
         centre, root = shares @ Z, np.sqrt(shares)[:, None]
         Z, Y = root * (Z - centre), root * (np.eye(len(priors))[labels] / priors - 1)
-        w = means = Z.T @ Y
-        if self.kind == "ridge":
-            wide = len(Z) < Z.shape[1]
-            gram = (Z @ Z.T if wide else Z.T @ Z).astype(float)
-            (solution,) = ridge_path(gram, Y if wide else means, [self.strength])
-            if solution is None:
-                raise BiasvarError(f"Ridge can't be solved at strength={self.strength}. Raise it.")
-            w = Z.T @ solution if wide else solution
+        means = Z.T @ Y
+        w = ridge_coefficients(Z, Y, self.strength) if self.kind == "ridge" else means
+        if w is None:
+            raise BiasvarError(f"Ridge can't be solved at strength={self.strength}. Raise it.")
         if self.offsets is None:
             offsets = -self.slope * np.vecdot(w.T, means.T) / 2
         else:

@@ -17,6 +17,7 @@ from scipy.linalg import lapack
 from biasvar.probes.folds import EVERY_FOLD, Folds, Union
 from biasvar.results.probe import Scaling
 from biasvar.solvers.logistic import fit_logistic
+from biasvar.solvers.ridge import ridge_path
 
 RIDGE_STRENGTHS = (1e-5, 1e-4, 1e-3, 1e-2, 1e-1, 1.0, np.inf)
 """At infinity, ridge is the difference of the class means."""
@@ -130,7 +131,7 @@ class Layer:
         kernel *= unit
         kernel *= unit.T
         # The last column solves for the intercept, which makes each dual vector sum to 0.
-        duals = root * _ridge_path(kernel, root * np.column_stack([Y, np.ones(len(Y))]))
+        duals = root * _every_strength(kernel, root * np.column_stack([Y, np.ones(len(Y))]))
         duals, level = duals[..., :-1], duals[..., -1:]
         duals -= level * (duals.sum(axis=1, keepdims=True) / level.sum(axis=1, keepdims=True))
         return np.vstack(list(duals.mT / variance), dtype=np.float32) @ across
@@ -144,7 +145,7 @@ class Layer:
         covariance = (products[:-1, :-1] - products[:-1, -1:] * products[-1:, :-1]) * unit * unit.T
         spread = np.zeros((len(self.Z), Y.shape[1]), np.float32)
         spread[rows] = shares[:, None] * Y
-        directions = unit * _ridge_path(covariance, unit * (self.Z.T @ spread))
+        directions = unit * _every_strength(covariance, unit * (self.Z.T @ spread))
         return np.vstack(list(directions.mT)) @ self.Z.T
 
     def features(self, view: View) -> NDArray:
@@ -196,17 +197,10 @@ def logistic_path(
     return w, fits.intercepts.reshape(*C.shape, -1)
 
 
-def _ridge_path(matrix: NDArray, right: NDArray) -> NDArray:
-    """`(strengths, *right.shape)`, for a matrix whose trace is about 1.
+def _every_strength(matrix: NDArray, right: NDArray) -> NDArray:
+    """Ridge's `(strengths, *right.shape)`, for a float32 matrix whose trace is about 1.
 
-    Such strengths bound the condition number, so float32 serves and needs no estimate of it. That
-    is over twice as fast as the engine's path.
+    The strengths then bound the condition number. One that rounding defeats takes the next's fit.
     """
-    right = np.asfortranarray(right, np.float32)
-    path = [right] * len(RIDGE_STRENGTHS)
-    for i in reversed(range(len(path) - 1)):
-        shifted = matrix.copy()
-        shifted.flat[:: len(matrix) + 1] += RIDGE_STRENGTHS[i]
-        _, solution, failed = lapack.sposv(shifted.T, right, lower=True, overwrite_a=True)
-        path[i] = path[i + 1] if failed else solution
-    return np.stack(path)
+    fits = [*ridge_path(matrix, right, RIDGE_STRENGTHS[:-1], np.inf), right.astype(np.float32)]
+    return np.stack([next(f for f in fits[i:] if f is not None) for i in range(len(fits))])

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import hashlib
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from os import PathLike, fspath
 from pathlib import Path
 from typing import Any
@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 import torch
 import transformers
+from huggingface_hub import utils as hub
 from numpy.typing import NDArray
 
 from biasvar.errors import BiasvarError
@@ -111,11 +112,17 @@ def _evaluating(module: torch.nn.Module) -> Iterator[None]:
 def _loading(what: str, source: str) -> Iterator[None]:
     """Turn a failure into a message, and hush the list of unused weights, such as the head's."""
     logging = transformers.logging
-    level, bars = logging.get_verbosity(), logging.is_progress_bar_enabled()
-    logging.set_verbosity_error()
-    logging.disable_progress_bar()
     try:
-        yield
+        with ExitStack() as undo:
+            undo.callback(logging.set_verbosity, logging.get_verbosity())
+            logging.set_verbosity_error()
+            if logging.is_progress_bar_enabled():
+                if hub.are_progress_bars_disabled():  # transformers switches the hub's bars too
+                    undo.callback(hub.disable_progress_bars)
+                undo.callback(logging.enable_progress_bar)
+                logging.disable_progress_bar()
+            with torch.random.fork_rng(devices=[]):  # weights that a file lacks are drawn at random
+                yield
     except MemoryError:
         raise
     except Exception as error:  # each file format and the hub have errors of their own
@@ -129,10 +136,6 @@ def _loading(what: str, source: str) -> Iterator[None]:
             f"Can't load the {what} {source!r}: {cause}. Give a name on the Hugging Face Hub, or "
             "a folder that save_pretrained wrote."
         ) from error
-    finally:
-        logging.set_verbosity(level)
-        if bars:
-            logging.enable_progress_bar()
 
 
 def _load_model(source: str, device: str, dtype: str) -> Any:

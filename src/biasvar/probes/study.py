@@ -19,12 +19,12 @@ from biasvar.probes.estimator import LinearProbe
 from biasvar.probes.extraction import Activations
 from biasvar.probes.folds import deal
 from biasvar.probes.inputs import check_activations, check_transfer, sketch
-from biasvar.probes.scores import cover_probability
 from biasvar.probes.search import CONTROL, TRUE, Trial, layer_of, search
 from biasvar.probes.tables import Scorer, transfers
 from biasvar.probes.tasks import Tasks
 from biasvar.results.diagnosis import Diagnosis, Remedy
 from biasvar.results.probe import Probe
+from biasvar.stats.bounds import cover_probability
 from biasvar.stats.intervals import Estimate
 from biasvar.studies.diagnose import MORE_ROWS
 from biasvar.studies.table import TableStudy

@@ -7,14 +7,15 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.special import softmax
+from numpy.typing import NDArray
+from scipy.special import logsumexp, softmax
 
 from biasvar.probes.estimator import LinearProbe
 from biasvar.probes.folds import EVERY_FOLD, Folds
 from biasvar.probes.inputs import Transfer
-from biasvar.probes.scores import SHARED_ROWS, auroc, share
 from biasvar.probes.search import CONTROL, TRUE, Search, Trial, best
 from biasvar.stats.intervals import Estimate, Sample
+from biasvar.stats.rates import CROSS_VALIDATION_INFLATION, auroc, rate
 from biasvar.studies.table import TableStudy
 
 TRANSFER_COLUMNS = {
@@ -35,7 +36,7 @@ class Scorer:
         self.rounds = [at for at, each in enumerate(folds.rounds) if len(each.test)]
         self._order = np.argsort(np.concatenate([each.test for each in folds.tested]))
         self._labels = folds.labels[:, split.scored]
-        self._inflation = 1.0 if split.scored_units is None else SHARED_ROWS
+        self._inflation = 1.0 if split.scored_units is None else CROSS_VALIDATION_INFLATION
         self._pool = folds.rows(EVERY_FOLD)
         self._trained = Sample(folds.weights[self._pool], split.units[np.argsort(split.pool)])
         self.chance = float(np.bincount(self._labels[TRUE], study.sample.weights).max().round(12))
@@ -45,7 +46,7 @@ class Scorer:
 
     def accuracy(self, trials: Sequence[Trial], labelling: int = TRUE) -> Estimate:
         hits = self._logits(trials).argmax(axis=0) == self._labels[labelling]
-        return share(hits.astype(float), self.sample, self._inflation)
+        return rate(hits.astype(float), self.sample, self._inflation)
 
     def train_accuracy(self, trials: Sequence[Trial]) -> Estimate:
         hits, tries = np.zeros((2, len(self.folds.of_row)))
@@ -53,7 +54,7 @@ class Scorer:
             rows = self.folds.rows(each.folds)
             hits[rows] += trial.right
             tries[rows] += 1
-        return share(hits[self._pool] / tries[self._pool], self._trained)
+        return rate(hits[self._pool] / tries[self._pool], self._trained)
 
     def auroc(self, trials: Sequence[Trial]) -> Estimate:
         # A round's class shares say the opposite of its test rows', so they are taken out.
@@ -65,7 +66,7 @@ class Scorer:
             for each, trial in zip(self.folds.tested, trials, strict=False)
         ]
         logits = np.hstack(evidence)[:, self._order]
-        return auroc(logits, self._labels[TRUE], self.sample, self._inflation)
+        return auroc(_log_odds(logits), self._labels[TRUE], self.sample, self._inflation)
 
     def brier(self, trials: Sequence[Trial]) -> float:
         targets = np.eye(self.folds.classes)[self._labels[TRUE]]
@@ -109,6 +110,12 @@ class Scorer:
         )
 
 
+def _log_odds(logits: NDArray) -> NDArray:
+    """`(rows, classes)`: each class against the rest. Probabilities would tie at 0 and 1."""
+    rest = [logsumexp(np.delete(logits, c, axis=0), axis=0) for c in range(len(logits))]
+    return (logits - rest).round(9).T
+
+
 def _columns(name: str, estimate: Estimate) -> dict[str, float]:
     return {name: estimate.value, f"{name}_low": estimate.low, f"{name}_high": estimate.high}
 
@@ -121,13 +128,16 @@ def transfers(
         sample = Sample(np.ones(len(each.labels)), each.groups)
         logits = np.full((len(classes), len(each.labels)), -1e9)
         logits[np.isin(classes, model.classes_)] = model.logits(each.X[:, layer]).T
-        hits, ranking = logits.argmax(axis=0) == each.labels, auroc(logits, each.labels, sample)
+        hits, ranking = (
+            logits.argmax(axis=0) == each.labels,
+            auroc(_log_odds(logits), each.labels, sample),
+        )
         lines.append(
             {
                 "name": each.name,
                 "rows": len(hits),
                 "chance": np.bincount(each.labels).max() / len(hits),
-                **_columns("accuracy", share(hits.astype(float), sample)),
+                **_columns("accuracy", rate(hits.astype(float), sample)),
                 **_columns("auroc", ranking),
                 "inverted": ranking.high < 0.5,
             }

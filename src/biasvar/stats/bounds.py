@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import numpy as np
+from scipy.special import bdtr
 
 from biasvar.arrays import Floats
 
@@ -17,3 +18,11 @@ def ridge_degrees_of_freedom(eigenvalues: Floats, alpha: float) -> float:
     """The trace of the smoother matrix, from the eigenvalues of a Gram matrix."""
     kept = eigenvalues[eigenvalues > eigenvalues.max() * len(eigenvalues) * np.finfo(float).eps]
     return float((kept / (kept + alpha)).sum())
+
+
+def cover_probability(rows: int, dimensions: int) -> float:
+    """The share of two-class labellings of points in general position that a hyperplane separates.
+
+    With an intercept it is 2^(1 - n) Σ C(n - 1, k) over k from 0 to d (Cover 1965).
+    """
+    return float(bdtr(min(dimensions, rows - 1), rows - 1, 0.5))
