@@ -1,10 +1,11 @@
-"""Time `mc_dropout` against a loop over passes that computes the same statistics, on one core.
+"""Time `mc_dropout` against a loop over passes that computes the same statistics, in CPU time.
 
 python benchmarks/mc_dropout_speed.py [part of a case's name ...]
 """
 
 import sys
-import timeit
+import time
+from timeit import timeit
 
 import torch
 import transformers as hf
@@ -87,7 +88,7 @@ def compare(name):
     ways = (lambda: loop(module, inputs, passes), lambda: mc_dropout(module, inputs, passes=passes))
     rounds = []  # the two take turns for three seconds, and each keeps its best time
     while sum(map(sum, rounds)) < 3:
-        rounds.append([timeit.timeit(way, number=1) for way in ways])
+        rounds.append([timeit(way, timer=time.process_time, number=1) for way in ways])
     theirs, ours = map(min, zip(*rounds, strict=True))
     print(f"| {name} | {theirs:.3g} s | {ours:.3g} s | {theirs / ours:.1f}x |", flush=True)
 

@@ -1,9 +1,10 @@
-"""Time 20 refits of a network, trained as stacks, against plain PyTorch loops. One core each.
+"""Time 20 refits of a network, trained as stacks, against plain PyTorch loops. CPU time, one core.
 
 python benchmarks/networks.py
 """
 
-import timeit
+import time
+from timeit import timeit
 
 import numpy as np
 import torch
@@ -64,7 +65,8 @@ def compare(name):
     sets = [(rng.normal(size=shape), rng.integers(3, size=shape[0]), None, i) for i in range(FITS)]
     arguments = (module, settings, sets, batch_size, epochs)
     ways = (lambda: loop(*arguments), lambda: stacks(*arguments))
-    theirs, ours = np.min([[timeit.timeit(way, number=1) for way in ways] for _ in range(2)], 0)
+    rounds = [[timeit(way, timer=time.process_time, number=1) for way in ways] for _ in range(2)]
+    theirs, ours = np.min(rounds, axis=0)
     print(f"| {name} | {theirs:.2f} s | {ours:.2f} s | {theirs / ours:.1f}x |", flush=True)
 
 

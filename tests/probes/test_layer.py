@@ -10,7 +10,7 @@ from sklearn.preprocessing import StandardScaler
 from biasvar import BiasvarError
 from biasvar.probes import LinearProbe
 from biasvar.probes.folds import Folds
-from biasvar.probes.layer import RIDGE_STRENGTHS, UNSCALED, Layer, View
+from biasvar.probes.layer import RIDGE_STRENGTHS, UNSCALED, Layer, Scales
 
 TRAIN = (0, 1, 3)
 
@@ -24,8 +24,8 @@ def problem(width, classes, scaling):
     rows = folds.rows(TRAIN)
     Z = StandardScaler(with_std=scaling == "standard").fit(X[rows]).transform(X)
     Z /= np.sqrt(Z[rows].var(axis=0).sum())
-    view = UNSCALED if scaling == "none" else View(scaling, TRAIN)
-    return X, Z, y, weights[rows], rows, Layer(X, folds), view
+    scales = UNSCALED if scaling == "none" else Scales(scaling, TRAIN)
+    return X, Z, y, weights[rows], rows, Layer(X, folds), scales
 
 
 every_shape = pytest.mark.parametrize(
@@ -36,9 +36,9 @@ every_shape = pytest.mark.parametrize(
 
 @every_shape
 def test_ridge_is_scikit_learn_s(width, classes, scaling):
-    X, Z, y, weights, rows, layer, view = problem(width, classes, scaling)
+    X, Z, y, weights, rows, layer, scales = problem(width, classes, scaling)
     Y = np.eye(classes)[y[rows]] / (np.bincount(y[rows], weights) / weights.sum())
-    for strength, scores in zip(RIDGE_STRENGTHS, layer.ridge(view, TRAIN)[0], strict=True):
+    for strength, scores in zip(RIDGE_STRENGTHS, layer.ridge(scales, TRAIN)[0], strict=True):
         finite = min(strength, 1e6)
         expected = Ridge(finite * weights.sum()).fit(Z[rows], Y, weights).predict(Z) - 1
         expected *= finite if strength > finite else 1
@@ -46,15 +46,17 @@ def test_ridge_is_scikit_learn_s(width, classes, scaling):
         np.testing.assert_allclose(scores.T, expected, atol=2e-3 * np.abs(expected).max())
         kind = "mean_difference" if strength > finite else "ridge"
         model = LinearProbe(kind, strength, scaling, 2.0, dict(enumerate(range(classes))))
-        found = model.fit(X[rows], y[rows], weights).predict_proba(X)
-        np.testing.assert_allclose(found, softmax(2 * expected + range(classes), axis=1), atol=1e-4)
+        predicted = model.fit(X[rows], y[rows], weights).predict_proba(X)
+        np.testing.assert_allclose(
+            predicted, softmax(2 * expected + range(classes), axis=1), atol=1e-4
+        )
 
 
 @every_shape
 def test_logistic_is_scikit_learn_s(width, classes, scaling):
-    X, Z, y, weights, rows, layer, view = problem(width, classes, scaling)
+    X, Z, y, weights, rows, layer, scales = problem(width, classes, scaling)
     strengths = (1e-3, 1e-1)
-    path = layer.logistic(view, y, [TRAIN, (0, 1)], strengths)[0]
+    path = layer.logistic(scales, y, [TRAIN, (0, 1)], strengths)[0]
     for strength, logits in zip(strengths, path, strict=True):
         peer = LogisticRegression(C=1 / (strength * weights.sum()), tol=1e-9, max_iter=1000)
         expected = peer.fit(Z[rows], y[rows], weights).predict_proba(Z)
@@ -66,8 +68,8 @@ def test_logistic_is_scikit_learn_s(width, classes, scaling):
 def test_the_difference_of_means_names_the_nearest_mean():
     X, _, y, *_ = problem(8, 3, "none")
     names = np.array(["a", "b", "c"])[y]
-    found = LinearProbe("mean_difference").fit(X, names).predict(X)
-    np.testing.assert_array_equal(found, NearestCentroid().fit(X, names).predict(X))
+    predicted = LinearProbe("mean_difference").fit(X, names).predict(X)
+    np.testing.assert_array_equal(predicted, NearestCentroid().fit(X, names).predict(X))
 
 
 def test_an_unknown_kind_is_refused():

@@ -9,9 +9,9 @@ from biasvar.results.probe import Probe
 FAR_BELOW = 2.0  # margins under chance: luck doesn't reach that far in any of a model's layers
 
 
-def cautions(found: Probe) -> Iterator[str]:
+def cautions(probe: Probe) -> Iterator[str]:
     """The most serious first."""
-    for line in found.transfer.itertuples():
+    for line in probe.transfer.itertuples():
         numbers = f"AUROC {line.auroc:.2f}, accuracy {line.accuracy:.2f}"
         if line.inverted:
             yield (
@@ -26,21 +26,21 @@ def cautions(found: Probe) -> Iterator[str]:
                 f"On {line.name!r} the probe still ranks the classes, but its accuracy is not "
                 f"clearly above chance ({numbers}). Set its threshold on that set."
             )
-    if not found.auroc.low > 0.5:
+    if not probe.auroc.low > 0.5:
         yield (
-            f"The probe is not clearly better than chance: AUROC {found.auroc.value:.2f} "
-            f"({found.auroc.low:.2f} to {found.auroc.high:.2f}). Its layer may be luck."
+            f"The probe is not clearly better than chance: AUROC {probe.auroc.value:.2f} "
+            f"({probe.auroc.low:.2f} to {probe.auroc.high:.2f}). Its layer may be luck."
         )
-    elif found.accuracy.low <= found.chance:
+    elif probe.accuracy.low <= probe.chance:
         yield (
             f"The probe ranks the classes, but its accuracy is not clearly above the "
-            f"{found.chance:.2f} of always naming the largest class. Go by its AUROC."
+            f"{probe.chance:.2f} of always naming the largest class. Go by its AUROC."
         )
-    layers, guess = found.layers, 1 / len(found.run.classes or "ab")
+    layers, guess = probe.layers, 1 / len(probe.run.classes or "ab")
     worst = layers.loc[layers["unregularized_accuracy"].idxmin()]
     margin = (worst["accuracy_high"] - worst["accuracy_low"]) / 2
     if (
-        "groups" not in found.run.options
+        "groups" not in probe.run.options
         and worst["unregularized_accuracy"] < guess - FAR_BELOW * margin
     ):
         yield (

@@ -76,7 +76,7 @@ class ChosenLayer:
         spectrum = np.maximum(np.linalg.eigvalsh(self._covariance(shares)), 0)
         if not (top := spectrum[-1]):
             return [1.0] * len(models)
-        found = []
+        traces = []
         for model in models:
             if model.kind == "logistic":
                 p = self._fitted(model, rows).predict_proba(self.axes[rows])
@@ -88,8 +88,8 @@ class ChosenLayer:
                 trace = ridge_degrees_of_freedom(spectrum, model.strength) / least
             else:
                 trace = spectrum.sum() / top
-            found.append(float(trace) + 1)
-        return found
+            traces.append(float(trace) + 1)
+        return traces
 
     def _covariance(self, weights: NDArray) -> NDArray:
         Z = self.axes[: len(weights)]

@@ -91,14 +91,14 @@ def activations(
     depth, width, can_pad = network.survey(coded[0])
     kept = check_layers(layers, depth)
 
-    found = np.empty((len(coded), len(kept), width), np.float32)
+    pooled = np.empty((len(coded), len(kept), width), np.float32)
     rows: dict[Tokens, list[int]] = {}  # equal texts run once, and so stay exact copies
     for row, text in enumerate(coded):
         rows.setdefault(text, []).append(row)
     keys = {} if store is None else _keys(network.digest(), kept, rows)
     for text, key in keys.items():
         if store and (entry := store.read(key)):
-            found[rows.pop(text)] = entry[0]
+            pooled[rows.pop(text)] = entry[0]
 
     on_cpu = next(network.body.parameters()).device.type == "cpu"
     with Progress("Reading texts", progress) as bar:
@@ -110,13 +110,13 @@ def activations(
                         f"The model gives NaN or infinity on text {rows[text][0]}. If it runs in "
                         "float16, use dtype='bfloat16' or 'float32'."
                     )
-                found[rows[text]] = vectors
+                pooled[rows[text]] = vectors
                 if store:
                     store.write(keys[text], vectors, [])
             bar.advance(len(batch))
     for problem in problems:
         warnings.warn(problem, BiasvarWarning, stacklevel=2)
-    result = found.view(Activations)
+    result = pooled.view(Activations)
     result.layers, result.tokens = tuple(kept), describe(network.tokenizer, coded, pooling)
     return result
 

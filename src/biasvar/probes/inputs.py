@@ -81,7 +81,7 @@ def check_transfer(
         raise BiasvarError(
             "transfer must name its sets: {'negated': (activations, y)}, or with groups as a third."
         )
-    found = []
+    checked = []
     for name, (given, y, *groups) in sets.items():
         called = f"The transfer set {str(name)!r}"
         X = check_activations(given, called, like)
@@ -93,8 +93,8 @@ def check_transfer(
         sketch(X, called)
         labels = label_positions(check_length(y, f"{called}: y", len(X)), classes, called)
         units = check_groups(groups[0], len(X)) if groups else np.arange(len(X))
-        found.append(Transfer(str(name), X, labels, units))
-    return found
+        checked.append(Transfer(str(name), X, labels, units))
+    return checked
 
 
 def label_positions(y: NDArray, classes: NDArray, called: str) -> NDArray[np.intp]:

@@ -26,14 +26,14 @@ TOLERANCE, MOST_STEPS = 1e-4, 200  # of L-BFGS, on columns whose mean variance i
 T = TypeVar("T")
 
 
-class View(NamedTuple):
+class Scales(NamedTuple):
     """A scaling, and the folds that it is learnt from."""
 
     scaling: Scaling
     folds: Union
 
 
-UNSCALED = View("none", EVERY_FOLD)  # it learns nothing, so all training sets can share it
+UNSCALED = Scales("none", EVERY_FOLD)  # it learns nothing, so all training sets can share it
 
 
 def column_factors(variances: NDArray, scaling: str) -> NDArray:
@@ -79,20 +79,20 @@ class Layer:
         return mean, np.where(square - mean**2 > 1e-11 * square, square - mean**2, 0)
 
     @_kept
-    def _factors(self, view: View) -> NDArray:
-        return column_factors(self._moments(view.folds)[1], view.scaling)
+    def _factors(self, scales: Scales) -> NDArray:
+        return column_factors(self._moments(scales.folds)[1], scales.scaling)
 
-    def _variance(self, view: View, folds: Union) -> float:
-        return float(self._moments(folds)[1] @ self._factors(view) ** 2)
+    def _variance(self, scales: Scales, folds: Union) -> float:
+        return float(self._moments(folds)[1] @ self._factors(scales) ** 2)
 
-    def _scaled(self, view: View) -> NDArray:
-        Z = self.Z - self._moments(view.folds)[0].astype(np.float32)
-        Z *= self._factors(view).astype(np.float32)
+    def _scaled(self, scales: Scales) -> NDArray:
+        Z = self.Z - self._moments(scales.folds)[0].astype(np.float32)
+        Z *= self._factors(scales).astype(np.float32)
         return Z
 
     @_kept
-    def _gram(self, view: View) -> NDArray:
-        Z = self._scaled(view)
+    def _gram(self, scales: Scales) -> NDArray:
+        Z = self._scaled(scales)
         return Z @ Z.T
 
     @_kept
@@ -104,7 +104,7 @@ class Layer:
         return Z.T @ Z
 
     @_kept
-    def ridge(self, view: View, folds: Union) -> NDArray:
+    def ridge(self, scales: Scales, folds: Union) -> NDArray:
         """`(labellings, strengths, classes, rows)`, each with a training mean of 0.
 
         The target of a class is its indicator over its share. Its direction is then
@@ -112,21 +112,21 @@ class Layer:
         """
         plan, rows = self.folds, self.folds.rows(folds)
         shape = len(plan.labels), len(RIDGE_STRENGTHS), plan.classes, len(self.Z)
-        if not (variance := self._variance(view, folds)):
+        if not (variance := self._variance(scales, folds)):
             return np.zeros(shape, np.float32)
         shares = plan.weights[rows] / plan.weights[rows].sum()
         one_hot = np.eye(plan.classes)
         targets = np.hstack([(one_hot / plan.priors(y, rows))[y[rows]] for y in plan.labels])
         targets -= shares @ targets
         solve = self._dual if self.wide else self._primal
-        scores = solve(view, folds, rows, shares, targets, variance)
+        scores = solve(scales, folds, rows, shares, targets, variance)
         scores -= scores[:, rows] @ shares[:, None].astype(np.float32)
         return scores.reshape(shape[1], shape[0], *shape[2:]).swapaxes(0, 1)
 
     def _dual(
-        self, view: View, _: Union, rows: NDArray, shares: NDArray, Y: NDArray, variance: float
+        self, scales: Scales, _: Union, rows: NDArray, shares: NDArray, Y: NDArray, variance: float
     ) -> NDArray:
-        across, root = self._gram(view).take(rows, axis=0), np.sqrt(shares)[:, None]
+        across, root = self._gram(scales).take(rows, axis=0), np.sqrt(shares)[:, None]
         kernel, unit = across.take(rows, axis=1), (root / np.sqrt(variance)).astype(np.float32)
         kernel *= unit
         kernel *= unit.T
@@ -137,34 +137,40 @@ class Layer:
         return np.vstack(list(duals.mT / variance), dtype=np.float32) @ across
 
     def _primal(
-        self, view: View, folds: Union, rows: NDArray, shares: NDArray, Y: NDArray, variance: float
+        self,
+        scales: Scales,
+        folds: Union,
+        rows: NDArray,
+        shares: NDArray,
+        Y: NDArray,
+        variance: float,
     ) -> NDArray:
         products = reduce(np.add, map(self._products, folds))
         products = products / products[-1, -1]
-        unit = (self._factors(view) / np.sqrt(variance)).astype(np.float32)[:, None]
+        unit = (self._factors(scales) / np.sqrt(variance)).astype(np.float32)[:, None]
         covariance = (products[:-1, :-1] - products[:-1, -1:] * products[-1:, :-1]) * unit * unit.T
-        spread = np.zeros((len(self.Z), Y.shape[1]), np.float32)
-        spread[rows] = shares[:, None] * Y
-        directions = unit * _every_strength(covariance, unit * (self.Z.T @ spread))
+        weighted = np.zeros((len(self.Z), Y.shape[1]), np.float32)
+        weighted[rows] = shares[:, None] * Y
+        directions = unit * _every_strength(covariance, unit * (self.Z.T @ weighted))
         return np.vstack(list(directions.mT)) @ self.Z.T
 
-    def features(self, view: View) -> NDArray:
+    def features(self, scales: Scales) -> NDArray:
         """`(rows, at most as many columns)` with the same inner products as the scaled layer."""
         if len(self.Z) >= self.Z.shape[1]:
-            return self._scaled(view)
-        gram = self._gram(view)
+            return self._scaled(scales)
+        gram = self._gram(scales)
         factor, order, rank, _ = lapack.spstrf(gram, tol=1e-6 * np.median(gram.diagonal()), lower=1)
         return np.tril(factor)[np.argsort(order), : max(rank, 1)]
 
     def logistic(
-        self, view: View, labels: NDArray, sets: Sequence[Union], strengths: Sequence[float]
+        self, scales: Scales, labels: NDArray, sets: Sequence[Union], strengths: Sequence[float]
     ) -> NDArray:
         """`(sets, strengths, classes, rows)` logits."""
-        plan, Z = self.folds, self.features(view)
+        plan, Z = self.folds, self.features(scales)
         weights = np.zeros((len(sets), len(Z)))
         for row, folds in zip(weights, sets, strict=True):
             row[plan.rows(folds)] = plan.weights[plan.rows(folds)]
-        variances = np.array([self._variance(view, folds) for folds in sets])
+        variances = np.array([self._variance(scales, folds) for folds in sets])
         w, b = logistic_path(Z, labels, weights, variances, strengths)
         scores = (w.reshape(b.size, -1) @ Z.T).reshape(*b.shape, -1) + b[..., None]
         logits = np.full((*b.shape[:2], plan.classes, len(Z)), -1e4, np.float32)

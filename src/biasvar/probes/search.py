@@ -6,10 +6,13 @@ then runs on the layers that did best in that round.
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
-from itertools import product
+from heapq import nsmallest
+from itertools import islice
+from operator import attrgetter
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,7 +21,7 @@ from scipy.special import softmax
 from biasvar.arrays import Floats
 from biasvar.data.dataset import Dataset
 from biasvar.probes.folds import Folds, Round, Union
-from biasvar.probes.layer import RIDGE_STRENGTHS, UNSCALED, Layer, View
+from biasvar.probes.layer import RIDGE_STRENGTHS, UNSCALED, Layer, Scales
 from biasvar.probes.tasks import Tasks
 from biasvar.results.probe import Kind, Scaling
 
@@ -45,12 +48,14 @@ class Trial:
     """For each training row, whether the probe gets it right."""
 
 
-def best(trials: Sequence[Trial]) -> Trial:
-    return min(trials, key=lambda trial: trial.inner_loss)
+_inner_loss = attrgetter("inner_loss")
 
 
-@dataclass(frozen=True)
-class Screen:
+def best(trials: Iterable[Trial]) -> Trial:
+    return min(trials, key=_inner_loss)
+
+
+class Screen(NamedTuple):
     """What one layer showed."""
 
     tuned: list[list[list[Trial]]]
@@ -59,11 +64,12 @@ class Screen:
     """For each tested round."""
 
 
-@dataclass(frozen=True)
-class Search:
+class Search(NamedTuple):
     screens: list[Screen]
     winners: list[list[Trial]]
-    """For each labelling and round."""
+    """For each labelling and tested round."""
+    final: Trial
+    """The choice on all rows."""
     path: list[list[Sequence[Trial]]]
     """For each labelling, each probe on the chosen layer and scaling, in each tested round."""
 
@@ -72,25 +78,24 @@ def search(folds: Folds, tasks: Tasks) -> Search:
     layers = range(tasks.data.X.shape[1])
     screens = tasks.run("Screening layers", [partial(_screen, folds, at) for at in layers])
     finalists = {
-        (labelling, at): sorted(
-            (trial for screen in screens for trial in screen.tuned[labelling][at]),
-            key=lambda trial: trial.inner_loss,
-        )[:FINALISTS]
-        for labelling, at in product((TRUE, CONTROL), range(len(folds.rounds)))
-        if labelling == TRUE or len(folds.rounds[at].test)
+        (labelling, i): nsmallest(
+            FINALISTS, (t for screen in screens for t in screen.tuned[labelling][i]), _inner_loss
+        )
+        for labelling, rounds in ((TRUE, folds.rounds), (CONTROL, folds.tested))
+        for i in range(len(rounds))
     }
     finals = [
-        partial(_best_logistic, folds, trial.layer, trial.scaling, *key)
-        for key, trials in finalists.items()
+        partial(_best_logistic, folds, trial, labelling, folds.rounds[i])
+        for (labelling, i), trials in finalists.items()
         for trial in trials
     ]
     rivals = iter(tasks.run("Logistic probes", finals))
     winners: list[list[Trial]] = [[], []]
     for (labelling, _), trials in finalists.items():
-        winners[labelling].append(best([*trials, *(next(rivals) for _ in trials)]))
+        winners[labelling].append(best([*trials, *islice(rivals, len(trials))]))
     final = winners[TRUE][-1]
-    paths = [partial(_path, folds, final.layer, final.scaling, i) for i in (TRUE, CONTROL)]
-    return Search(screens, winners, tasks.run("Strengths", paths))
+    path = tasks.run("Strengths", [partial(_path, folds, final, i) for i in (TRUE, CONTROL)])
+    return Search(screens, [own[: len(folds.tested)] for own in winners], final, path)
 
 
 def layer_of(data: Dataset, layer: int) -> NDArray:
@@ -100,100 +105,91 @@ def layer_of(data: Dataset, layer: int) -> NDArray:
 
 
 def _screen(folds: Folds, at: int, data: Dataset) -> Screen:
-    layer = Layer(layer_of(data, at), folds)
+    probes = partial(_Probes, Layer(layer_of(data, at), folds), at)
     tuned = [
-        [
-            [best(list(_closed_forms(layer, at, scaling, labelling, each))) for scaling in SCALINGS]
-            for each in folds.rounds
-        ]
-        for labelling in (TRUE, CONTROL)
+        [[best(probes(s, labelling).closed_forms(each)) for s in SCALINGS] for each in rounds]
+        for labelling, rounds in ((TRUE, folds.rounds), (CONTROL, folds.tested))
     ]
-    labels = folds.labels[TRUE]
-    logits = layer.logistic(UNSCALED, labels, [each.folds for each in folds.tested], [0.0])
-    free = [
-        Trial(at, "none", "logistic", 0.0, None, np.nan, *_tested(folds, labels, each, own)[0])
-        for each, own in zip(folds.tested, logits, strict=True)
-    ]
-    return Screen(tuned, free)
+    return Screen(tuned, probes("none", TRUE).unregularized())
 
 
-def _best_logistic(
-    folds: Folds, at: int, scaling: Scaling, labelling: int, round_: int, data: Dataset
-) -> Trial:
-    layer = Layer(layer_of(data, at), folds)
-    return best(list(_logistics(layer, at, scaling, labelling, folds.rounds[round_], inner=True)))
+def _best_logistic(folds: Folds, like: Trial, labelling: int, each: Round, data: Dataset) -> Trial:
+    probes = _Probes(Layer(layer_of(data, like.layer), folds), like.layer, like.scaling, labelling)
+    return best(probes.logistics(each, inner=True))
 
 
-def _path(
-    folds: Folds, at: int, scaling: Scaling, labelling: int, data: Dataset
-) -> list[Sequence[Trial]]:
-    layer = Layer(layer_of(data, at), folds)
-    rounds = [
-        [
-            *_logistics(layer, at, scaling, labelling, each, inner=False),
-            *_closed_forms(layer, at, scaling, labelling, each),
-        ]
-        for each in folds.tested
-    ]
+def _path(folds: Folds, like: Trial, labelling: int, data: Dataset) -> list[Sequence[Trial]]:
+    probes = _Probes(Layer(layer_of(data, like.layer), folds), like.layer, like.scaling, labelling)
+    rounds = [[*probes.logistics(r, inner=False), *probes.closed_forms(r)] for r in folds.tested]
     return list(zip(*rounds, strict=True))
 
 
-def _view(scaling: Scaling, folds: Union) -> View:
-    return UNSCALED if scaling == "none" else View(scaling, folds)
+class _Probes:
+    """The trials of one layer and scaling, on the true labels or on the control's."""
 
+    def __init__(self, layer: Layer, at: int, scaling: Scaling, labelling: int) -> None:
+        self.layer, self.at, self.scaling, self.labelling = layer, at, scaling, labelling
+        self.folds, self.labels = layer.folds, layer.folds.labels[labelling]
 
-def _closed_forms(
-    layer: Layer, at: int, scaling: Scaling, labelling: int, each: Round
-) -> Iterator[Trial]:
-    folds, labels = layer.folds, layer.folds.labels[labelling]
-    # The final round's inner fits are then the other rounds' own, which are known already.
-    inner = [
-        layer.ridge(_view(scaling, each.folds if len(each.test) else rest), rest)[labelling]
-        for _, rest in each.inner()
-    ]
-    scores, y, shares = _held_out(folds, labels, each, inner)
-    slopes, offsets = calibrate(scores, y, shares)
-    losses = _brier(slopes[:, None, None] * scores + offsets[..., None], y, shares)
-    own = (
-        layer.ridge(_view(scaling, each.folds), each.folds)[labelling]
-        if len(each.test)
-        else inner[0]
-    )
-    outcomes = _tested(folds, labels, each, slopes[:, None, None] * own + offsets[..., None])
-    for i, strength in enumerate(RIDGE_STRENGTHS):
-        kind: Kind = "ridge" if strength < np.inf else "mean_difference"
-        yield Trial(at, scaling, kind, strength, (slopes[i], offsets[i]), losses[i], *outcomes[i])
+    def closed_forms(self, each: Round) -> Iterator[Trial]:
+        def ridge(scaled_on: Union, trained_on: Union) -> NDArray:
+            return self.layer.ridge(self._scales(scaled_on), trained_on)[self.labelling]
 
+        tested = len(each.test) > 0
+        # The final round's inner fits are the other rounds' own, which are known already.
+        inner = [ridge(each.folds if tested else rest, rest) for _, rest in each.inner()]
+        own = ridge(each.folds, each.folds) if tested else inner[0]
+        scores, y, shares = self._held_out(each, inner)
+        slopes, offsets = calibrate(scores, y, shares)
+        losses = _brier(slopes[:, None, None] * scores + offsets[..., None], y, shares)
+        logits = slopes[:, None, None] * own + offsets[..., None]
+        for i, strength in enumerate(RIDGE_STRENGTHS):
+            kind: Kind = "ridge" if strength < np.inf else "mean_difference"
+            yield self._trial(each, kind, strength, logits[i], losses[i], (slopes[i], offsets[i]))
 
-def _logistics(
-    layer: Layer, at: int, scaling: Scaling, labelling: int, each: Round, *, inner: bool
-) -> Iterator[Trial]:
-    folds, labels = layer.folds, layer.folds.labels[labelling]
-    sets = [each.folds, *(rest for _, rest in each.inner() if inner)]
-    own, *others = layer.logistic(_view(scaling, each.folds), labels, sets, LOGISTIC_STRENGTHS)
-    losses = _brier(*_held_out(folds, labels, each, others)) if inner else np.full(len(own), np.nan)
-    outcomes = _tested(folds, labels, each, own)
-    for i, strength in enumerate(LOGISTIC_STRENGTHS):
-        yield Trial(at, scaling, "logistic", strength, None, losses[i], *outcomes[i])
+    def logistics(self, each: Round, *, inner: bool) -> Iterator[Trial]:
+        """Without the `inner` fits they can be tested, but not chosen among."""
+        sets = [each.folds, *(rest for _, rest in each.inner() if inner)]
+        scales = self._scales(each.folds)
+        own, *others = self.layer.logistic(scales, self.labels, sets, LOGISTIC_STRENGTHS)
+        losses = _brier(*self._held_out(each, others)) if inner else np.full(len(own), np.nan)
+        for strength, logits, loss in zip(LOGISTIC_STRENGTHS, own, losses, strict=True):
+            yield self._trial(each, "logistic", strength, logits, loss)
 
+    def unregularized(self) -> list[Trial]:
+        """For each tested round."""
+        rounds = self.folds.tested
+        fits = self.layer.logistic(UNSCALED, self.labels, [each.folds for each in rounds], [0.0])
+        return [
+            self._trial(r, "logistic", 0.0, own[0]) for r, own in zip(rounds, fits, strict=True)
+        ]
 
-def _held_out(
-    folds: Folds, labels: NDArray, each: Round, inner: Sequence[NDArray]
-) -> tuple[NDArray, NDArray, Floats]:
-    """The scores of each fold by the fit that left it out, with their labels and shares."""
-    held = [folds.rows((fold,)) for fold in each.folds]
-    rows = np.concatenate(held)
-    scores = [fit.take(own, axis=-1) for fit, own in zip(inner, held, strict=True)]
-    shares = folds.weights[rows] / folds.weights[rows].sum()
-    return np.concatenate(scores, axis=-1, dtype=float), labels[rows], shares
+    def _scales(self, folds: Union) -> Scales:
+        return UNSCALED if self.scaling == "none" else Scales(self.scaling, folds)
 
+    def _held_out(self, each: Round, inner: Sequence[NDArray]) -> tuple[NDArray, NDArray, Floats]:
+        """The scores of each fold by the fit that left it out, with their labels and shares."""
+        held = [self.folds.rows((fold,)) for fold in each.folds]
+        rows = np.concatenate(held)
+        scores = [fit.take(own, axis=-1) for fit, own in zip(inner, held, strict=True)]
+        shares = self.folds.weights[rows] / self.folds.weights[rows].sum()
+        return np.concatenate(scores, axis=-1, dtype=float), self.labels[rows], shares
 
-def _tested(
-    folds: Folds, labels: NDArray, each: Round, logits: NDArray
-) -> list[tuple[NDArray, NDArray]]:
-    """From `(strengths, classes, rows)`: each strength's `Trial.logits` and `Trial.right`."""
-    rows = folds.rows(each.folds)
-    return [(own[:, each.test], own[:, rows].argmax(axis=0) == labels[rows]) for own in logits]
+    def _trial(
+        self,
+        each: Round,
+        kind: Kind,
+        strength: float,
+        logits: NDArray,
+        loss: float = np.nan,
+        calibration: tuple[float, Floats] | None = None,
+    ) -> Trial:
+        """From the `(classes, rows)` logits of the fit on all of the round's folds."""
+        rows = self.folds.rows(each.folds)
+        right = logits[:, rows].argmax(axis=0) == self.labels[rows]
+        return Trial(
+            self.at, self.scaling, kind, strength, calibration, loss, logits[:, each.test], right
+        )
 
 
 def _brier(logits: NDArray, labels: NDArray, shares: Floats) -> Floats:

@@ -70,7 +70,7 @@ def probe(
         folds, tasks = deal(study), Tasks(study.engine, data)
         found = search(folds, tasks)
         scorer, (true, control) = Scorer(study, folds), found.winners
-        final = true[-1]
+        final = found.final
 
         rows = layer_of(data, final.layer)
         layer = ChosenLayer(data, rows, final.scaling)

@@ -15,6 +15,7 @@ from biasvar.probes.folds import EVERY_FOLD, Folds
 from biasvar.probes.inputs import Transfer
 from biasvar.probes.search import CONTROL, TRUE, Search, Trial, best
 from biasvar.stats.intervals import Estimate, Sample
+from biasvar.stats.losses import LOSSES
 from biasvar.stats.rates import CROSS_VALIDATION_INFLATION, auroc, rate
 from biasvar.studies.table import TableStudy
 
@@ -28,20 +29,20 @@ TRANSFER_COLUMNS = {
 
 
 class Scorer:
-    """Its methods take one trial for each round, and ignore that of a round without test rows."""
+    """Its methods take one trial for each tested round."""
 
     def __init__(self, study: TableStudy, folds: Folds) -> None:
         split = study.split
-        self.folds, self.sample, self.loss = folds, study.sample, study.loss
-        self.rounds = [at for at, each in enumerate(folds.rounds) if len(each.test)]
+        self.folds, self.sample = folds, study.sample
         self._order = np.argsort(np.concatenate([each.test for each in folds.tested]))
         self._labels = folds.labels[:, split.scored]
         self._inflation = 1.0 if split.scored_units is None else CROSS_VALIDATION_INFLATION
+        self._trained = [folds.rows(each.folds) for each in folds.tested]
         self._pool = folds.rows(EVERY_FOLD)
-        self._trained = Sample(folds.weights[self._pool], split.units[np.argsort(split.pool)])
+        self._pool_sample = Sample(folds.weights[self._pool], split.units[np.argsort(split.pool)])
         self.chance = float(np.bincount(self._labels[TRUE], study.sample.weights).max().round(12))
 
-    def _logits(self, trials: Sequence[Trial]) -> Any:
+    def _logits(self, trials: Sequence[Trial]) -> NDArray:
         return np.hstack([trial.logits for trial in trials])[:, self._order]
 
     def accuracy(self, trials: Sequence[Trial], labelling: int = TRUE) -> Estimate:
@@ -49,29 +50,23 @@ class Scorer:
         return rate(hits.astype(float), self.sample, self._inflation)
 
     def train_accuracy(self, trials: Sequence[Trial]) -> Estimate:
-        hits, tries = np.zeros((2, len(self.folds.of_row)))
-        for each, trial in zip(self.folds.tested, trials, strict=False):
-            rows = self.folds.rows(each.folds)
-            hits[rows] += trial.right
-            tries[rows] += 1
-        return rate(hits[self._pool] / tries[self._pool], self._trained)
+        rows, right = np.concatenate(self._trained), np.concatenate([t.right for t in trials])
+        hits, tries = np.bincount(rows, right), np.bincount(rows)
+        return rate(hits[self._pool] / tries[self._pool], self._pool_sample)
 
     def auroc(self, trials: Sequence[Trial]) -> Estimate:
         # A round's class shares say the opposite of its test rows', so they are taken out.
         evidence = [
-            trial.logits
-            - np.log(self.folds.priors(self.folds.labels[TRUE], self.folds.rows(each.folds)))[
-                :, None
-            ]
-            for each, trial in zip(self.folds.tested, trials, strict=False)
+            trial.logits - np.log(self.folds.priors(self.folds.labels[TRUE], rows))[:, None]
+            for rows, trial in zip(self._trained, trials, strict=True)
         ]
-        logits = np.hstack(evidence)[:, self._order]
-        return auroc(_log_odds(logits), self._labels[TRUE], self.sample, self._inflation)
+        scores = _log_odds(np.hstack(evidence)[:, self._order])
+        return auroc(scores, self._labels[TRUE], self.sample, self._inflation)
 
     def brier(self, trials: Sequence[Trial]) -> float:
+        probabilities = softmax(self._logits(trials), axis=0).T
         targets = np.eye(self.folds.classes)[self._labels[TRUE]]
-        errors = (softmax(self._logits(trials), axis=0).T - targets) ** 2
-        return float(self.sample.mean(errors.sum(axis=1))) / (2 if self.folds.classes == 2 else 1)
+        return float(self.sample.mean(LOSSES["brier"](probabilities, targets)))
 
     def _beside_control(self, true: Sequence[Trial], control: Sequence[Trial]) -> dict[str, float]:
         return _columns("accuracy", self.accuracy(true)) | {
@@ -80,11 +75,11 @@ class Scorer:
             "control_train_accuracy": self.train_accuracy(control).value,
         }
 
-    def layers(self, found: Search, numbers: Sequence[int]) -> pd.DataFrame:
-        chosen = np.array([found.winners[TRUE][at].layer for at in self.rounds])
+    def layers(self, search: Search, numbers: Sequence[int]) -> pd.DataFrame:
+        chosen = np.array([trial.layer for trial in search.winners[TRUE]])
         lines = []
-        for at, screen in enumerate(found.screens):
-            true, control = ([best(rounds[i]) for i in self.rounds] for rounds in screen.tuned)
+        for at, screen in enumerate(search.screens):
+            true, control = ([*map(best, rounds[: len(chosen)])] for rounds in screen.tuned)
             lines.append(
                 {
                     "layer": numbers[at],
@@ -97,7 +92,7 @@ class Scorer:
             )
         return pd.DataFrame(lines)
 
-    def strengths(self, found: Search, freedom: Sequence[float]) -> pd.DataFrame:
+    def strengths(self, search: Search, freedom: Sequence[float]) -> pd.DataFrame:
         return pd.DataFrame(
             {
                 "kind": true[0].kind,
@@ -106,7 +101,7 @@ class Scorer:
                 **self._beside_control(true, control),
                 "brier": self.brier(true),
             }
-            for true, control, degrees in zip(*found.path, freedom, strict=True)
+            for true, control, degrees in zip(*search.path, freedom, strict=True)
         )
 
 

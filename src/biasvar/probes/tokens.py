@@ -26,16 +26,16 @@ def check_texts(texts: Any) -> list[Any]:
     is_table = len(getattr(texts, "shape", ())) > 1 and not isinstance(texts, np.ndarray)
     if isinstance(texts, (str, bytes, Mapping)) or not isinstance(texts, Iterable) or is_table:
         raise BiasvarError(f"texts is a {type(texts).__name__}. Give a list or a column of texts.")
-    found = [list(t) if isinstance(t, (tuple, np.ndarray)) else t for t in texts]
-    if not found:
+    listed = [list(t) if isinstance(t, (tuple, np.ndarray)) else t for t in texts]
+    if not listed:
         raise BiasvarError("texts is empty. Give at least one text.")
-    for i, text in enumerate(found):
+    for i, text in enumerate(listed):
         if not (text and (isinstance(text, str) or _is_conversation(text))):
             raise BiasvarError(
                 f"Text {i} is {text!r:.60}. Give a string that is not empty, or a list of messages "
                 "such as [{'role': 'user', 'content': 'Hello'}]."
             )
-    return found
+    return listed
 
 
 def _is_conversation(text: Any) -> bool:
@@ -48,7 +48,7 @@ def encode(
     tokenizer: Any, texts: Sequence[Text], pooling: str, skip_markers: bool, most: int | None
 ) -> list[Tokens]:
     """`most` is the longest input that the model takes."""
-    found = []
+    coded = []
     for i, text in enumerate(texts):
         reader = _plain if isinstance(text, str) else _conversation
         ids, read = reader(tokenizer, text, skip_markers)
@@ -59,8 +59,8 @@ def encode(
                 f"Text {i} has {len(ids):,} tokens, but the model takes at most {most:,}. "
                 "Shorten it."
             )
-        found.append(Tokens(tuple(ids), tuple(read[-1:] if pooling == "last" else read)))
-    return found
+        coded.append(Tokens(tuple(ids), tuple(read[-1:] if pooling == "last" else read)))
+    return coded
 
 
 def _plain(tokenizer: Any, text: Any, skip_markers: bool) -> tuple[list[int], list[int]]:
@@ -79,8 +79,8 @@ def _conversation(tokenizer: Any, messages: Any, skip_markers: bool) -> tuple[li
     if not skip_markers:
         return coded["input_ids"], list(range(len(coded["input_ids"])))
     frame = _rendered(tokenizer, [*messages[:-1], {**messages[-1], "content": _PLACEHOLDER}])
-    before, found, after = frame.rpartition(_PLACEHOLDER)
-    if not (found and text.endswith(after) and "offset_mapping" in coded):
+    before, content, after = frame.rpartition(_PLACEHOLDER)
+    if not (content and text.endswith(after) and "offset_mapping" in coded):
         raise BiasvarError(
             "The last message can't be located among this model's tokens. Leave out skip_markers."
         )
