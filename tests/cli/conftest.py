@@ -27,15 +27,11 @@ def frame():
 
 @pytest.fixture(autouse=True)
 def folder(tmp_path, monkeypatch, frame):
-    """An empty working folder, but for t.csv. What a test imports from it is forgotten."""
+    """An empty working folder, but for t.csv."""
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(sys, "path", list(sys.path))
     monkeypatch.setenv("BIASVAR_TRACEBACK", "1")
     frame.to_csv("t.csv", index=False)
-    yield tmp_path
-    for name, module in list(sys.modules.items()):
-        if str(getattr(module, "__dict__", {}).get("__file__")).startswith(str(tmp_path)):
-            del sys.modules[name]
+    return tmp_path
 
 
 @pytest.fixture

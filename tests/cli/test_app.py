@@ -5,8 +5,11 @@ import os
 import signal
 import subprocess
 import sys
+import warnings
 from pathlib import Path
+from types import ModuleType
 
+import cloudpickle
 import pytest
 
 from biasvar.cli import main
@@ -58,6 +61,8 @@ def test_every_command_has_the_output_options(capfd, command):
         ("diagnos", '"diagnose"'),
         (f"diagnose {TABLE} --modle tree", "--model"),
         ("diagnose t.csv", "--target"),
+        ("compare t.csv", "--target"),
+        ("probe t.csv", "--target"),
         (f"diagnose {TABLE} --rows 0", "--rows"),
         (f"diagnose {TABLE} --rows 5", "only 5 rows"),
         ("diagnose absent.csv --target y", "no file 'absent.csv'"),
@@ -134,6 +139,25 @@ def test_json_stays_clean_when_a_model_prints_in_workers(start):
     assert "fitting" in err
 
 
+@pytest.mark.parametrize(("model", "status"), [("Noisy", 0), ("Absent", 2)])
+def test_the_process_is_left_as_it_was(capfd, model, status):
+    def state():
+        streams = [(s, s.errors, os.fstat(s.fileno()).st_ino) for s in (sys.stdout, sys.stderr)]
+        return (
+            (streams, os.fstat(1).st_ino, list(sys.path), list(sys.argv), dict(os.environ)),
+            (list(warnings.filters), warnings.showwarning, signal.getsignal(signal.SIGINT)),
+            {"noisy", "neighbour"} & set(sys.modules),
+        )
+
+    assert main(f"decompose {TABLE} --model linear --jobs 1 --html r.html".split()) == 0  # imports
+    sys.stdout.reconfigure(errors="strict")
+    before, option = state(), write_model(0).replace("Noisy", model)
+    assert main(f"decompose {TABLE} {option} --jobs 1 --fits 6 --html r.html".split()) == status
+    assert state() == before
+    with pytest.raises(ValueError, match="not registered"):
+        cloudpickle.unregister_pickle_by_value(ModuleType("noisy"))
+
+
 def test_a_closed_pipe_is_quiet_and_costs_no_file(start):
     process = start(f"decompose {TABLE} --model sklearn.linear_model:Ridge --save r.npz")
     process.stdout.close()
@@ -147,6 +171,8 @@ def test_an_ascii_terminal(start):
     out, err = process.communicate(timeout=120)
     assert (process.returncode, err) == (0, "")
     assert "variance" in out
+    narrow = start("probe --help", env=ascii_only | {"COLUMNS": "20"})
+    assert (narrow.communicate(timeout=120)[1], narrow.returncode) == ("", 0)
 
 
 @pytest.mark.skipif(os.name != "posix", reason="sends a signal to a process group")

@@ -31,6 +31,21 @@ def test_decompose(run, rows):
     assert result["notes"][0].startswith("Regression on 'y'")
 
 
+def test_no_shortcuts_makes_every_fit_an_ordinary_one(run, monkeypatch):
+    def fit(self, *arguments, **keywords):
+        fitted.append(self)
+        return ordinary(self, *arguments, **keywords)
+
+    fitted, ordinary = [], Ridge.fit
+    monkeypatch.setattr(Ridge, "fit", fit)
+    slow = run(f"decompose {TABLE} {RIDGE} --set alpha=2 --no-shortcuts")
+    assert len(fitted) >= slow["fits"]
+    fitted.clear()
+    quick = run(f"decompose {TABLE} {RIDGE} --set alpha=2")
+    assert len(fitted) < quick["fits"] / 2
+    assert slow["loss"] == pytest.approx(quick["loss"])
+
+
 def test_diagnose(run):
     result = run(f"diagnose {TABLE} {RIDGE} --target-loss 100")
     assert (result["regime"], result["target_loss"]) == ("acceptable", 100)

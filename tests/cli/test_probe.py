@@ -45,16 +45,16 @@ def test_a_real_model_knows_its_cities_and_inverts_on_negations(run):
             for i, city in enumerate(cities.split())
             for off in (0, i + 1)
         ).to_csv(name, index=False)
-    found = run(
+    result = run(
         "probe plain.csv --text statement --target true --groups city --transfer negated.csv "
         "--model HuggingFaceTB/SmolLM2-135M-Instruct --layers 0,2,16,20,24 --fits 15"
     )
-    assert found["accuracy"]["low"] > 0.5 and found["layer"] >= 16
-    assert found["layers"][0]["accuracy"] == 0.5  # every statement ends in the same token
-    assert found["layers"][1]["unregularized_train_accuracy"] == 1
-    assert found["layers"][1]["unregularized_accuracy"] < 0.7
-    assert found["transfer"][0]["inverted"] and "inverts on 'negated.csv'" in found["warnings"][0]
-    assert any("last token" in note and "'.'" in note for note in found["notes"])
+    assert result["accuracy"]["low"] > 0.5 and result["layer"] >= 16
+    assert result["layers"][0]["accuracy"] == 0.5  # every statement ends in the same token
+    assert result["layers"][1]["unregularized_train_accuracy"] == 1
+    assert result["layers"][1]["unregularized_accuracy"] < 0.7
+    assert result["transfer"][0]["inverted"] and "inverts on 'negated.csv'" in result["warnings"][0]
+    assert any("last token" in note and "'.'" in note for note in result["notes"])
 
 
 def test_stored_activations_give_the_library_s_numbers(run, stored):
@@ -62,15 +62,15 @@ def test_stored_activations_give_the_library_s_numbers(run, stored):
     table = pd.read_csv("l.csv")
     table.loc[[3, 40], "Truth"] = None
     table.to_csv("l.csv", index=False, sep=";")
-    found = run(
+    result = run(
         f"{ARRAYS} --groups pair --layers 1..2 --fits 6 --html p.html --transfer negated.csv "
         "--transfer-activations a.npy"
     )
     kept = table["Truth"].notna()
     expected = probe(X[kept, 1:], y[kept], groups=table["pair"][kept], fits=6)
-    assert found["accuracy"] == expected.to_dict()["accuracy"]
-    assert found["layer"] == 2 and found["transfer"][0]["inverted"]
-    assert any("dropped 2 rows" in note for note in found["notes"])
+    assert result["accuracy"] == expected.to_dict()["accuracy"]
+    assert result["layer"] == 2 and result["transfer"][0]["inverted"]
+    assert any("dropped 2 rows" in note for note in result["notes"])
     assert "negated.csv" in Path("p.html").read_text(encoding="utf-8")
 
 
@@ -82,13 +82,13 @@ def test_the_model_s_options_reach_it(run, stored, monkeypatch):
     asked = {}
     monkeypatch.setattr("biasvar.cli.probe_tables.activations", activations)
     pd.DataFrame({"s": "007", "y": stored[1]}).to_csv("s.csv", index=False)
-    found = run(
+    result = run(
         "probe s.csv --text s --target y --model m --chat --skip-markers --pooling mean "
         "--rows 40 --fits 6 --cache kept"
     )
     assert asked["texts"] == [[{"role": "user", "content": "007"}]] * 40
     assert (asked["pooling"], asked["skip_markers"], asked["cache"]) == ("mean", True, Path("kept"))
-    assert found["run"]["rows"] == 40
+    assert result["run"]["rows"] == 40
 
 
 @pytest.mark.parametrize(

@@ -5,14 +5,14 @@ import pandas as pd
 import pytest
 
 from biasvar import BiasvarError
-from biasvar.cli.options import Data, Run
+from biasvar.cli.options import Data, Running
 from biasvar.cli.problem import load_problem
 
 
 def load(frame, target="y", loss="auto", seed=0, models=(), **options):
     frame.to_csv("t.csv", index=False)
     data = Data(target=target, **options)
-    return load_problem(Path("t.csv"), data, Run(loss=loss, seed=seed), models)
+    return load_problem(Path("t.csv"), data, Running(loss=loss, seed=seed), models)
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,6 @@
 """The command line: arguments in, one library call, report out.
 
-`app`, `commands`, `options` and `job` import nothing heavy, so that `--help` answers at once.
+Nothing heavy is imported until a command runs, so that `--help` answers at once.
 """
 
 from biasvar.cli.app import main

@@ -1,4 +1,4 @@
-"""The program: parse the arguments, run the job, and turn each way of failing into a status."""
+"""The program: parse the arguments, fulfil the request, and turn each failure into a status."""
 
 from __future__ import annotations
 
@@ -8,11 +8,12 @@ import shlex
 import sys
 import warnings
 from collections.abc import Callable, Sequence
+from contextlib import ExitStack
 
 from cyclopts import App, CycloptsError, Parameter
 
 from biasvar.cli import commands, probe
-from biasvar.cli.job import Job, tell
+from biasvar.cli.request import Request, tell
 from biasvar.errors import BiasvarError
 from biasvar.version import __version__
 
@@ -29,7 +30,7 @@ app = App(
     exit_on_error=False,
     suppress_keyboard_interrupt=False,
 )
-COMMANDS: tuple[Callable[..., Job], ...] = (
+COMMANDS: tuple[Callable[..., Request], ...] = (
     commands.demo,
     commands.diagnose,
     commands.decompose,
@@ -47,13 +48,14 @@ for position, command in enumerate(COMMANDS):
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run the command line, and return its exit status."""
     arguments = list(sys.argv[1:] if arguments is None else arguments)
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="replace")  # a label must not fail on an ASCII terminal
     try:
-        with warnings.catch_warnings():
+        with warnings.catch_warnings(), ExitStack() as undo:
             warnings.showwarning = lambda message, *_, **__: tell(f"Warning: {message}")
-            if isinstance(job := app(arguments), Job):
-                job.run(shlex.join(["biasvar", *arguments]))
+            if isinstance(out := sys.stdout, io.TextIOWrapper):  # help that is cut short has a "…"
+                undo.callback(out.reconfigure, errors=out.errors)
+                out.reconfigure(errors="replace")
+            if isinstance(request := app(arguments), Request):
+                request.fulfil(shlex.join(["biasvar", *arguments]))
         sys.stdout.flush()
     except CycloptsError as error:
         error.verbose = False

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-from biasvar.cli.sources import failing_as, is_source, load_object
+from biasvar.cli.sources import UsersCode, failing_as, is_source
 from biasvar.cli.values import parse_settings, split_settings
 from biasvar.data.learner import Learner
 from biasvar.errors import BiasvarError
@@ -18,7 +18,7 @@ NETWORK = "mlp"  # built here, as the other built-in models lie in a layer below
 class Choice:
     """A model's name or source, perhaps with settings after it: `tree max_depth=3`."""
 
-    def __init__(self, spec: str, settings: Sequence[str] = ()) -> None:
+    def __init__(self, spec: str, settings: Sequence[str], code: UsersCode) -> None:
         self.name, *inline = split_settings(spec)
         self.settings = parse_settings([*settings, *inline])
         self.label = " ".join([self.name, *settings, *inline])
@@ -26,7 +26,7 @@ class Choice:
         self.task: str | None = None
         """What the user's own model says that it is. A built-in one takes either task."""
         if is_source(self.name):
-            self.own = load_object(self.name)
+            self.own = code.load(self.name)
             with failing_as(self.name):
                 self.task = Learner(self.own).task
         elif self.name not in (names := [*MODELS, NETWORK]):
@@ -37,12 +37,10 @@ class Choice:
 
     def build(self, X: Any, *, classes: bool) -> Any:
         model = self.own
-        if model is None:
-            model = (
-                _network(X, classes)
-                if self.name == NETWORK
-                else builtin_model(self.name, X, classes=classes)
-            )
+        if self.name == NETWORK:
+            model = _network(X, classes)
+        elif model is None:
+            model = builtin_model(self.name, X, classes=classes)
         if not self.settings:
             return model
         model = Learner(model).template

@@ -6,12 +6,14 @@ from typing import Annotated, Literal
 
 from cyclopts import Group, Parameter, validators
 
-COLUMNS, MODEL, STUDY, FILE, RUN, OUTPUT = (
+COLUMNS, MODEL, STUDY, FILE, RUNNING, OUTPUT = (
     Group.create_ordered(name)
     for name in ("Data", "Model", "Study", "Reading the file", "Running", "Output")
 )
 Count = Annotated[int | None, Parameter(validator=validators.Number(gte=1))]
-Words = Annotated[list[str], Parameter(show_default=False, json_list=False)]
+Flag = Annotated[bool, Parameter(show_default=False)]
+REPEATED = Parameter(show_default=False, json_list=False)
+Words = Annotated[list[str], REPEATED]
 
 
 @Parameter(name="*", group=FILE)
@@ -19,7 +21,7 @@ Words = Annotated[list[str], Parameter(show_default=False, json_list=False)]
 class Format:
     sheet: str | None = None
     """The workbook's sheet. By default the largest."""
-    no_header: Annotated[bool, Parameter(show_default=False)] = False
+    no_header: Flag = False
     """The columns have no names. Name them by position, from 0."""
     header_line: Count = None
     """The line that holds the names, where it is not found."""
@@ -54,15 +56,9 @@ class Data:
     """Use a random sample of this many rows."""
     format: Format = Format()
 
-
-Settings = Annotated[
-    Words,
-    Parameter(
-        name="--set",
-        group=MODEL,
-        help="A parameter of the model as NAME=VALUE, such as max_depth=4. Repeatable.",
-    ),
-]
+    def roles(self) -> dict[str, str | None]:
+        """The columns that the options name."""
+        return {role: getattr(self, role) for role in ("target", "groups", "time", "weights")}
 
 
 @Parameter(name="*", group=MODEL)
@@ -70,12 +66,13 @@ Settings = Annotated[
 class Model:
     model: str = "boosting"
     """linear, knn, tree, forest, boosting, mlp, package.module:name, file.py:name or x.joblib."""
-    settings: Settings = field(default_factory=list)
+    settings: Annotated[Words, Parameter(name="--set")] = field(default_factory=list)
+    """A parameter of the model as NAME=VALUE, such as max_depth=4. Repeatable."""
 
 
-@Parameter(name="*", group=RUN)
+@Parameter(name="*", group=RUNNING)
 @dataclass(frozen=True, kw_only=True)
-class Run:
+class Running:
     loss: Annotated[str, Parameter(group=STUDY)] = "auto"
     """squared, absolute, poisson, log, brier or zero_one. auto is squared, or brier for classes."""
     fits: Count = None
@@ -88,6 +85,8 @@ class Run:
     """A folder that keeps finished fits, so that a stopped run goes on."""
     scheduler: str | None = None
     """The address of a Dask scheduler to run the fits on."""
+    no_shortcuts: Flag = False
+    """Make every fit an ordinary one, even where fits of a known model could share their work."""
 
 
 @Parameter(name="*", group=OUTPUT)
@@ -101,16 +100,24 @@ class Output:
     """Save the result, for `biasvar report` and biasvar.load."""
 
 
+@Parameter(name="*")
+@dataclass(frozen=True, kw_only=True)
+class Common:
+    """The options of every command that runs a study."""
+
+    running: Running = Running()
+    output: Output = Output()
+
+
+@Parameter(name="*", group=COLUMNS)
+@dataclass(frozen=True, kw_only=True)
+class OnTable(Common, Data):
+    model: Model = Model()
+
+
 TablePath = Annotated[
     Path,
     Parameter(group=COLUMNS, help="A CSV, TSV, whitespace table, xlsx, xls or Parquet file."),
 ]
-PARAM = Parameter(group=STUDY, help="The parameter to vary, such as max_depth.")
-VALUES = Parameter(
-    group=STUDY,
-    consume_multiple=True,
-    json_list=False,
-    help="Its values: 1,2,4,None, or whole numbers as 1..10, or steps by a factor as 2..256x2.",
-)
 # What a command gets when none of a group's options is given.
-ANY_MODEL, ANY_RUN, NO_FILES = Model(), Run(), Output()
+ANY_MODEL, ANY_COMMON, NO_FILES = Model(), Common(), Output()

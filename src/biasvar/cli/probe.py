@@ -1,54 +1,27 @@
 """The `probe` command. Like `commands`, it imports nothing heavy."""
 
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 from cyclopts import Parameter
 
-from biasvar.cli.job import Job
-from biasvar.cli.options import (
-    ANY_RUN,
-    COLUMNS,
-    FILE,
-    MODEL,
-    NO_FILES,
-    Count,
-    Data,
-    Format,
-    Output,
-    Run,
-    TablePath,
-    Words,
-)
+from biasvar.cli import options
+from biasvar.cli.options import Common, Count, Data, Flag, Format, TablePath, Words
+from biasvar.cli.request import Request
 from biasvar.errors import BiasvarError
 
 NO_OPTION = Parameter(parse=False)
-Flag = Annotated[bool, Parameter(show_default=False)]
-Files = Annotated[list[Path], Parameter(show_default=False, json_list=False)]
+Files = Annotated[list[Path], options.REPEATED]
 
 
-@Parameter(name="*", group=FILE)
 @dataclass(frozen=True, kw_only=True)
 class TextFormat(Format):
     text: Annotated[list[str], NO_OPTION] = field(default_factory=list)  # --text names the texts
 
 
-@Parameter(name="*", group=COLUMNS)
-@dataclass(frozen=True, kw_only=True)
-class Examples(Data):
-    text: str | None = None
-    """The column of texts for --model to read."""
-    groups: str | None = None
-    """A column that related rows share, such as a statement and its negation."""
-    transfer: Files = field(default_factory=list)
-    """Another table with the same columns, to try the probe on. Repeatable."""
-    task: Annotated[None, NO_OPTION] = None
-    test: Annotated[None, NO_OPTION] = None
-    format: TextFormat = TextFormat()
-
-
-@Parameter(name="*", group=MODEL)
+@Parameter(name="*", group=options.MODEL)
 @dataclass(frozen=True, kw_only=True)
 class Source:
     model: str | None = None
@@ -73,19 +46,24 @@ class Source:
     """auto is float32 on a CPU, and that of the weights on a GPU."""
 
 
-ANY_SOURCE = Source()
+@Parameter(name="*", group=options.COLUMNS)
+@dataclass(frozen=True, kw_only=True)
+class Examples(Common, Data):
+    text: str | None = None
+    """The column of texts for --model to read."""
+    groups: str | None = None
+    """A column that related rows share, such as a statement and its negation."""
+    transfer: Files = field(default_factory=list)
+    """Another table with the same columns, to try the probe on. Repeatable."""
+    task: Annotated[None, NO_OPTION] = None
+    test: Annotated[None, NO_OPTION] = None
+    format: TextFormat = TextFormat()
+    source: Source = Source()
 
 
-def probe(
-    table: TablePath,
-    /,
-    *,
-    examples: Examples,
-    source: Source = ANY_SOURCE,
-    run: Run = ANY_RUN,
-    output: Output = NO_FILES,
-) -> Job:
+def probe(table: TablePath, /, *, examples: Examples) -> Request:
     """Find a linear probe on a language model's activations that holds on new texts."""
+    source, cache = examples.source, examples.running.cache
     if source.activations is None and not (source.model and examples.text):
         raise BiasvarError("Give --model NAME with --text COLUMN, or --activations FILE.npy.")
     if source.activations and source.model:
@@ -95,11 +73,7 @@ def probe(
             "With --activations, each --transfer TABLE needs one --transfer-activations FILE.npy. "
             "With --model, it needs none."
         )
-
-    def make() -> Any:
-        from biasvar.cli.probe_tables import on_tables
-
-        return on_tables(table, examples, source, run)
+    from biasvar.cli.probe_tables import on_tables
 
     inputs = [table, *examples.transfer, source.activations, *source.transfer_activations]
-    return Job(make, output, [*inputs, run.cache])
+    return Request(partial(on_tables, table, examples), examples.output, [*inputs, cache])

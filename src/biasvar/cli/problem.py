@@ -7,15 +7,15 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
-from biasvar.cli.options import Data, Format, Run
+from biasvar.cli.labelled import Labelled, read
+from biasvar.cli.options import Data, Running
 from biasvar.data.columns import check_labels
-from biasvar.data.tables import Table, read_table
 from biasvar.data.tables.names import find, fold
 from biasvar.data.tables.reading import quote
 from biasvar.errors import BiasvarError
+from biasvar.report.words import count
 from biasvar.stats.losses import LOSSES
 
 MOST_CODED_CLASSES = 10  # more whole numbers than this are more often counts than codes
@@ -33,120 +33,44 @@ class Problem:
     """For each row that the loss can be measured on, its place among its file's rows of data."""
 
 
-def read(path: Path, form: Format, **options: Any) -> Table:
-    return read_table(
-        path,
-        header=not form.no_header,
-        sheet=form.sheet,
-        missing=form.missing,
-        text=form.text,
-        decimal=form.decimal,
-        dates=form.dates,
-        header_line=form.header_line,
-        **options,
-    )
-
-
 def load_problem(
-    path: Path, data: Data, run: Run, model_tasks: Sequence[str | None] = ()
+    path: Path, data: Data, running: Running, model_tasks: Sequence[str | None] = ()
 ) -> Problem:
     """`model_tasks` says what each model is: a classifier, a regressor or unknown."""
-    given = {
-        "target": data.target,
-        "groups": data.groups,
-        "time": data.time,
-        "weights": data.weights,
-    }
-    roles = {role: name for role, name in given.items() if name is not None}
-    needed = set(map(fold, roles.values()))
+    needed = {fold(name) for name in data.roles().values() if name is not None}
     table = read(path, data.format, drop=[name for name in data.drop if fold(name) not in needed])
-    columns = {role: table.column(name) for role, name in roles.items()}
-    dropped = {table.column(name) for name in data.drop if fold(name) in needed}
-    target = columns.pop("target")
-    if clash := [role for role, name in columns.items() if name == target] + ["drop"] * (
-        target in dropped
-    ):
-        raise BiasvarError(f"{quote(target)} is the target, so it can't be given to --{clash[0]}.")
+    rows = Labelled(table, data.roles(), data.rows, running.seed)
+    target, dropped = rows.target, [table.column(n) for n in data.drop if fold(n) in needed]
+    for name in dropped:
+        rows.refuse_target(name, "drop")
 
     # The time stays a feature: seasons, weekdays and trends are often what there is to learn.
-    apart = {target, columns.get("groups"), columns.get("weights"), *dropped}
+    apart = {target, rows.names.get("groups"), rows.names.get("weights"), *dropped}
     features = [name for name in table.frame if name not in apart]
     if not features:
         raise BiasvarError(f"{path.name} has no column left to predict from. Drop fewer.")
-    frame = with_target(table, target)
-    unlabelled = len(table.frame) - len(frame)
-    for role, name in columns.items():
-        check_role(table, frame[name], role)
-    classes, why = _task(frame[target], data.task, run.loss, model_tasks)
-    y = _as_target(table, frame[target], classes)
+    classes, why = _task(rows.all[target], data.task, running.loss, model_tasks)
+    keywords, positions = rows.keywords(), rows.used.index
+    y = _target(rows, classes).loc[positions]
 
-    used = f"all {len(frame):,} rows" if not unlabelled else f"{len(frame):,} rows"
-    if data.rows and data.rows < len(frame):
-        used = f"a random {data.rows:,} of {len(frame):,} rows"
-        frame = frame.sample(data.rows, random_state=np.random.default_rng(run.seed)).sort_index()
-        y = y[frame.index]
-    task = f"Classification of {quote(target)}" if classes else f"Regression on {quote(target)}"
+    opening = "Classification of" if classes else "Regression on"
+    extent = rows.extent(f" and {count(len(features), 'feature')}")
     notes = [
-        f"{task}, {why}.",
-        f"Used {used} of {path.name} and {len(features):,} feature{'s' * (len(features) > 1)}"
-        f"{dropped_note(unlabelled)}.",
+        f"{opening} {quote(target)}, {why}.",
+        f"Used {'all ' * (len(y) == len(table.frame))}{extent}.",
         *table.notes,
     ]
-    if columns.get("time") in features:
-        notes.append(f"The time {quote(columns['time'])} is also a feature; --drop takes it out.")
-
-    keywords: dict[str, Any] = {
-        {"weights": "sample_weight"}.get(role, role): frame[name] for role, name in columns.items()
-    }
-    positions = frame.index
+    if (time := rows.names.get("time")) in features:
+        notes.append(f"The time {quote(time)} is also a feature; --drop takes it out.")
     if data.test:
         like = replace(table, frame=table.frame[[*features, target]])
-        test = read(data.test, replace(data.format, header_line=None), like=like)
-        rows = with_target(test, target)
-        keywords["test"] = rows[features], as_labels(rows[target]) if classes else rows[target]
-        unlabelled, positions = len(test.frame) - len(rows), rows.index
-        notes.append(
-            f"Measured on {len(rows):,} rows of {data.test.name}{dropped_note(unlabelled)}."
-        )
-        notes += [f"{data.test.name}: {note}" for note in test.notes if note not in notes]
-    return Problem(frame[features], y, classes, keywords, notes, positions)
-
-
-def dropped_note(rows: int) -> str:
-    return f"; dropped {rows:,} row{'s' * (rows > 1)} without a target" if rows else ""
-
-
-def with_target(table: Table, target: str) -> pd.DataFrame:
-    known = table.frame[target].notna()
-    if not known.any():
-        raise BiasvarError(
-            f"Column {quote(target)} of {table.reading.source} is empty. Add the true values."
-        )
-    return table.frame if known.all() else table.frame[known]
-
-
-def _cell(table: Table, column: pd.Series, marked: Any) -> str:
-    """The opening of a message about the first marked cell."""
-    row = column.index[np.argmax(marked)]
-    return table.reading.cell(column.name, table.lines[row], column[row])
-
-
-def check_role(table: Table, column: pd.Series, role: str) -> None:
-    if (absent := column.isna()).any():
-        where = table.reading.where(table.lines[absent.idxmax()])
-        raise BiasvarError(
-            f"Column {quote(column.name)} has no value in {where} ({absent.sum():,} in all), but "
-            f"--{role} needs one in every row. Fill them in, or delete those rows."
-        )
-    kinds, what = {"time": ("iufM", "numbers or dates"), "weights": ("iuf", "numbers")}.get(
-        role, ("", "")
-    )
-    if kinds and column.dtype.kind not in kinds:
-        raise BiasvarError(
-            f"{_cell(table, column, True)}, but --{role} needs {what}. Choose another."
-        )
-    if role == "weights" and (column < 0).any():
-        raise BiasvarError(f"{_cell(table, column, column < 0)}, but a weight is 0 or more.")
+        other = read(data.test, data.format, header_line=None, like=like)
+        test = Labelled(other, {"target": target})
+        keywords["test"] = test.used[features], test.labels() if classes else test.used[target]
+        positions = test.used.index
+        notes.append(f"Measured on {test.extent()}.")
+        notes += [f"{data.test.name}: {note}" for note in other.notes if note not in notes]
+    return Problem(rows.used[features], y, classes, keywords, notes, positions)
 
 
 def loss_is_for_classes(loss: str) -> bool | None:
@@ -187,29 +111,17 @@ def _task(
     return False, f"since it holds {count:,} different numbers"
 
 
-def as_labels(y: pd.Series) -> pd.Series:
-    """The labels in one type whatever gaps the column had, and in one that classifiers take."""
-    y = y.infer_objects()
-    if y.dtype.kind != "f":
-        return y
-    return y.astype(np.int64) if (y % 1 == 0).all() and y.abs().max() < 2**63 else y.astype(str)
-
-
-def _as_target(table: Table, y: pd.Series, classes: bool) -> pd.Series:
+def _target(rows: Labelled, classes: bool) -> pd.Series:
+    y = rows.all[rows.target]
     if y.dtype.kind == "M":
-        raise BiasvarError(
-            f"{_cell(table, y, True)}: a date can't be the target. Predict a number of days."
-        )
-    if not classes:
-        if y.infer_objects().dtype.kind not in "iufb":
-            raise BiasvarError(
-                f"{_cell(table, y, True)}, but regression needs numbers. Choose another target, or "
-                "a model and a loss for classes."
-            )
-        return y.astype(float)
-    y = as_labels(y)
-    try:
-        check_labels({"y": y.to_numpy()})
-    except BiasvarError as error:
-        raise BiasvarError(f"{quote(y.name)} can't be the target: {error}") from None
-    return y
+        raise rows.refusal(y, ": a date can't be the target. Predict a number of days.")
+    if classes:
+        try:
+            check_labels({"y": (labels := rows.labels()).to_numpy()})
+        except BiasvarError as error:
+            raise BiasvarError(f"{quote(y.name)} can't be the target: {error}") from None
+        return labels
+    if y.infer_objects().dtype.kind not in "iufb":
+        fix = "Choose another target, or a model and a loss for classes."
+        raise rows.refusal(y, f", but regression needs numbers. {fix}")
+    return y.astype(float)

@@ -8,7 +8,7 @@ import importlib.util
 import sys
 import traceback
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -34,27 +34,59 @@ def file_of(spec: str) -> Path | None:
     return Path(place if _is_file(place) else place.replace(".", "/") + ".py") if place else None
 
 
-def load_object(spec: str) -> Any:
-    place, _, name = (spec, "", "") if _is_file(spec) else spec.rpartition(":")
-    is_file = _is_file(place)
-    if is_file and not Path(place).is_file():
-        raise BiasvarError(f"There is no file {place!r}. Check the path.")
-    with failing_as(spec), _importing_from(Path(place).parent if is_file else Path()):
-        if place.lower().endswith(SAVED):
-            import joblib
+class UsersCode(ExitStack):
+    """While it is open, the user's code can import its neighbours, and workers have that code."""
 
-            return joblib.load(place)
-        found: Any = _import_file(Path(place)) if is_file else importlib.import_module(place)
+    def load(self, spec: str) -> Any:
+        place, _, name = (spec, "", "") if _is_file(spec) else spec.rpartition(":")
+        if (is_file := _is_file(place)) and not Path(place).is_file():
+            raise BiasvarError(f"There is no file {place!r}. Check the path.")
+        with failing_as(spec), self._importing_from(Path(place).parent if is_file else Path()):
+            if place.lower().endswith(SAVED):
+                import joblib
+
+                return joblib.load(place)
+            module = _import_file(Path(place)) if is_file else importlib.import_module(place)
+        return _attribute(module, place, name)
+
+    @contextmanager
+    def _importing_from(self, folder: Path) -> Iterator[None]:
+        import cloudpickle
+
+        folders = list(dict.fromkeys([folder.resolve(), Path.cwd()]))
+        self.callback(setattr, sys, "path", sys.path)
+        sys.path = [*sys.path, *(str(each) for each in folders if str(each) not in sys.path)]
+        before, arguments = dict(sys.modules), sys.argv
+        sys.argv = sys.argv[:1]  # a script that parses its own arguments must not see ours
+        try:
+            yield
+        finally:
+            sys.argv = arguments
+            for name, module in list(sys.modules.items()):
+                top = name.partition(".")[0]
+                if before.get(top) is not sys.modules.get(top) and _home(top) in folders:
+                    self.callback(sys.modules.pop, name, None)
+                    if "." not in name:  # a worker elsewhere can't import it, so its code travels
+                        cloudpickle.register_pickle_by_value(module)
+                        self.callback(cloudpickle.unregister_pickle_by_value, module)
+
+
+def _home(name: str) -> Path | None:
+    """The folder that holds a module or package of Python source."""
+    path = Path(getattr(sys.modules.get(name), "__file__", None) or "")
+    return None if path.suffix != ".py" else path.parents[path.stem == "__init__"]
+
+
+def _attribute(holder: Any, place: str, name: str) -> Any:
     for part in name.split("."):
-        if not hasattr(found, part):
-            public = [
-                n for n, v in vars(found).items() if n[0] != "_" and not isinstance(v, ModuleType)
-            ]
+        if not hasattr(holder, part):
+            names = [n for n, value in vars(holder).items() if not isinstance(value, ModuleType)]
+            public = [n for n in names if n[0] != "_"]
             near = difflib.get_close_matches(part, public) or public[-3:] or ["NAME"]
             cause = f"{place} has no {name!r}" if name else f"Say which object in {place} to use"
             raise BiasvarError(f"{cause}. Try {' or '.join(f'{place}:{n}' for n in near)}.")
-        found = getattr(found, part)
-    return found
+        holder = getattr(holder, part)
+    return holder
 
 
 def _import_file(path: Path) -> ModuleType:
@@ -90,26 +122,3 @@ def failing_as(spec: str) -> Iterator[None]:
         )
         cause = f"{type(error).__name__}: {str(error).rstrip('.')}"
         raise BiasvarError(f"{spec} failed{''.join(lines[-1:])}: {cause}. {fix}.") from error
-
-
-@contextmanager
-def _importing_from(folder: Path) -> Iterator[None]:
-    """Let the user's code import its neighbours, and let workers have that code."""
-    import cloudpickle
-
-    folders = list(dict.fromkeys([folder.resolve(), Path.cwd()]))
-    sys.path += [str(each) for each in folders if str(each) not in sys.path]
-    before, arguments = dict(sys.modules), sys.argv
-    sys.argv = sys.argv[:1]  # a script that parses its own arguments must not see ours
-    try:
-        yield
-    finally:
-        sys.argv = arguments
-    # A worker on another machine can't import these modules, so their code travels with the model.
-    for name in [name for name in sys.modules if before.get(name) is not sys.modules[name]]:
-        path = (
-            Path(getattr(sys.modules[name], "__file__", None) or "") if "." not in name else Path()
-        )
-        home = path.parent.parent if path.stem == "__init__" else path.parent
-        if path.suffix == ".py" and home in folders:
-            cloudpickle.register_pickle_by_value(sys.modules[name])

@@ -12,9 +12,9 @@ import joblib
 
 import biasvar as bv
 from biasvar.cli.models import Choice
-from biasvar.cli.options import Data, Model, Run
+from biasvar.cli.options import Model, OnTable, Running
 from biasvar.cli.problem import Problem, load_problem
-from biasvar.cli.sources import failing_as, is_source, load_object
+from biasvar.cli.sources import UsersCode, failing_as, is_source
 from biasvar.data.tables.names import find
 from biasvar.data.worlds import WORLDS, World
 from biasvar.errors import BiasvarError
@@ -27,40 +27,38 @@ WORKER_SECONDS = 60
 
 
 def on_table(
-    study: Callable[..., Result],
-    path: Path,
-    data: Data,
-    specs: Sequence[str],
-    settings: Sequence[str],
-    run: Run,
+    study: Callable[..., Result], path: Path, given: OnTable, specs: Sequence[str]
 ) -> Result:
-    """`study(models, X, y, **common)`, with one model for each of `specs`."""
-    choices = [Choice(spec, settings) for spec in specs]
-    problem = load_problem(path, data, run, [choice.task for choice in choices])
-    models = [choice.build(problem.X, classes=problem.classes) for choice in choices]
-    # A plain class with fit and predict doesn't say which task it is for, so the loss must.
-    if run.loss == "auto" and any(c.own is not None and not c.task for c in choices):
-        run = replace(run, loss="zero_one" if problem.classes else "squared")
-    with common(run) as keywords:
-        result = study(models, problem.X, problem.y, **problem.keywords, **keywords)
+    """`study(*models, X=X, y=y, **common)`, with one model for each of `specs`."""
+    with UsersCode() as code:
+        choices = [Choice(spec, given.model.settings, code) for spec in specs]
+        running = given.running
+        problem = load_problem(path, given, running, [choice.task for choice in choices])
+        models = [choice.build(problem.X, classes=problem.classes) for choice in choices]
+        # A plain class with fit and predict doesn't say which task it is for, so the loss must.
+        if running.loss == "auto" and any(c.own is not None and not c.task for c in choices):
+            running = replace(running, loss="zero_one" if problem.classes else "squared")
+        with common(running) as keywords:
+            result = study(*models, X=problem.X, y=problem.y, **problem.keywords, **keywords)
     return with_notes(_renumbered(_named(result, choices), problem), problem.notes)
 
 
-def on_world(study: Callable[..., Result], name: str, model: Model, run: Run) -> Result:
-    """`study(model, world, **common)`."""
-    world = _world(name)
-    with failing_as(name):
-        X, _ = world.sample(2, 0)
-    choice = Choice(model.model, model.settings)
-    estimator = choice.build(X, classes=world.has_classes)
-    with common(run) as keywords:
-        return _named(study(estimator, world, **keywords), [choice])
+def on_world(study: Callable[..., Result], name: str, model: Model, running: Running) -> Result:
+    """`study(model, world=world, **common)`."""
+    with UsersCode() as code:
+        world = _world(name, code)
+        with failing_as(name):
+            X, _ = world.sample(2, 0)
+        choice = Choice(model.model, model.settings, code)
+        estimator = choice.build(X, classes=world.has_classes)
+        with common(running) as keywords:
+            return _named(study(estimator, world=world, **keywords), [choice])
 
 
-def _world(name: str) -> World:
+def _world(name: str, code: UsersCode) -> World:
     if not is_source(name):
         return WORLDS[find(name, list(WORLDS), what="world", within="biasvar")]()
-    world = load_object(name)
+    world = code.load(name)
     if callable(world):
         with failing_as(name):
             world = world()
@@ -106,16 +104,11 @@ def with_notes(result: Result, notes: Sequence[str]) -> Result:
 
 
 @contextmanager
-def common(run: Run) -> Iterator[dict[str, Any]]:
+def common(running: Running) -> Iterator[dict[str, Any]]:
     """The keywords that every study takes. Inside, fits go to the cluster if one is named."""
-    keywords = {
-        "loss": run.loss,
-        "fits": run.fits,
-        "seed": run.seed,
-        "n_jobs": run.jobs,
-        "cache": run.cache,
-    }
-    if run.scheduler is None:
+    keywords = {name: getattr(running, name) for name in ("loss", "fits", "seed", "cache")}
+    keywords |= {"n_jobs": running.jobs, "shortcuts": not running.no_shortcuts}
+    if running.scheduler is None:
         yield keywords
         return
     try:
@@ -125,10 +118,10 @@ def common(run: Run) -> Iterator[dict[str, Any]]:
             "--scheduler needs Dask. Install the extra: pip install 'biasvar[dask]'."
         ) from None
     try:
-        client = Client(run.scheduler, timeout=CONNECT_SECONDS)
+        client = Client(running.scheduler, timeout=CONNECT_SECONDS)
     except (OSError, ValueError, RuntimeError) as error:
         raise BiasvarError(
-            f"No Dask scheduler answers at {run.scheduler!r} ({error}). Start one with "
+            f"No Dask scheduler answers at {running.scheduler!r} ({error}). Start one with "
             "`dask scheduler`, and give the address that it prints."
         ) from error
     with client:
@@ -136,7 +129,7 @@ def common(run: Run) -> Iterator[dict[str, Any]]:
             client.wait_for_workers(1, timeout=WORKER_SECONDS)
         except TimeoutError:
             raise BiasvarError(
-                f"The scheduler has no workers. Start some with `dask worker {run.scheduler}`."
+                f"The scheduler has no workers. Start some with `dask worker {running.scheduler}`."
             ) from None
         with joblib.parallel_config("dask"):
             yield keywords

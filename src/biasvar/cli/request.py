@@ -11,55 +11,52 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, redirect_stdout, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from biasvar.cli.options import Output
 from biasvar.errors import BiasvarError
-
-if TYPE_CHECKING:
-    from biasvar.results.base import Result
+from biasvar.report.words import inert
+from biasvar.results.base import Result
 
 STDOUT = Path("-")
 
 
+def _as_json(result: Result) -> str:
+    return json.dumps(result.to_dict(), indent=2, allow_nan=False) + "\n"
+
+
+def _write_json(result: Result, path: Path) -> None:
+    from biasvar.results.files import replacing
+
+    with replacing(path) as file:
+        file.write(_as_json(result).encode())
+
+
+WRITERS: dict[str, Callable] = {"html": Result.to_html, "json": _write_json, "save": Result.save}
+
+
 @dataclass(frozen=True)
-class Job:
+class Request:
     """What a command returns: how to make its result, where that goes, and the files it reads."""
 
     make: Callable[[], Result]
     output: Output
     inputs: Sequence[Path | None] = ()
 
-    def run(self, command: str) -> None:
+    def fulfil(self, command: str) -> None:
         files = self._checked_files()
         with _prints_diverted():
             result = self.make()
         if result.run.command is None:
             result = replace(result, run=replace(result.run, command=command))
-
-        def as_json() -> str:
-            return json.dumps(result.to_dict(), indent=2, allow_nan=False) + "\n"
-
-        def write_json(path: Path) -> None:
-            from biasvar.results.files import replacing
-
-            with replacing(path) as file:
-                file.write(as_json().encode())
-
-        writers: dict[str, Callable[[Path], object]] = {
-            "--html": result.to_html,
-            "--json": write_json,
-            "--save": result.save,
-        }
         # Files first, so that a closed pipe costs none of them, and a full disk not the summary.
         failures = []
         for option, path in files.items():
             try:
-                writers[option](path)
+                WRITERS[option](result, path)
             except BiasvarError as error:
                 failures.append(error)
         if self.output.json == STDOUT:
-            sys.stdout.write(as_json())
+            sys.stdout.write(_as_json(result))
         else:
             from biasvar.report.text import show
 
@@ -71,17 +68,12 @@ class Job:
             tell(f"Wrote {', '.join(map(str, files.values()))}.")
 
     def _checked_files(self) -> dict[str, Path]:
-        output = self.output
-        given = {"--html": output.html, "--json": output.json, "--save": output.save}
-        files = {
-            o: path.expanduser()
-            for o, path in given.items()
-            if path and (o, path) != ("--json", STDOUT)
-        }
+        given = {option: path for option in WRITERS if (path := getattr(self.output, option))}
+        files = {o: path.expanduser() for o, path in given.items() if (o, path) != ("json", STDOUT)}
         taken = {path.expanduser(): "an input" for path in self.inputs if path}
         for option, path in files.items():
             if str(path).startswith("-"):
-                raise BiasvarError(f"{option} needs a file's name, not {str(path)!r}.")
+                raise BiasvarError(f"--{option} needs a file's name, not {str(path)!r}.")
             try:
                 if clash := next((taken[other] for other in taken if _same(path, other)), None):
                     raise _unwritable(option, path, f"it is also {clash}")
@@ -93,27 +85,23 @@ class Job:
                 raise _unwritable(option, path, "its folder does not exist") from None
             except OSError as error:
                 raise _unwritable(option, path, error.strerror) from None
-            taken[path] = f"the file for {option}"
+            taken[path] = f"the file for --{option}"
         return files
 
 
 def tell(message: str) -> None:
     """Print one paragraph on standard error, with no character that could steer a terminal."""
-    text = " ".join(message.split())
     with suppress(BrokenPipeError):
-        print("".join(c if c.isprintable() else ascii(c)[1:-1] for c in text), file=sys.stderr)
+        print(inert(message, sys.maxsize), file=sys.stderr)
 
 
 def _same(path: Path, other: Path) -> bool:
-    return (
-        path.samefile(other)
-        if path.exists() and other.exists()
-        else path.resolve() == other.resolve()
-    )
+    both_exist = path.exists() and other.exists()
+    return path.samefile(other) if both_exist else path.resolve() == other.resolve()
 
 
 def _unwritable(option: str, path: Path, cause: str | None) -> BiasvarError:
-    return BiasvarError(f"Can't write {option} {str(path)!r}: {cause}. Choose another path.")
+    return BiasvarError(f"Can't write --{option} {str(path)!r}: {cause}. Choose another path.")
 
 
 @contextmanager
