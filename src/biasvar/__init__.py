@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from biasvar.results.diagnosis import Diagnosis, Remedy
     from biasvar.results.files import load
     from biasvar.stats.intervals import Estimate
+    from biasvar.stats.losses import Loss
     from biasvar.studies.bagging_curve import bagging_curve
     from biasvar.studies.compare import compare
     from biasvar.studies.decompose import decompose
@@ -37,6 +38,7 @@ __all__ = [
     "Diagnosis",
     "Estimate",
     "LearningCurve",
+    "Loss",
     "Remedy",
     "Sweep",
     "VarianceSources",
@@ -62,6 +64,7 @@ _HOMES = {
     "Diagnosis": "results.diagnosis",
     "Estimate": "stats.intervals",
     "LearningCurve": "results.curve",
+    "Loss": "stats.losses",
     "Remedy": "results.diagnosis",
     "Sweep": "results.comparison",
     "VarianceSources": "results.comparison",

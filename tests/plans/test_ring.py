@@ -8,12 +8,17 @@ from biasvar.data.copies import find_repeats
 from biasvar.data.dataset import check_dataset
 from biasvar.plans import ring
 from biasvar.plans.split import split_rows
+from biasvar.stats.layout import SWAPPED
 
 
 def all_rungs(data, rng):
     split = split_rows(data, find_repeats(data).copies, rng)
     rungs = [*ring.ladder(split, rng), *ring.close_pairs(split, rng)]
-    return split, [*rungs, ring.one_size(split, 0.3, rng), ring.bag_member(split, rng)]
+    return split, [
+        *rungs,
+        ring.one_size(split, len(split.pool) * 3 // 10, rng),
+        ring.bag_member(split, rng),
+    ]
 
 
 @settings(max_examples=40, deadline=None, derandomize=True)
@@ -28,14 +33,14 @@ def test_no_row_group_copy_or_later_time_is_on_both_sides(seed, n, classes, grou
     time = rng.integers(80, size=n) if timed else None
     split, rungs = all_rungs(check_dataset(X, y, classes=classes, groups=groups, time=time), rng)
     for rung in rungs:
-        for fit, held in zip(rung.fits, rung.held, strict=True):
+        for fit, held in zip(rung.fits, rung.layout.held, strict=True):
             test = split.scored[held]
             assert len(set(fit.train)) == len(fit.train)
             assert not set(record[fit.train]) & set(record[test])
             assert not grouped or not set(groups[fit.train]) & set(groups[test])
             assert not timed or time[fit.train].max(initial=-1) < time[test].min()
             assert not timed or (np.diff(time[fit.train]) >= 0).all()
-        for i, j in rung.apart:
+        for i, j in rung.layout.apart:
             assert not set(rung.fits[i].train) & set(rung.fits[j].train)
 
 
@@ -44,14 +49,14 @@ def test_sizes_classes_and_overlaps():
     y = np.repeat([0, 1], [810, 90])
     _, rungs = all_rungs(check_dataset(rng.normal(size=(900, 2)), y, classes=True), rng)
     for rung in rungs:
-        assert np.sum(rung.held, axis=0).min() >= 1
+        assert np.sum(rung.layout.held, axis=0).min() >= 1
         for fit in rung.fits:
-            assert len(fit.train) == pytest.approx(900 * rung.share, abs=1)
-            assert y[fit.train].sum() == pytest.approx(90 * rung.share, abs=1.01)
-        for i, j in rung.close:
+            assert len(fit.train) == pytest.approx(rung.layout.n_train, abs=1)
+            assert y[fit.train].sum() == pytest.approx(rung.layout.n_train / 10, abs=1.01)
+        for i, j in rung.layout.close:
             swapped = set(rung.fits[i].train) - set(rung.fits[j].train)
-            assert len(swapped) == pytest.approx(900 * rung.share * ring.SWAPPED, abs=1)
-    assert [len(rung.close) for rung in rungs[3:5]] == [20, 5]
+            assert len(swapped) == pytest.approx(rung.layout.n_train * SWAPPED, abs=1)
+    assert [len(rung.layout.close) for rung in rungs[3:5]] == [20, 5]
 
 
 def test_too_few_groups_are_refused():

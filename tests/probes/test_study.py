@@ -265,7 +265,7 @@ def test_rows_without_weight_teach_and_count_nothing(make_layers):
         (lambda X, y: {"transfer": [(X, y)]}, "must name its sets"),
         (lambda X, y: {"transfer": {"a": (X[:, 0], y)}}, "'a' has 1 layers"),
         (lambda X, y: {"transfer": {"a": (X, y + 1)}}, "has the label 2"),
-        (lambda X, y: {"loss": "squared"}, "is for numbers"),
+        (lambda X, y: {"loss": "squared"}, "is for quantities"),
         (lambda X, y: {"fit_params": {"a": 1}}, "no fit_params"),
         (lambda X, y: {"random_state": 1}, "Did you mean seed"),
     ],

@@ -5,7 +5,7 @@ from scipy import stats
 from biasvar import BiasvarError, vc_bound
 from biasvar.stats.bounds import ridge_degrees_of_freedom
 from biasvar.stats.intervals import Sample
-from biasvar.stats.selection import optimism
+from biasvar.stats.selection import winners_luck
 
 
 def test_single_rows_give_students_interval():
@@ -26,9 +26,9 @@ def test_a_clear_winner_has_no_luck_and_one_of_equals_has():
     losses = np.random.default_rng(0).normal(size=(10, 400))
     losses -= losses.mean(axis=1, keepdims=True)
     # The least of ten standard normals is 1.54 below their mean, on average.
-    assert optimism(losses, Sample.of(400)) == pytest.approx(1.54 / 20, rel=0.1)
+    assert winners_luck(losses, Sample.of(400)) == pytest.approx(1.54 / 20, rel=0.1)
     losses[0] -= 1
-    assert optimism(losses, Sample.of(400)) == pytest.approx(0, abs=1e-9)
+    assert winners_luck(losses, Sample.of(400)) == pytest.approx(0, abs=1e-9)
 
 
 def test_vc_bound():

@@ -4,6 +4,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from sklearn import metrics
 
+from biasvar import Estimate
 from biasvar.stats.losses import LOSSES
 from biasvar.stats.stack import decompose_stack
 
@@ -61,15 +62,16 @@ def test_parts_add_up(loss, seed, fits, outputs):
     raw, y = example(loss, np.random.default_rng(seed), fits, 12, outputs)
     stack = loss.encode(raw, outputs)
     found = decompose_stack(loss, stack, [(1, y)], None)
-    terms = {name: term.value for name, term in found.terms.items()}
+    parts = {name: t for name, t in vars(found.terms).items() if isinstance(t, Estimate)}
+    terms = {name: term.value for name, term in parts.items()}
     assert terms["loss"] == pytest.approx(loss(stack, y).mean())
     assert terms["variance"] + terms["bias_plus_noise"] == pytest.approx(terms["loss"])
     assert terms["bias_plus_noise"] >= 0
-    assert all(term.low <= term.value <= term.high for term in found.terms.values())
+    assert all(term.low <= term.value <= term.high for term in parts.values())
 
 
 def test_few_fits_give_an_unbiased_variance():
     stack = np.random.default_rng(0).normal(size=(3, 20_000, 1))
     found = decompose_stack(LOSSES["squared"], stack, [(1, np.full((20_000, 1), 2.0))], None)
     # Each row's sample variance has 2 degrees of freedom, and so a standard deviation of 1.
-    assert found.terms["variance"].value == pytest.approx(1, abs=4 / np.sqrt(20_000))
+    assert found.terms.variance.value == pytest.approx(1, abs=4 / np.sqrt(20_000))

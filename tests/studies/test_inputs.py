@@ -254,7 +254,7 @@ class NotANumber(Plain):
         (TREE, X[:5], Y[:5], {}, "only 5 rows"),
         (TREE, X, CLASSES.astype(str).astype(object) + "x", {}, "use a classifier"),
         (CLASSIFIER, X, np.arange(120), {}, "looks like an id"),
-        (TREE, X, Y, {"loss": "log"}, "loss='squared'"),
+        (TREE, X, Y, {"loss": "log"}, "losses for regression are squared"),
         (LinearSVC(), X, CLASSES, {"loss": "log"}, "loss='zero_one'"),
         (TREE, X, -Y, {"loss": "poisson"}, "0 or more"),
         (TREE, X, Y, {"sample_weight": -Y}, "negative"),

@@ -23,9 +23,9 @@ def check_length(column: Any, name: str, n: int, beside: str = "X") -> NDArray:
     # As objects, a list's None and NaN stay missing rather than becoming the text "nan".
     array = np.asarray(column, dtype=object if isinstance(column, (list, tuple)) else None)
     if array.ndim == 0 or len(array) != n:
-        found = len(array) if array.ndim else 1
+        length = len(array) if array.ndim else 1
         raise BiasvarError(
-            f"{name} has {found:,} values, but {beside} has {n:,} rows. They must match."
+            f"{name} has {length:,} values, but {beside} has {n:,} rows. They must match."
         )
     _refuse(pd.isna(array), name, "missing")
     return array

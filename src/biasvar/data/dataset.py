@@ -41,6 +41,8 @@ class Dataset:
     """The rank of each row's time. Equal times have equal ranks."""
     fit_params: Mapping[str, Any] = field(default_factory=dict)
     y_was_column: bool = False
+    anonymous: bool = False
+    """Whether the columns of X mean nothing to the user, so that nothing is said of any one."""
 
     @property
     def n(self) -> int:

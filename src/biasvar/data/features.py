@@ -27,7 +27,9 @@ class Features:
 
 
 def features_of(data: Dataset, rows: Rows) -> Features | None:
-    """Those rows' features, or `None` where X is not a table."""
+    """Those rows' features, or `None` where X is not a table of meaningful columns."""
+    if data.anonymous:
+        return None
     frames: list[Any] = [as_frame(piece) for piece in data.inputs(rows)]
     if any(frame is None for frame in frames):
         return None

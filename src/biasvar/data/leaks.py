@@ -45,16 +45,16 @@ def leak_warnings(data: Dataset, target_name: str) -> list[str]:
         namesake = {w for w in _words(features.names[j]) & _words(target_name) if len(w) > 2}
         if j not in structure and (namesake or explained[j] > GIVES_AWAY):
             answers.append(int(j))
-    found = list(structure.values())[:3]
+    warnings = list(structure.values())[:3]
     if answers:
         names = [features.names[j] for j in answers[:3]]
         verb, them = ("gives", "it") if len(names) == 1 else ("give", "them")
-        found.insert(
+        warnings.insert(
             0,
             f"{' and '.join(map(repr, names))} {verb} the target away. If not known at the time of "
             f"prediction, take {them} out of X ({' '.join(_option('drop', n) for n in names)}).",
         )
-    return found
+    return warnings
 
 
 def _explained(values: NDArray, y: NDArray, classes: bool, rng: np.random.Generator) -> NDArray:

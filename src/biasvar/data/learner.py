@@ -234,7 +234,7 @@ class Fitted:
             labels, known = labels.astype(str), known.astype(str)
         elif labels.dtype != known.dtype:
             labels, known = labels.astype(float), known.astype(float)
-        found = pd.Index(known).get_indexer(labels)
-        if (found < 0).any():
-            raise ValueError(f"it predicted {labels[found < 0][0]}, which is not a class of y")
-        return self.present[found]
+        positions = pd.Index(known).get_indexer(labels)
+        if (positions < 0).any():
+            raise ValueError(f"it predicted {labels[positions < 0][0]}, which is not a class of y")
+        return self.present[positions]

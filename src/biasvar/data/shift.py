@@ -26,20 +26,20 @@ def shift_warnings(data: Dataset) -> list[str]:
     least = max(LEAST_DISTANCE, special.kolmogi(LEVEL / len(columns)) / effective)
     distances = {name: _distance(*np.split(c, [len(train)])) for name, c in columns.items()}
     shifted = sorted((n for n in distances if distances[n] > least), key=lambda n: -distances[n])
-    found = []
+    warnings = []
     if shifted:
-        found.append(
+        warnings.append(
             f"The test rows are distributed differently from the training rows, in "
             f"{', '.join(shifted[:3])}. The loss includes that shift, mostly as bias."
         )
     seen = row_hashes(data.X)
     shared = np.isin(row_hashes(data.X_test), seen).mean()
     if shared > 0.05 + 2 * (1 - len(np.unique(seen)) / len(seen)):
-        found.append(
+        warnings.append(
             f"{shared:.0%} of the test rows have the inputs of a training row. If they are "
             "copies, the loss is too low: take them out of one of the two."
         )
-    return found
+    return warnings
 
 
 def _distance(a: NDArray, b: NDArray) -> float:

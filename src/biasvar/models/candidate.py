@@ -10,17 +10,24 @@ from typing import Any
 
 from sklearn.pipeline import Pipeline, make_pipeline
 
+UNCHANGED, OTHER_FAMILY = "unchanged", "other_family"
+
 
 @dataclass(frozen=True)
 class Candidate:
     kind: str
-    """As in `Remedy`. Empty for another family, whose kind depends on what it cures."""
+    """A `Remedy`'s kind, for a change to the user's model. `UNCHANGED` is that model itself. The
+    remedy that an `OTHER_FAMILY` becomes takes its kind from what it cures."""
     description: str
     model: Any
     expression: str
     """Python that builds it from `model`, the user's."""
     uses: tuple[Any, ...] = ()
     """The classes and functions that the expression names."""
+
+    @property
+    def same_family(self) -> bool:
+        return self.kind != OTHER_FAMILY
 
     @property
     def code(self) -> str:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from sklearn.base import clone
@@ -10,8 +10,10 @@ from sklearn.linear_model import LinearRegression, RidgeCV
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from biasvar.data.learner import final_step, is_search
-from biasvar.models.candidate import Candidate, typed
+from biasvar.data.dataset import Dataset
+from biasvar.data.learner import Learner, final_step, is_search
+from biasvar.models.candidate import OTHER_FAMILY, Candidate, typed
+from biasvar.models.ensembles import Bagged, Blend
 from biasvar.models.features import AddedFeatures
 from biasvar.models.flexibility import knobs
 from biasvar.models.parameters import with_parameters
@@ -30,17 +32,45 @@ def changes(model: Any) -> list[Candidate]:
     """For an unfitted model. One that says nothing of its parameters has none."""
     if not hasattr(model, "set_params"):
         return []
-    found = []
+    candidates = []
     for kind, settings in _settings(model, ""):
         short = ", ".join(f"{_short(name)}={value!r}" for name, value in settings.items())
         full = ", ".join(f"{name}={value!r}" for name, value in settings.items())
         if not all(name.isidentifier() for name in settings):
             full = f"**{settings!r}"
         changed, description = with_parameters(model, settings), f"{WORDS[kind]}: {short}"
-        found.append(
+        candidates.append(
             Candidate(kind, description, changed, f"clone(model).set_params({full})", (clone,))
         )
-    return found + list(_for_linear(model))
+    return candidates + list(_for_linear(model))
+
+
+def bag_of(learner: Learner, members: int, data: Dataset) -> Candidate:
+    keywords, text = _ensemble_keywords(learner, data)
+    expression = f"Bagged(model, members={members}{text})"
+    model = Bagged(learner.factory or learner.template, members, **keywords)
+    return Candidate("bagging", f"Bag it: {expression}", model, expression, (Bagged,))
+
+
+def blend_of(members: Sequence[Candidate], learner: Learner, data: Dataset) -> Candidate:
+    keywords, text = _ensemble_keywords(learner, data)
+    *names, last = (
+        "your model" if member.same_family else type(final_step(member.model)[1]).__name__
+        for member in members
+    )
+    return Candidate(
+        OTHER_FAMILY,
+        f"a blend of {', '.join(names)} and {last}",
+        Blend([member.model for member in members], **keywords),
+        "Blend([\n" + "".join(f"    {member.expression},\n" for member in members) + f"]{text})",
+        (Blend, *(used for member in members for used in member.uses)),
+    )
+
+
+def _ensemble_keywords(learner: Learner, data: Dataset) -> tuple[dict[str, bool], str]:
+    """What an ensemble must be told where the user's model doesn't say what it is; and as code."""
+    unsaid = learner.task is None and data.classes is not None
+    return ({"classes": True}, ", classes=True") if unsaid else ({}, "")
 
 
 def _short(name: str) -> str:

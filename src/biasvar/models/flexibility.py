@@ -26,13 +26,13 @@ class Knob:
         value = self.default if value is None else value
         if isinstance(value, bool) or not isinstance(value, (int, float)) or value <= 0:
             return []
-        found = {}
+        kinds = {}
         for kind, factors in ((self.stiffer_kind, self.stiffer), (self.looser_kind, self.looser)):
             for factor in factors:
                 new = min(max(value * factor, self.least), self.most)
                 whole = isinstance(value, int) and self.least >= 1
-                found[round(new) if whole else float(f"{new:.2g}")] = kind
-        return [(kind, new) for new, kind in found.items() if new != value]
+                kinds[round(new) if whole else float(f"{new:.2g}")] = kind
+        return [(kind, new) for new, kind in kinds.items() if new != value]
 
 
 def _rounds(name: str, default: int | None = None) -> Knob:
@@ -88,7 +88,7 @@ FLEXIBILITY: dict[str, tuple[Knob, ...]] = {
 
 def knobs(estimator: Any) -> tuple[Knob, ...]:
     for kind in type(estimator).__mro__:
-        for start, found in FLEXIBILITY.items():
+        for start, own in FLEXIBILITY.items():
             if kind.__name__.startswith(start):
-                return found
+                return own
     return ()

@@ -14,7 +14,7 @@ from sklearn.preprocessing import StandardScaler
 from biasvar.data import inputs
 from biasvar.data.dataset import Dataset
 from biasvar.data.learner import final_step
-from biasvar.models.candidate import Candidate, typed
+from biasvar.models.candidate import OTHER_FAMILY, Candidate, typed
 from biasvar.models.encoder import DENSE_COLUMNS, Encoder, is_plain
 from biasvar.models.kernel import KernelClassifier, KernelRegressor
 
@@ -75,11 +75,15 @@ def references(model: Any, data: Dataset, loss: str) -> list[Candidate]:
     plain = is_plain(data.X) and (data.X_test is None or is_plain(data.X_test))
     wide = sparse.issparse(data.X) or len(getattr(data.X, "shape", ())) < 2
     scaler = StandardScaler() if plain else Encoder(dense=not wide)
-    found = [("a scaled linear model", make_pipeline(scaler, last)) for last in _linear(data, wide)]
+    models = [
+        ("a scaled linear model", make_pipeline(scaler, last)) for last in _linear(data, wide)
+    ]
     for name, last in _flexible(data, loss).items():
         if repr(last) != repr(final_step(model)[1]):
-            found.append((name, last if plain else make_pipeline(Encoder(), last)))
+            models.append((name, last if plain else make_pipeline(Encoder(), last)))
     return [
-        Candidate("", f"{name}: {type(final_step(other)[1]).__name__}", other, *typed(other))
-        for name, other in found
+        Candidate(
+            OTHER_FAMILY, f"{name}: {type(final_step(other)[1]).__name__}", other, *typed(other)
+        )
+        for name, other in models
     ]

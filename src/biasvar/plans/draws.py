@@ -35,8 +35,8 @@ def end_to_end(
     y = np.concatenate([labels for _, labels in sets])
     data = Dataset(
         X=_stacked([as_columns(X) for X, _ in sets]),
-        # A world's test targets are averaged over exactly, so these are never read.
-        y=np.concatenate([y, np.zeros((tests, *y.shape[1:]), y.dtype)]),
+        # A world's test targets are averaged over exactly, so any possible ones stand in for them.
+        y=np.concatenate([y, y[np.zeros(tests, np.intp)]]),
         classes=np.arange(world.truth(X_test).shape[1]) if world.has_classes else None,
         X_test=as_columns(X_test),
         fit_params=dict(fit_params or {}),

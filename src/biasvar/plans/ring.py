@@ -13,40 +13,37 @@ from itertools import combinations
 import numpy as np
 from numpy.typing import NDArray
 
-from biasvar.arrays import Mask
 from biasvar.plans.fit import Fit, new_seed
 from biasvar.plans.split import Split
+from biasvar.stats.layout import SWAPPED, Layout, Role
 
-SWAPPED = 1 / 18  # the share of their rows in which two close training sets differ
-SMALL, HALF, LARGE, FULLEST = 0.2, 0.4, 0.8, 0.9
+SHARES = {Role.SMALL: 0.2, Role.HALF: 0.4, Role.LARGE: 0.8, Role.FULLEST: 0.9}
+"""Of the pool. Five arcs of any but the last, evenly spread, hold every row equally often."""
 
 
 @dataclass(frozen=True, eq=False)
 class Rung:
-    """Fits of one size. Each predicts its held-out scored rows, then its watched training rows."""
+    """Fits of one size: the engine gets `fits`, and the statistics get their `layout`."""
 
-    share: float
-    """Of the pool."""
+    layout: Layout
     fits: list[Fit]
-    held: list[Mask]
-    """For each fit, over the scored rows."""
-    seen: list[Mask]
-    """For each fit, over the watched rows."""
-    apart: list[tuple[int, int]]
-    """Pairs of fits with no training row in common."""
-    close: list[tuple[int, int]]
-    """Pairs of fits that differ in `SWAPPED` of their rows."""
 
 
 def arcs(
-    split: Split, places: NDArray, share: float, starts: Sequence[float], rng: np.random.Generator
+    split: Split,
+    places: NDArray,
+    role: Role,
+    starts: Sequence[float],
+    rng: np.random.Generator,
+    share: float | None = None,
 ) -> Rung:
+    """A fit from each start, on that share of the pool or else on the role's usual one."""
+    share = share or SHARES[role]
     fits, held, seen = [], [], []
     for start in starts:
         inside = ((places >= start) & (places < start + share)) | (places < start + share - 1)
         trains = inside[split.units]
-        everywhere = np.ones(len(split.scored), dtype=bool)
-        held.append(everywhere if split.scored_units is None else ~inside[split.scored_units])
+        held.append(split.held_out(inside))
         seen.append(trains[split.watched])
         predict = np.concatenate(
             [split.scored.compress(held[-1]), split.pool[split.watched[seen[-1]]]]
@@ -58,7 +55,7 @@ def arcs(
     }
     apart = [pair for pair, offset in offsets.items() if offset > share - 1e-9]
     close = [pair for pair, offset in offsets.items() if abs(offset - share * SWAPPED) < 1e-9]
-    return Rung(share, fits, held, seen, apart, close)
+    return Rung(Layout(role, round(share * len(split.pool)), held, seen, apart, close), fits)
 
 
 def evenly(count: int) -> list[float]:
@@ -69,28 +66,34 @@ def ladder(split: Split, rng: np.random.Generator, most_fits: int = 15) -> list[
     """The loss near the full size, and the variance at one or two smaller sizes: 6 to 15 fits."""
     places = split.places(rng)
     if most_fits < 10:
-        return [arcs(split, places, share, evenly(3), rng) for share in (2 / 3, 1 / 3)]
-    shares = (LARGE, HALF, SMALL)[: most_fits // 5]
-    return [arcs(split, places, share, evenly(5), rng) for share in shares]
+        thirds = {Role.LARGE: 2 / 3, Role.HALF: 1 / 3}
+        return [arcs(split, places, role, evenly(3), rng, share) for role, share in thirds.items()]
+    roles = (Role.LARGE, Role.HALF, Role.SMALL)[: most_fits // 5]
+    return [arcs(split, places, role, evenly(5), rng) for role in roles]
 
 
 def close_pairs(split: Split, rng: np.random.Generator) -> list[Rung]:
     """Close training sets near the full size, and where the variance is known: 30 fits."""
     places = split.places(rng)
-    twins = [start + shift for start in evenly(5) for shift in (0, HALF * SWAPPED)]
-    return [arcs(split, places, FULLEST, evenly(20), rng), arcs(split, places, HALF, twins, rng)]
+    twins = [start + shift for start in evenly(5) for shift in (0, SHARES[Role.HALF] * SWAPPED)]
+    return [
+        arcs(split, places, Role.FULLEST, evenly(20), rng),
+        arcs(split, places, Role.HALF, twins, rng),
+    ]
 
 
-def one_size(split: Split, share: float, rng: np.random.Generator) -> Rung:
-    """Fits on that share of the pool, enough for every row to be held out."""
+def one_size(split: Split, n_train: int, rng: np.random.Generator) -> Rung:
+    """Fits on that many rows of the pool, enough for every row to be held out."""
+    share = n_train / len(split.pool)
     count = max(5, int(np.ceil(1 / (1 - share) - 1e-9)))
-    return arcs(split, split.places(rng), share, evenly(count), rng)
+    return arcs(split, split.places(rng), Role.EXTRA, evenly(count), rng, share)
+
+
+def fits_per_member(split: Split) -> int:
+    """A fit on a random half, and one on the other half if each must test the other's rows."""
+    return 2 if split.is_cross_validated else 1
 
 
 def bag_member(split: Split, rng: np.random.Generator) -> Rung:
-    """A fit on a random half, and one on the other half if each must test the other's rows.
-
-    Every scored row is held out by exactly one, so K of these give it a bag of K that never saw it.
-    """
-    starts = [0.0] if split.scored_units is None else [0.0, 0.5]
-    return arcs(split, split.places(rng), 0.5, starts, rng)
+    """Every scored row is held out by one fit, so K of these give it a bag that never saw it."""
+    return arcs(split, split.places(rng), Role.EXTRA, evenly(fits_per_member(split)), rng, 0.5)

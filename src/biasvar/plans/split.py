@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from enum import Enum
 
 import numpy as np
 import pandas as pd
@@ -10,7 +11,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
-from biasvar.arrays import Rows
+from biasvar.arrays import Mask, Rows
 from biasvar.data.dataset import Dataset
 from biasvar.data.features import some
 from biasvar.errors import BiasvarError
@@ -23,8 +24,17 @@ FUTURE = 0.25  # the latest share of the rows, on which time-ordered data is tes
 PAST_STRETCHES, FUTURE_STRETCHES = 60, 12  # long enough to hold neighbouring rows together
 
 
+class Evaluation(Enum):
+    """Where the scored rows come from."""
+
+    CROSS_VALIDATION = "the pool itself: a fit is tested on the rows that it left out"
+    TEST_SET = "the user's own test set"
+    FUTURE = "the latest rows, which no fit trains on"
+
+
 @dataclass(frozen=True, eq=False)
 class Split:
+    evaluation: Evaluation
     pool: Rows
     """The rows that fits may train on, in the order in which they get them."""
     units: Rows
@@ -35,8 +45,8 @@ class Split:
     """The rows on which the loss is measured."""
     clusters: Rows
     """For each scored row, what it counts as in an interval."""
-    scored_units: Rows | None
-    """For each scored row, its unit. `None` where the scored rows lie outside the pool."""
+    scored_units: Rows
+    """For each scored row, its unit; -1 outside the pool."""
     watched: Rows
     """Positions in the pool, on which the train loss is measured."""
 
@@ -45,9 +55,17 @@ class Split:
         return int(self.units.max()) + 1
 
     @property
+    def is_cross_validated(self) -> bool:
+        return self.evaluation is Evaluation.CROSS_VALIDATION
+
+    @property
     def watched_at(self) -> Rows | None:
         """The watched rows' positions among the scored rows, unless those lie outside the pool."""
-        return None if self.scored_units is None else np.searchsorted(self.scored, self.watched)
+        return np.searchsorted(self.scored, self.watched) if self.is_cross_validated else None
+
+    def held_out(self, trained: Mask) -> Mask:
+        """The scored rows that may test a fit on the units that `trained` marks."""
+        return np.append(~trained, True)[self.scored_units]
 
     def places(self, rng: np.random.Generator) -> NDArray[np.float64]:
         """Each unit's place on a ring from 0 to 1: at random, with each class evenly spread."""
@@ -66,17 +84,22 @@ def split_rows(
     data: Dataset, copies: Rows, rng: np.random.Generator, least_units: int = LEAST_UNITS
 ) -> Split:
     together = copies if data.groups is None else _joined(copies, data.groups)
-    pool, strata = np.arange(data.n), None
-    outside = None if data.X_test is None else np.arange(data.n, len(data.y))
-    clusters = np.concatenate([together, np.arange(data.n, len(data.y))])
-    if data.time is not None:
-        if outside is None:
-            pool, outside = _past_and_future(data.time, together, data.groups is not None, rng)
-            if data.groups is None:
-                clusters[outside] = _stretches(data.time[outside], FUTURE_STRETCHES)
-        pool = pool[np.argsort(data.time[pool], kind="stable")]
+    pool, test_set, strata = np.arange(data.n), np.arange(data.n, len(data.y)), None
+    clusters = np.concatenate([together, test_set])
     by_stretch = data.time is not None and data.groups is None
-    units = _stretches(data.time[pool], PAST_STRETCHES) if by_stretch else together[pool]  # type: ignore[index]
+    if len(test_set):
+        evaluation, tested = Evaluation.TEST_SET, test_set
+    elif data.time is not None:
+        evaluation = Evaluation.FUTURE
+        pool, tested = _past_and_future(data.time, together, data.groups is not None, rng)
+        if by_stretch:
+            clusters[tested] = _stretches(data.time[tested], FUTURE_STRETCHES)
+    else:
+        evaluation, tested = Evaluation.CROSS_VALIDATION, pool
+    units = together[pool]
+    if data.time is not None:
+        pool = pool[np.argsort(data.time[pool], kind="stable")]
+        units = _stretches(data.time[pool], PAST_STRETCHES) if by_stretch else together[pool]
     units, distinct = pd.factorize(units)
     if len(distinct) < least_units:
         what = "distinct times" if by_stretch else "groups"
@@ -88,10 +111,13 @@ def split_rows(
         strata = np.empty(len(distinct), dtype=np.intp)
         strata[units] = pd.factorize(data.y[pool])[0]  # by first appearance: names don't matter
     most = min(MOST_SCORED_ROWS, max(MOST_SCORED_CELLS // data.outputs, 2_000))
-    scored = some(pool if outside is None else outside, most, rng)
-    watched = some(scored if outside is None else np.arange(len(pool)), WATCHED_ROWS, rng)
-    scored_units = units[scored] if outside is None else None
-    return Split(pool, units, strata, scored, clusters[scored], scored_units, watched)
+    scored = some(tested, most, rng)
+    if evaluation is Evaluation.CROSS_VALIDATION:  # the two losses are then of the same rows
+        watched, scored_units = some(scored, WATCHED_ROWS, rng), units[scored]
+    else:
+        watched = some(np.arange(len(pool)), WATCHED_ROWS, rng)
+        scored_units = np.full(len(scored), -1)
+    return Split(evaluation, pool, units, strata, scored, clusters[scored], scored_units, watched)
 
 
 def _joined(a: Rows, b: Rows) -> Rows:

@@ -16,6 +16,7 @@ from biasvar.probes.estimator import LinearProbe, standardized
 from biasvar.solvers.ridge import ridge_path, row_space
 from biasvar.stats.bounds import ridge_degrees_of_freedom
 from biasvar.stats.intervals import Estimate, Sample
+from biasvar.stats.layout import Role
 
 HALVINGS = 6
 
@@ -51,7 +52,7 @@ class ChosenLayer:
         """Each one's mean cosine between fits on two halves, with the range of single halvings."""
         rng, cosines = np.random.default_rng(seed), []
         for _ in range(HALVINGS):
-            halves = ring.arcs(split, split.places(rng), 0.5, [0, 0.5], rng).fits
+            halves = ring.arcs(split, split.places(rng), Role.HALF, [0, 0.5], rng, 0.5).fits
             cosines.append([self._cosine(model, [h.train for h in halves]) for model in models])
         means = [Sample.of(HALVINGS).estimate(own) for own in np.transpose(cosines)]
         # Halvings share their rows, so more of them must not narrow the interval.

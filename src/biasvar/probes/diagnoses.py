@@ -84,7 +84,7 @@ def diagnosis(layer: ChosenLayer, model: LinearProbe, common: Mapping[str, Any])
             remedy,
             description=f"{remedy.description}, on {components} principal components",
             model=better,
-            code=Candidate("", "", better, _expression(better), uses).code,
+            code=Candidate(remedy.kind, "", better, _expression(better), uses).code,
         )
 
     # What is said of single columns would not be about the user's.

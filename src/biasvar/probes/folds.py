@@ -76,7 +76,7 @@ def deal(study: TableStudy) -> Folds:
         if not np.bincount(of_row[split.pool], weights[split.pool], FOLDS).all():
             raise BiasvarError("Too many rows have a weight of 0. Leave those rows out.")
     rounds = [Round(EVERY_FOLD, split.scored)]
-    if split.scored_units is not None:
+    if split.is_cross_validated:
         whole = Round(EVERY_FOLD, split.scored[:0])
         tests = (split.scored[of_row[split.scored] == held] for held in EVERY_FOLD)
         rounds = [*map(Round, (rest for _, rest in whole.inner()), tests), whole]

@@ -26,7 +26,7 @@ from biasvar.results.diagnosis import Diagnosis, Remedy
 from biasvar.results.probe import Probe
 from biasvar.stats.bounds import cover_probability
 from biasvar.stats.intervals import Estimate
-from biasvar.studies.diagnose import MORE_ROWS
+from biasvar.studies.remedies import MORE_ROWS
 from biasvar.studies.table import TableStudy
 
 SELECTION_NOTE = (

@@ -33,14 +33,14 @@ class Scorer:
 
     def __init__(self, study: TableStudy, folds: Folds) -> None:
         split = study.split
-        self.folds, self.sample = folds, study.sample
+        self.folds, self.sample = folds, study.scoring.scored.sample
         self._order = np.argsort(np.concatenate([each.test for each in folds.tested]))
         self._labels = folds.labels[:, split.scored]
-        self._inflation = 1.0 if split.scored_units is None else CROSS_VALIDATION_INFLATION
+        self._inflation = CROSS_VALIDATION_INFLATION if split.is_cross_validated else 1.0
         self._trained = [folds.rows(each.folds) for each in folds.tested]
         self._pool = folds.rows(EVERY_FOLD)
         self._pool_sample = Sample(folds.weights[self._pool], split.units[np.argsort(split.pool)])
-        self.chance = float(np.bincount(self._labels[TRUE], study.sample.weights).max().round(12))
+        self.chance = float(np.bincount(self._labels[TRUE], self.sample.weights).max().round(12))
 
     def _logits(self, trials: Sequence[Trial]) -> NDArray:
         return np.hstack([trial.logits for trial in trials])[:, self._order]

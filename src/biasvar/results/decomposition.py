@@ -10,8 +10,8 @@ import pandas as pd
 from biasvar.results.base import Result
 from biasvar.stats.intervals import Estimate
 from biasvar.stats.losses import LossStyle
+from biasvar.stats.terms import NoiseKind
 
-NoiseKind = Literal["unknown", "ceiling", "repeats", "known"]
 VarianceKind = Literal["training_sets", "past", "seeds", "overlapping_sets"]
 
 

@@ -45,9 +45,9 @@ def within_bins(bins: NDArray[np.intp], terms: Floats, weights: Floats) -> list[
     share = total(weights / weights.sum())
     mass = np.where(share > 0, share * weights.sum(), np.nan)
     effective = mass**2 / np.maximum(total(weights**2), 1e-300)
-    found = []
+    binned = []
     for values in terms:
         mean = total(weights * values) / mass
         variance = np.maximum(total(weights * values**2) / mass - mean**2, 0)
-        found.append(Binned(share, mean, np.sqrt(variance / np.maximum(effective - 1, 1))))
-    return found
+        binned.append(Binned(share, mean, np.sqrt(variance / np.maximum(effective - 1, 1))))
+    return binned

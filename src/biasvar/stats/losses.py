@@ -7,8 +7,9 @@ whose central prediction is a geometric mean holds its predictions as logarithms
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import ClassVar, Literal
+from typing import Any, ClassVar, Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,9 +18,12 @@ from scipy.special import xlogy
 from biasvar.arrays import Floats
 
 Output = Literal["values", "probabilities", "labels"]
+Outcomes = Sequence[tuple[Any, Floats]]
+"""The targets that the rows can have, `(rows, outputs)`, each with its probability."""
 
 # Predictions are raised to this before a logarithm, so one sure mistake costs 27.6, not infinity.
 LEAST_PREDICTION = 1e-12
+ROUNDING = 1e-11  # a relative error in predictions that is no error of the model's
 
 
 @dataclass(frozen=True)
@@ -37,15 +41,40 @@ class LossStyle:
 
 
 class Loss(ABC):
-    """A loss whose central prediction is the mean of the predictions as it holds them."""
+    """A loss for each row. Subclass it to give a study your own, as `loss=`.
+
+    Only `__call__` is needed. The central prediction is the refits' mean, so the variance is what
+    an endless ensemble of refits would win. To take that mean in another space, such as that of
+    logarithms, give `encode` and `decode`; `__call__` then gets its predictions encoded.
+    """
 
     name: ClassVar[str]
+    """A result's `loss_name`. By default, the class's name in lower case."""
     label: ClassVar[str] = "loss"
+    """Its name in a sentence."""
     output: ClassVar[Output] = "values"
+    """What it asks of a model: `"values"`, or for classes `"probabilities"`."""
+    most: ClassVar[float] = np.inf
+    """It runs from 0 to this."""
+    least_target: ClassVar[float] = -np.inf
+    """A lower target is refused."""
     power: ClassVar[int] = 1
     """Combining k independent refits leaves `loss ** power = bias_plus_noise ** power + c / k`."""
-    most: ClassVar[float] = np.inf
-    least_target: ClassVar[float] = -np.inf
+    is_quadratic: ClassVar[bool] = False
+    """Whether its expected value depends only on the target's mean and variance."""
+
+    def __init_subclass__(cls) -> None:
+        if "name" not in vars(cls):
+            cls.name = cls.__name__.lower()
+
+    def __repr__(self) -> str:
+        if LOSSES.get(self.name) is self:
+            return repr(self.name)
+        return f"{type(self).__name__}({', '.join(f'{v!r:.40}' for v in vars(self).values())})"
+
+    @property
+    def is_for_classes(self) -> bool:
+        return self.output != "values"
 
     @property
     def style(self) -> LossStyle:
@@ -53,7 +82,7 @@ class Loss(ABC):
 
     @abstractmethod
     def __call__(self, predictions: Floats, y: Floats) -> Floats:
-        """The loss of each prediction, `(..., rows)`."""
+        """From predictions `(..., rows, outputs)` and targets, each row's loss, `(..., rows)`."""
 
     def encode(self, raw: NDArray, classes: int | None) -> Floats:
         """A model's output, `(..., rows, outputs)`, in the form that this loss works in."""
@@ -71,11 +100,34 @@ class Loss(ABC):
         """The prediction closest to all of `(fits, rows, outputs)`."""
         return predictions.mean(axis=0)
 
-    def gap(self, a: Floats, b: Floats) -> Floats:
-        """`(rows,)`: how far two fits disagree. For independent fits, its mean is the variance."""
-        middle = (a + b) / 2
-        y = self.decode(middle)
-        return np.maximum(self(a, y) + self(b, y) - 2 * self(middle, y), 0)
+    def gap(self, a: Floats, b: Floats, y: Floats) -> Floats:
+        """`(rows,)`: how far two fits disagree. For independent fits, its mean is the variance.
+
+        It is twice what their average wins. Under a Bregman divergence it doesn't depend on `y`.
+        """
+        return self(a, y) + self(b, y) - 2 * self((a + b) / 2, y)
+
+    def expected(self, predictions: Floats, outcomes: Outcomes) -> Floats:
+        return np.asarray(sum(chance * self(predictions, y) for chance, y in outcomes))
+
+    def best(self, truth: Floats, outcomes: Outcomes) -> Floats | None:
+        """The best possible predictions for targets whose mean is `truth`, or `None` if unknown.
+
+        They are that mean, unless a step from it towards some outcome lowers the expected loss.
+        """
+        guess = self.encode(truth, truth.shape[1])
+        least = self.expected(guess, outcomes)
+        for _, y in (outcomes[0], outcomes[-1]):
+            step = self.encode(truth + 1e-3 * (y - truth), truth.shape[1])
+            if np.maximum(least - self.expected(step, outcomes), 0).sum() > 1e-7 * least.sum():
+                return None
+        return guess
+
+    def rounding(self, y: Floats) -> float:
+        """A mean loss on these targets that is only rounding, and no error of the model's."""
+        if self.is_for_classes:
+            return ROUNDING
+        return float(np.abs(self(self.encode(y * (1 + ROUNDING), None), y)).mean())
 
     def noise_floor(self, a: Floats, b: Floats) -> Floats:
         """From two measurements of each input: values whose mean is at most the noise."""
@@ -85,6 +137,7 @@ class Loss(ABC):
 class Squared(Loss):
     name = "squared"
     label = "mean squared error"
+    is_quadratic = True
 
     def __call__(self, predictions: Floats, y: Floats) -> Floats:
         errors = predictions - y
@@ -93,10 +146,11 @@ class Squared(Loss):
     def _scale(self, outputs: int) -> float:
         return 1 / outputs
 
-    def gap(self, a: Floats, b: Floats) -> Floats:
+    def gap(self, a: Floats, b: Floats, y: Floats) -> Floats:
         return self(a, b) / 2
 
-    noise_floor = gap
+    def noise_floor(self, a: Floats, b: Floats) -> Floats:
+        return self(a, b) / 2
 
 
 class Brier(Squared):
@@ -116,6 +170,9 @@ class _Logarithmic(Loss):
     def decode(self, predictions: Floats) -> Floats:
         return np.exp(predictions)
 
+    def best(self, truth: Floats, outcomes: Outcomes) -> Floats:
+        return self.encode(truth, None)
+
     def clipped(self, predictions: Floats, y: Floats) -> NDArray[np.bool_]:
         return ((predictions <= np.log(LEAST_PREDICTION)) & (y > 0)).any(axis=-1)
 
@@ -127,6 +184,9 @@ class Poisson(_Logarithmic):
 
     def __call__(self, predictions: Floats, y: Floats) -> Floats:
         return 2 * (xlogy(y, y) - y * predictions - y + np.exp(predictions)).mean(axis=-1)
+
+    def rounding(self, y: Floats) -> float:
+        return ROUNDING  # its terms cancel, so its own rounding is far above that of a prediction
 
 
 class Log(_Logarithmic):
@@ -151,11 +211,12 @@ class _Distance(Loss):
 
     power = 2
 
-    def gap(self, a: Floats, b: Floats) -> Floats:
+    def gap(self, a: Floats, b: Floats, y: Floats) -> Floats:
         """Half the distance between two fits."""
         return self(a, b) / 2
 
-    noise_floor = gap  # by the triangle inequality
+    def noise_floor(self, a: Floats, b: Floats) -> Floats:
+        return self(a, b) / 2  # by the triangle inequality
 
 
 class Absolute(_Distance):
@@ -167,6 +228,14 @@ class Absolute(_Distance):
 
     def central(self, predictions: Floats) -> Floats:
         return np.median(predictions, axis=0)
+
+    def best(self, truth: Floats, outcomes: Outcomes) -> Floats:
+        """The median of outcomes that come in rising order."""
+        median, below = truth, np.zeros((len(truth), 1))
+        for chance, y in outcomes:
+            median = np.where(below < 0.5, y, median)
+            below = below + np.reshape(chance, (-1, 1))
+        return median
 
 
 class ZeroOne(_Distance):
@@ -186,6 +255,9 @@ class ZeroOne(_Distance):
         votes = predictions.sum(axis=0)
         winners = votes == votes.max(axis=-1, keepdims=True)
         return winners / winners.sum(axis=-1, keepdims=True)
+
+    def best(self, truth: Floats, outcomes: Outcomes) -> Floats:
+        return self.encode(truth.argmax(axis=1)[:, None], truth.shape[1])
 
 
 LOSSES: dict[str, Loss] = {

@@ -8,7 +8,7 @@ from biasvar.arrays import Floats
 from biasvar.stats.intervals import Sample, matrix_root
 
 
-def optimism(losses: Floats, sample: Sample) -> float:
+def winners_luck(losses: Floats, sample: Sample) -> float:
     """How far the lowest mean of `(candidates, rows)` is expected to lie below its true value.
 
     The measurement is repeated in simulation, and the winner's luck is averaged.

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,25 +9,18 @@ import numpy as np
 
 from biasvar.arrays import Floats
 from biasvar.stats.intervals import Estimate, Sample, quantile
-from biasvar.stats.losses import Loss
-
-Outcomes = Sequence[tuple[Any, Floats]]
-"""The targets that the rows can have, `(rows, outputs)`, each with its probability."""
+from biasvar.stats.losses import Loss, Outcomes
+from biasvar.stats.terms import RowTerms, Terms
 
 JACKKNIFE_GROUPS = 20
 
 
 @dataclass(frozen=True)
 class StackTerms:
-    terms: dict[str, Estimate]
-    rows: dict[str, Floats]
-    central: Floats
+    terms: Terms
+    rows: RowTerms
     fit_losses: Floats
     """`(fits,)`"""
-
-
-def expected(loss: Loss, predictions: Floats, outcomes: Outcomes) -> Floats:
-    return np.asarray(sum(chance * loss(predictions, y) for chance, y in outcomes))
 
 
 def decompose_stack(
@@ -40,14 +32,14 @@ def decompose_stack(
     `best` holds the best possible predictions, where they are known.
     """
     fits, size = stack.shape[:2]
-    losses = np.array([expected(loss, predictions, outcomes) for predictions in stack])
-    noise = None if best is None else expected(loss, best, outcomes)
+    losses = np.array([loss.expected(predictions, outcomes) for predictions in stack])
+    noise = None if best is None else loss.expected(best, outcomes)
     weights = np.full(size, 1 / size) if sample is None else sample.weights
 
     def row_terms(kept: Any) -> dict[str, Floats]:
         chosen, total = stack[kept], losses[kept].mean(axis=0)
         central = loss.central(chosen)
-        variance = total - expected(loss, central, outcomes)
+        variance = total - loss.expected(central, outcomes)
         spread = loss(chosen, loss.decode(central)).mean(axis=0)
         # The central prediction of k fits still holds 1 / k of their variance.
         k, variances = len(chosen), variance @ weights
@@ -70,9 +62,13 @@ def decompose_stack(
     terms = {}
     for name, values in rows.items():
         error = np.std([part[name] @ weights for part in without]) * np.sqrt(groups - 1)
-        found = Estimate.around(values @ weights, 0) if sample is None else sample.estimate(values)
-        terms[name] = found.widened(quantile(groups) * error)
-    return StackTerms(_within_bounds(terms, loss), rows, loss.central(stack), losses @ weights)
+        mean = Estimate.around(values @ weights, 0) if sample is None else sample.estimate(values)
+        terms[name] = mean.widened(quantile(groups) * error)
+    return StackTerms(
+        Terms(**_within_bounds(terms, loss), noise_kind="unknown" if best is None else "known"),
+        RowTerms(rows, loss.decode(loss.central(stack))),
+        losses @ weights,
+    )
 
 
 def _within_bounds(terms: dict[str, Estimate], loss: Loss) -> dict[str, Estimate]:

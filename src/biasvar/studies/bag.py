@@ -2,25 +2,67 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from itertools import chain
 
 import numpy as np
 from numpy.typing import NDArray
 
+from biasvar.arrays import Floats
 from biasvar.data.learner import Learner
+from biasvar.errors import BiasvarError
+from biasvar.models.candidate import Candidate
+from biasvar.models.changes import bag_of
+from biasvar.models.ensembles import combine
 from biasvar.plans import ring
 from biasvar.plans.fit import Failure
-from biasvar.studies.study import CELLS_AT_ONCE, Failures
+from biasvar.stats.gains import paired_gain
+from biasvar.stats.intervals import Gain
+from biasvar.studies.measure import Measurement
+from biasvar.studies.race import LEAST_GAIN
+from biasvar.studies.remarks import Failures
+from biasvar.studies.study import CELLS_AT_ONCE
 from biasvar.studies.table import TableStudy
 
+MEMBERS = 15  # an odd number, and 93% of what endless bagging gains
+FIRST_MEMBERS = 3  # enough to see that more would be wasted
 
-def fits_per_member(study: TableStudy) -> int:
-    return 1 if study.split.scored_units is None else 2
+
+def try_bagging(study: TableStudy, measured: Measurement) -> list[tuple[Candidate, Gain]]:
+    """A bag and its gain, unless the model fails on half the rows."""
+    learner, estimates, each = (
+        measured.learner,
+        measured.estimates,
+        ring.fits_per_member(study.split),
+    )
+    members = min(MEMBERS, (study.options.fits or MEMBERS * each) // each)
+    study.engine.progress.expect(members * each, "Bagging")
+
+    def losses(bag: Iterable[NDArray]) -> Floats:
+        outputs = combine(bag, study.loss.output, study.data.n_classes)
+        return study.scoring.losses(outputs[: len(study.split.scored)])
+
+    def gain(rows: Floats) -> Gain:
+        # On time-ordered rows the bag has only the past, so it is carried along the user's slope.
+        carried = rows * (len(study.split.pool) / study.data.n) ** -float(estimates.full.slope[0])
+        sample = study.scoring.scored.sample
+        return paired_gain(estimates.full, estimates.row_losses, carried, sample, 0.0, 1.0)
+
+    try:
+        first = list(bag_members(study, learner, FIRST_MEMBERS))
+        # Three members gain two thirds of all that bagging can, and their vote at least a third.
+        one, three = np.mean([losses([member]) for member in first], axis=0), losses(first)
+        if gain(three - (one - three) * study.loss.power**2 / 2).share.high <= 2 * LEAST_GAIN:
+            members = FIRST_MEMBERS
+        whole = losses(chain(first, bag_members(study, learner, members - FIRST_MEMBERS)))
+    except BiasvarError:
+        return []
+    return [(bag_of(learner, members, study.data), gain(whole))]
 
 
 def bag_members(study: TableStudy, learner: Learner, members: int) -> Iterator[NDArray]:
-    """Raw predictions for each member, `(scored + watched rows, outputs)`.
+    """Each member's outputs, `(scored + watched rows, outputs)`.
 
     A scored row is predicted by a fit on a random half that doesn't hold it. The watched rows are
     predicted by one fit, which holds half of them, as a bag's member does of its training rows.
@@ -36,15 +78,15 @@ def bag_members(study: TableStudy, learner: Learner, members: int) -> Iterator[N
                 predict=np.concatenate([split.scored[held], watched[: len(watched) * (i == 0)]]),
             )
             for rung in rungs
-            for i, (fit, held) in enumerate(zip(rung.fits, rung.held, strict=True))
+            for i, (fit, held) in enumerate(zip(rung.fits, rung.layout.held, strict=True))
         ]
-        (outcomes,) = study.predictions(study.data, [learner], fits)
-        if failures := Failures(o.reason for o in outcomes if isinstance(o, Failure)):
+        [outcomes] = study.predictions(study.data, [learner], fits)
+        if (failures := Failures().plus(outcomes)).reasons:
             raise failures.error(learner)
         arrays = iter(o for o in outcomes if not isinstance(o, Failure))
         for rung in rungs:
             halves = [next(arrays) for _ in rung.fits]
             scored = np.empty((len(split.scored), halves[0].shape[1]))
-            for held, raw in zip(rung.held, halves, strict=True):
-                scored[held] = raw[: held.sum()]
+            for held, outputs in zip(rung.layout.held, halves, strict=True):
+                scored[held] = outputs[: held.sum()]
             yield np.vstack([scored, halves[0][-len(watched) :]])

@@ -12,12 +12,15 @@ from numpy.typing import NDArray
 from biasvar.arrays import Floats
 from biasvar.data.learner import Learner
 from biasvar.errors import BiasvarError
+from biasvar.plans.ring import fits_per_member
 from biasvar.results.comparison import BaggingCurve
-from biasvar.stats.full_size import summarize
-from biasvar.stats.intervals import Estimate, Sample
-from biasvar.studies.assemble import decomposition, remarks
-from biasvar.studies.bag import bag_members, fits_per_member
-from biasvar.studies.measure import Measurement, measure
+from biasvar.results.decomposition import Decomposition
+from biasvar.stats.draws import summarize
+from biasvar.stats.intervals import Sample
+from biasvar.stats.terms import Terms
+from biasvar.studies import build
+from biasvar.studies.bag import bag_members
+from biasvar.studies.measure import measure
 from biasvar.studies.options import check_count
 from biasvar.studies.side_by_side import SideBySide
 from biasvar.studies.sweep import sweep_table
@@ -47,41 +50,39 @@ def bagging_curve(
     learner = Learner(model)
     with TableStudy("bagging_curve", [learner], X, y, common) as study:
         fitted, cap = max(*sizes, LEAST_FITTED), study.options.fits
-        spent = fitted * fits_per_member(study)
+        spent = fitted * fits_per_member(study.split)
         if cap is not None and cap < spent + LEAST_FITS:
             raise BiasvarError(
                 f"These bags need {spent + LEAST_FITS} fits. Raise fits, or use fewer."
             )
-        (found,) = measure(study, [learner], spent=spent)
-        found.fits += spent
-        rows, train = _bag_losses(found, {1, 2, fitted, *sizes}, fitted)
+        [measured] = measure(study, [learner], spent=spent)
+        rows, train = _bag_losses(study, learner, {1, 2, fitted, *sizes}, fitted)
 
     # One member is a fit on half the rows. Averaging leaves its bias, and lowers its variance.
-    sample, power = study.sample, study.loss.power
-    noise = found.full.losses[1.0] / found.full.losses[1.0][0]
+    sample, power, full = study.scoring.scored.sample, study.loss.power, measured.estimates.full
+    error = full.loss / full.loss[0]  # draws of what the choice of rows does to every loss
     means = {k: float(sample.mean(losses)) for k, losses in rows.items()}
     endless = max(fitted * means[fitted] ** power - means[1] ** power, 0) / (fitted - 1)
     endless = min(endless ** (1 / power), *means.values())
-    rest = np.minimum(means[1] * (1 - found.full.variance_share(0.5 * found.scale)), endless)
-    member, floor = (means[1] - rest) * noise, (endless - rest) * noise
+    rest = np.minimum(means[1] * (1 - full.variance_share(len(study.split.pool) / 2)), endless)
+    member, floor = (means[1] - rest) * error, (endless - rest) * error
 
-    def terms(k: int) -> dict[str, Estimate]:
-        variance = summarize((means[k] - rest) * noise)
-        return {
-            "loss": summarize(means[k] * noise),
-            "variance": variance,
-            "spread": variance
-            if power == 1
-            else summarize(np.sqrt(means[k] ** 2 - rest**2) * noise),
-            "bias_plus_noise": summarize(rest * noise),
-            "train_loss": Sample.of(len(train[k])).estimate(train[k]).clipped(),
-        }
+    def decomposition(k: int) -> Decomposition:
+        variance = means[k] - rest
+        terms = Terms(
+            loss=summarize(means[k] * error),
+            variance=summarize(variance * error),
+            spread=summarize(
+                (variance if power == 1 else np.sqrt(means[k] ** 2 - rest**2)) * error
+            ),
+            bias_plus_noise=summarize(rest * error),
+            train_loss=Sample.of(len(train[k])).estimate(train[k]).clipped(),
+        )
+        result = build.table_decomposition(study, measured, terms, detail=False)
+        return replace(result, fits=result.fits + spent)
 
-    def difference(i: int, j: int) -> Estimate:
-        return sample.estimate(rows[sizes[i]] - rows[sizes[j]])
-
-    results = [decomposition(found, terms(k), detail=False) for k in sizes]
-    side = SideBySide(results, difference, remarks([found]))
+    results = [decomposition(k) for k in sizes]
+    side = SideBySide(results, build.remarks(study, [measured]), [rows[k] for k in sizes], sample)
     return BaggingCurve(
         run=replace(results[0].run, options=study.typed | {"members": repr(sizes)}),
         **side.remarks,
@@ -97,15 +98,14 @@ def bagging_curve(
 
 
 def _bag_losses(
-    found: Measurement, sizes: set[int], fitted: int
+    study: TableStudy, learner: Learner, sizes: set[int], fitted: int
 ) -> tuple[dict[int, Floats], dict[int, Floats]]:
     """Each scored and each watched row's loss, averaged over all the bags of a size that fit."""
-    study, tally = found.study, found.tally
     loss, classes = study.loss, study.data.n_classes
-    y = np.vstack([tally.y, tally.watched_y])
+    y = np.vstack([study.scoring.scored.y, study.scoring.watched.y])
     sums: dict[int, NDArray] = {k: np.zeros(y.shape) for k in sizes}
     losses = {k: np.zeros(len(y)) for k in sizes}
-    for done, raw in enumerate(bag_members(study, found.learner, fitted), 1):
+    for done, raw in enumerate(bag_members(study, learner, fitted), 1):
         votes = loss.output == "labels"
         for k in sizes:
             sums[k] += loss.encode(raw, classes) if votes else raw
@@ -113,5 +113,5 @@ def _bag_losses(
                 bag = loss.central(sums[k][None]) if votes else loss.encode(sums[k] / k, classes)
                 losses[k] += loss(bag, y) / (fitted // k)
                 sums[k][:] = 0
-    scored = len(tally.y)
+    scored = len(study.split.scored)
     return {k: losses[k][:scored] for k in sizes}, {k: losses[k][scored:] for k in sizes}

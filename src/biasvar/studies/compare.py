@@ -29,13 +29,13 @@ def compare(models: Mapping[str, Any], X: Any, y: Any, **common: Any) -> Compari
         )
     names, learners = [str(name) for name in models], [Learner(m) for m in models.values()]
     with TableStudy("compare", learners, X, y, common) as study:
-        found = on_table(study, learners)
+        side = on_table(study, learners)
         typed = ", ".join(f"{name!r}: {one}" for name, one in zip(names, learners, strict=True))
         return Comparison(
             run=study.run(f"{{{typed}}}"),
-            **found.remarks,
-            decompositions=dict(zip(names, found.decompositions, strict=True)),
-            best=names[found.best],
-            differences={name: found.difference(i, found.best) for i, name in enumerate(names)},
-            table=found.table(names),
+            **side.remarks,
+            decompositions=dict(zip(names, side.decompositions, strict=True)),
+            best=names[side.best],
+            differences={name: side.difference(i, side.best) for i, name in enumerate(names)},
+            table=side.table(names),
         )

@@ -6,9 +6,15 @@ from typing import Any
 
 from biasvar.data.learner import Learner
 from biasvar.results.decomposition import Decomposition
-from biasvar.studies.assemble import decomposition
+from biasvar.studies.build import table_decomposition
 from biasvar.studies.measure import measure
-from biasvar.studies.noise import Noise, check_noise, with_noise
+from biasvar.studies.noise import (
+    Noise,
+    check_noise,
+    known_noise,
+    with_known_noise,
+    with_noise_ceiling,
+)
 from biasvar.studies.table import TableStudy
 
 
@@ -28,5 +34,12 @@ def decompose(model: Any, X: Any, y: Any, *, noise: Noise = None, **common: Any)
     learner = Learner(model)
     with TableStudy("decompose", [learner], X, y, common) as study:
         study.typed |= {} if noise is None else {"noise": repr(noise)}
-        (found,) = measure(study, [learner])
-        return with_noise(decomposition(found), found, noise)
+        [measured] = measure(study, [learner])
+        terms, warnings = measured.estimates.terms, list[str]()
+        if (known := known_noise(noise)) is not None:
+            terms, warnings = with_known_noise(terms, known)
+        elif noise == "estimate":
+            from biasvar.studies.remedies import try_other_families  # its models load slowly
+
+            terms = with_noise_ceiling(study, terms, try_other_families(study, measured))
+        return table_decomposition(study, measured, terms, warnings=warnings)

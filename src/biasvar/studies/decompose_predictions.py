@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -16,9 +17,11 @@ from biasvar.results.decomposition import Decomposition, VarianceKind
 from biasvar.stats.intervals import Estimate, Sample
 from biasvar.stats.losses import Loss
 from biasvar.stats.stack import decompose_stack
-from biasvar.studies.frames import row_frame
-from biasvar.studies.options import loss_named
-from biasvar.studies.study import clipping_warnings, describe_run
+from biasvar.stats.terms import Terms
+from biasvar.studies.build import decomposition
+from biasvar.studies.options import check_loss, check_targets
+from biasvar.studies.remarks import clipping_warnings
+from biasvar.studies.study import class_names, describe_run
 
 KINDS: dict[str, VarianceKind] = {"independent": "training_sets", "same": "seeds"}
 
@@ -28,7 +31,7 @@ def decompose_predictions(
     y: Any,
     *,
     trained_on: str | Sequence[Any],
-    loss: str,
+    loss: str | Loss,
     truth: Any = None,
 ) -> Decomposition:
     """Split the loss of predictions that several fits made for the same rows.
@@ -40,10 +43,10 @@ def decompose_predictions(
         trained_on: `"independent"` for fits on independent training sets; `"same"` for fits that
             differ only in their seed; or each fit's row indices. If all the indices are positions
             in `y`, a fit's predictions of its own rows are left out.
-        loss: `"squared"`, `"absolute"`, `"poisson"`, `"log"`, `"brier"` or `"zero_one"`.
+        loss: `"squared"`, `"absolute"`, `"poisson"`, `"log"`, `"brier"`, `"zero_one"` or a `Loss`.
         truth: The best possible predictions, in the form of one fit's, to tell bias from noise.
     """
-    measure, raw = loss_named(loss), np.asarray(predictions)
+    measure, raw = check_loss(loss), np.asarray(predictions)
     if raw.ndim not in (2, 3) or min(raw.shape[:2]) < 2:
         raise BiasvarError(
             f"predictions has shape {raw.shape}. Give (fits, rows) or (fits, rows, outputs), "
@@ -52,7 +55,7 @@ def decompose_predictions(
     fits, size = raw.shape[:2]
     y = check_length(y, "y", size, "predictions")
     check_length(raw.swapaxes(0, 1), "predictions", size)
-    classes = None if measure.output == "values" else _classes(raw, y, measure)
+    classes = _classes(raw, y, measure) if measure.is_for_classes else None
     stack = _encoded(raw, measure, classes, "predictions")
     target = (
         check_numbers(y, "y", "For classes, use loss='brier', 'log' or 'zero_one'.").reshape(
@@ -69,8 +72,9 @@ def decompose_predictions(
         raise BiasvarError(
             "predictions, y and truth have different numbers of outputs. Match them."
         )
-    if target.min() < measure.least_target:
-        raise BiasvarError(f"y has negative values, which loss={loss!r} can't take. Use 'squared'.")
+    check_targets(measure, target)
+    if not np.isfinite(measure(stack, target)).all():
+        raise BiasvarError(f"loss={measure!r} is not finite for some predictions. Change those.")
 
     kind, n_train, overlap, rows = _origin(trained_on, fits), 0, 0.0, np.arange(size)
     if kind is None:
@@ -79,39 +83,46 @@ def decompose_predictions(
         if kind != "seeds" and all(indices.max() < size for indices in sets):
             stack, rows = _left_out(stack, sets)
     target, best = target[rows], None if best is None else best[rows]
-    found = decompose_stack(measure, stack, [(1, target)], Sample.of(len(rows)), best)
-    terms, notes = found.terms, []
-    if (
-        kind == "overlapping_sets"
-    ):  # Efron and Stein: the whole variance is at most 1 / (1 - r) of it
+    split = decompose_stack(measure, stack, [(1, target)], Sample.of(len(rows)), best)
+    terms, notes, losses = split.terms, [], measure(stack, target)
+    if kind == "overlapping_sets":
+        terms = _allowing_for(overlap, terms)
         notes.append(f"The training sets share {overlap:.0%} of their rows, which hides variance.")
-        hidden = min(terms["spread"].high * overlap / (1 - overlap), terms["bias_plus_noise"].value)
-        for name, term in terms.items():
-            if name in ("variance", "spread"):
-                terms[name] = Estimate(term.value, term.low, term.high + hidden)
-            elif name in ("bias", "bias_plus_noise"):
-                terms[name] = Estimate(term.value, term.low - hidden, term.high).clipped()
-    losses = measure(stack, target)
-    return Decomposition(
+    clipped = losses[measure.clipped(stack, target)].sum() / (losses.sum() or 1)
+    return decomposition(
+        measure,
+        terms,
+        split.rows,
+        target,
+        classes,
+        rows,
         run=describe_run(
             "decompose_predictions",
             rows=size,
-            classes=None if classes is None else tuple(map(str, classes)),
+            classes=class_names(classes),
             options={"loss": repr(loss)},
         ),
-        warnings=tuple(
-            clipping_warnings(losses[measure.clipped(stack, target)].sum() / (losses.sum() or 1))
-        ),
+        warnings=tuple(clipping_warnings(clipped)),
         notes=tuple(notes),
-        **terms,  # type: ignore[arg-type]
-        train_loss=None,
-        noise_kind="unknown" if best is None else "known",
         variance_kind=kind,
-        loss_name=loss,
-        loss_style=measure.style,
         n_train=n_train,
         fits=fits,
-        rows=row_frame(found.rows, target, measure.decode(found.central), classes, rows),
+    )
+
+
+def _allowing_for(overlap: float, terms: Terms) -> Terms:
+    """Efron and Stein: the whole variance is at most 1 / (1 - overlap) of what such sets show."""
+    hidden = min(terms.spread.high * overlap / (1 - overlap), terms.bias_plus_noise.value)
+
+    def lowered(term: Estimate) -> Estimate:
+        return replace(term, low=term.low - hidden).clipped()
+
+    return replace(
+        terms,
+        variance=replace(terms.variance, high=terms.variance.high + hidden),
+        spread=replace(terms.spread, high=terms.spread.high + hidden),
+        bias_plus_noise=lowered(terms.bias_plus_noise),
+        bias=terms.bias and lowered(terms.bias),
     )
 
 

@@ -2,23 +2,21 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from typing import Any
 
 from biasvar.data.learner import Learner
-from biasvar.results.decomposition import Decomposition
-from biasvar.results.diagnosis import Diagnosis, Hotspot, Remedy
-from biasvar.stats import forecast
-from biasvar.studies.assemble import curve, decomposition, row_gaps
+from biasvar.results.diagnosis import Diagnosis
+from biasvar.studies import build
 from biasvar.studies.capacity import capacity
-from biasvar.studies.measure import Measurement, measure
-from biasvar.studies.noise import Noise, check_noise, with_noise
+from biasvar.studies.measure import measure
+from biasvar.studies.noise import Noise, bound_noise, check_noise, known_noise
 from biasvar.studies.options import check_loss_value
 from biasvar.studies.places import hotspots
-from biasvar.studies.regime import HIGH, regime, threshold_regime
-from biasvar.studies.remedies import helps, measure_remedies
+from biasvar.studies.regime import regime, threshold_regime
+from biasvar.studies.remedies import try_remedies
 from biasvar.studies.table import TableStudy
-
-MORE_ROWS = 4
+from biasvar.studies.view import View
 
 
 def diagnose(
@@ -45,59 +43,44 @@ def diagnose(
     check_noise(noise)
     if target_loss is not None:
         target_loss = check_loss_value(target_loss, "target_loss")
-    learner = Learner(model)
-    with TableStudy("diagnose", [learner], X, y, common) as study:
+    return diagnose_learner(Learner(model), X, y, common, target_loss=target_loss, noise=noise)
+
+
+def diagnose_learner(
+    learner: Learner,
+    X: Any,
+    y: Any,
+    common: Mapping[str, Any],
+    *,
+    target_loss: float | None = None,
+    noise: Noise = "estimate",
+    view: View | None = None,
+) -> Diagnosis:
+    """Measure, try remedies, bound the noise, judge, and build the result."""
+    with TableStudy("diagnose", [learner], X, y, common, view) as study:
         study.typed |= {} if target_loss is None else {"target_loss": repr(target_loss)}
         study.typed |= {} if noise == "estimate" else {"noise": repr(noise)}
-        (found,) = measure(study, [learner])
-        plain = decomposition(found)
-        floor = 0.0 if noise is None or isinstance(noise, str) else float(noise)
-        learning = curve(found, floor=floor)
-        trials = measure_remedies(found, plain)
-        terms = with_noise(plain, found, noise, trials.best_gain)
-        judged = (
-            terms if noise is not None else with_noise(plain, found, "estimate", trials.best_gain)
-        )
+        floor = known_noise(noise) or 0.0
 
-        more = _more_data(found, floor)
-        helped, tried = list(trials.helped), list(trials.did_not)
-        if not found.is_flawless():
-            (helped if helps(more.share) else tried).append(more)
-        helped.sort(key=lambda remedy: -remedy.gain.value)
+        [measured] = measure(study, [learner])
+        plain = measured.estimates.terms
+        trials = try_remedies(study, measured, floor)
+        terms, warnings = bound_noise(study, plain, noise, trials.best_gain)
+        verdict = regime(terms, trials.helped, target_loss)
+
+        shown = plain if noise is None else terms
+        decomposition = build.table_decomposition(study, measured, shown, warnings=warnings)
         return Diagnosis(
-            run=terms.run,
-            warnings=terms.warnings,
-            notes=terms.notes,
-            decomposition=terms,
-            regime=regime(judged, helped, target_loss),
+            run=decomposition.run,
+            warnings=decomposition.warnings,
+            notes=decomposition.notes,
+            decomposition=decomposition,
+            regime=verdict,
             threshold_regime=threshold_regime(terms, target_loss),
             target_loss=target_loss,
-            remedies=tuple(helped),
-            tried=tuple(tried),
-            curve=learning,
-            hotspots=tuple(_hotspots(found, plain)),
-            capacity=capacity(found),
+            remedies=trials.helped,
+            tried=trials.did_not,
+            curve=build.curve(study, measured, floor=floor),
+            hotspots=hotspots(study, decomposition, measured.estimates.row_gaps),
+            capacity=capacity(study, measured),
         )
-
-
-def _more_data(found: Measurement, floor: float) -> Remedy:
-    n, grouped = found.study.data.n * MORE_ROWS, found.study.data.groups is not None
-    gain = forecast.gain(found.full, MORE_ROWS, floor)
-    return Remedy(
-        kind="more_data",
-        description=f"Collect four times the {'groups' if grouped else 'rows'} ({n:,} rows)",
-        gain=gain.amount,
-        share=gain.share,
-        n_train=n,
-    )
-
-
-def _hotspots(found: Measurement, terms: Decomposition) -> list[Hotspot]:
-    study = found.study
-    where = study.data, study.split.scored, study.sample
-    rest, variance = (terms.rows[name].to_numpy() for name in ("bias_plus_noise", "variance"))
-    spots = hotspots(*where, "bias_plus_noise", rest, [rest])
-    if terms.variance.value > HIGH * terms.loss.value and (gaps := row_gaps(found)):
-        # Neighbouring rows share their fits' luck, so a place must stand out at two sizes.
-        spots += hotspots(*where, "variance", variance, gaps)
-    return spots

@@ -10,7 +10,7 @@ from biasvar.data.learner import Learner
 from biasvar.errors import BiasvarError
 from biasvar.plans import ring
 from biasvar.results.curve import LearningCurve
-from biasvar.studies.assemble import curve
+from biasvar.studies.build import curve
 from biasvar.studies.measure import measure
 from biasvar.studies.table import LEAST_FITS, TableStudy
 
@@ -33,18 +33,17 @@ def learning_curve(
     with TableStudy("learning_curve", [learner], X, y, common) as study:
         n, pool, cap = study.data.n, len(study.split.pool), study.options.fits
         rows = [] if sizes is None else _rows(sizes, n, pool, study.split.n_units)
-        shares = [m / pool for m in rows if m < n]
+        wanted = [m for m in rows if m < n]
         if sizes is None and pool >= 100 and study.split.n_units >= 10 and (cap or 20) >= 20:
-            shares = [0.1]
+            wanted = [round(pool / 10)]
         if rows:
             study.typed["sizes"] = repr(rows)
-        extra = [ring.one_size(study.split, share, study.rng) for share in shares]
+        extra = [ring.one_size(study.split, m, study.rng) for m in wanted]
         needed = LEAST_FITS + sum(len(rung.fits) for rung in extra)
         if cap is not None and cap < needed:
             raise BiasvarError(f"These sizes need {needed} fits. Raise fits, or give fewer sizes.")
-        (found,) = measure(study, [learner], extra)
-        shown = [1.0 if m == n else m / pool * found.scale for m in rows]
-        return curve(found, shown)
+        [measured] = measure(study, [learner], extra)
+        return curve(study, measured, rows)
 
 
 def _rows(sizes: Any, n: int, pool: int, units: int) -> list[int]:

@@ -10,9 +10,12 @@ from numbers import Integral, Real
 from os import PathLike
 from typing import Any
 
+import numpy as np
+
+from biasvar.arrays import Floats
 from biasvar.data.limits import MOST_FITS
 from biasvar.errors import BiasvarError
-from biasvar.stats.losses import LOSSES, Loss
+from biasvar.stats.losses import LOSSES, Loss, ZeroOne
 
 
 def check_count(value: Any, name: str, least: int, most: float = math.inf) -> int:
@@ -32,19 +35,56 @@ def check_loss_value(value: Any, name: str, alternative: str = "") -> float:
     return float(value)
 
 
-def loss_named(name: Any) -> Loss:
-    if not isinstance(name, str) or name not in LOSSES:
-        raise BiasvarError(f"loss is {name!r}. Choose from {', '.join(map(repr, LOSSES))}.")
-    return LOSSES[name]
+def check_loss(loss: Any) -> Loss:
+    """The loss of that name, or the user's own."""
+    if isinstance(loss, str) and loss in LOSSES:
+        return LOSSES[loss]
+    if not isinstance(loss, Loss):
+        raise BiasvarError(
+            f"loss is {loss!r:.60}. Choose from {', '.join(map(repr, LOSSES))}, or give an "
+            "instance of your own subclass of biasvar.Loss."
+        )
+    if loss.output not in ("values", "probabilities") and not isinstance(loss, ZeroOne):
+        raise BiasvarError(
+            f"{loss!r} has output={loss.output!r}, but a loss of your own is on 'values' or "
+            "'probabilities': labels have no mean. Use one of those, or loss='zero_one'."
+        )
+    return loss
+
+
+def check_targets(loss: Loss, y: Floats) -> None:
+    """Refuse targets, `(rows, outputs)`, that the loss can't take, or a loss that can't be used."""
+    if y.min() < loss.least_target:
+        raise BiasvarError(
+            f"y goes down to {y.min():g}, but loss={loss!r} needs values of "
+            f"{loss.least_target:g} or more. Use loss='squared'."
+        )
+    if loss in LOSSES.values():
+        return
+    guesses = np.stack([(y + y.mean(axis=0)) / 2, (y[::-1] + y.mean(axis=0)) / 2])
+    with np.errstate(all="ignore"):
+        losses = np.asarray(loss(loss.encode(guesses, y.shape[1]), y))
+    if losses.shape != guesses.shape[:-1]:
+        raise BiasvarError(
+            f"{loss!r} gave shape {losses.shape} for predictions of shape {guesses.shape}. It "
+            "must give one loss for each row: sum or average over the last axis only."
+        )
+    if not (usable := np.isfinite(losses) & (losses > -1e-9) & (losses <= loss.most)).all():
+        at = tuple(np.argwhere(~usable)[0])
+        raise BiasvarError(
+            f"{loss!r} is {losses[at]:g} for the target {y[at[1]]} and the prediction "
+            f"{guesses[at]}. A loss is finite, from 0 to its `most`. Change it, or drop such rows."
+        )
 
 
 @dataclass(frozen=True, kw_only=True)
 class Options:
     """The keywords that every study takes."""
 
-    loss: str = "auto"
-    """`"squared"`, `"absolute"`, `"poisson"`, `"log"`, `"brier"` or `"zero_one"`. `"auto"` is
-    squared for a regressor, Brier for a classifier with probabilities, and else 0-1."""
+    loss: str | Loss = "auto"
+    """`"squared"`, `"absolute"`, `"poisson"`, `"log"`, `"brier"`, `"zero_one"` or a `Loss` of your
+    own. `"auto"` is squared for a regressor, Brier for a classifier with probabilities, and else
+    0-1."""
     groups: Any = None
     """A label for each row. No group is on both sides of a split, and intervals count groups."""
     time: Any = None
@@ -79,9 +119,11 @@ class Options:
 
     def __post_init__(self) -> None:
         if self.loss != "auto":
-            loss_named(self.loss)
+            check_loss(self.loss)
         if self.fits is not None:
             check_count(self.fits, "fits", 2, MOST_FITS)
+        if not isinstance(self.shortcuts, (bool, np.bool_)):
+            raise BiasvarError(f"shortcuts is {self.shortcuts!r:.40}. Give True or False.")
         check_count(self.seed, "seed", 0)
         if self.n_jobs is not None and (not isinstance(self.n_jobs, Integral) or not self.n_jobs):
             raise BiasvarError(
@@ -90,8 +132,8 @@ class Options:
 
     def typed(self) -> dict[str, str]:
         """Those that change the numbers, as one would type them."""
-        found = {"loss": repr(self.loss)} if self.loss != "auto" else {}
+        typed = {"loss": repr(self.loss)} if self.loss != "auto" else {}
         for name in ("groups", "time", "sample_weight", "fit_params", "test"):
             if getattr(self, name) is not None:
-                found[name] = "(X_test, y_test)" if name == "test" else name
-        return found | ({} if self.fits is None else {"fits": str(self.fits)})
+                typed[name] = "(X_test, y_test)" if name == "test" else name
+        return typed | ({} if self.fits is None else {"fits": str(self.fits)})

@@ -15,9 +15,13 @@ from biasvar.arrays import Floats, Rows
 from biasvar.data.dataset import Dataset
 from biasvar.data.features import Features, features_of, some
 from biasvar.data.inputs import width
+from biasvar.results.decomposition import Decomposition
 from biasvar.results.diagnosis import Hotspot
 from biasvar.stats.bins import BINS, quantile_bins, within_bins
 from biasvar.stats.intervals import Sample
+from biasvar.stats.record import Targets
+from biasvar.studies.regime import HIGH
+from biasvar.studies.table import TableStudy
 
 CELLS = 100_000  # of X: plenty for ten bins in each column
 PROFILED_FEATURES = 30
@@ -91,9 +95,22 @@ def profiles(
 
 
 def hotspots(
+    study: TableStudy, result: Decomposition, row_gaps: Sequence[Floats]
+) -> tuple[Hotspot, ...]:
+    """`row_gaps` holds the rows' disagreement between fits, at one size or more."""
+    where = study.data, study.split.scored, study.scoring.scored
+    rest, variance = (result.rows[name].to_numpy() for name in ("bias_plus_noise", "variance"))
+    spots = _hotspots(*where, "bias_plus_noise", rest, [rest])
+    if result.variance.value > HIGH * result.loss.value and row_gaps:
+        # Neighbouring rows share their fits' luck, so a place must stand out at two sizes.
+        spots += _hotspots(*where, "variance", variance, row_gaps)
+    return tuple(spots)
+
+
+def _hotspots(
     data: Dataset,
     scored: Rows,
-    sample: Sample,
+    targets: Targets,
     term: Literal["variance", "bias_plus_noise"],
     rows: Floats,
     witnesses: Sequence[Floats],
@@ -110,7 +127,7 @@ def hotspots(
         longest = 1 if j in bins.features.categories else 3  # type: ignore[union-attr]
         runs = ((a, b) for a in range(BINS) for b in range(a, min(a + longest, BINS)))
         places += [(j, (a, b), (column >= a) & (column <= b)) for a, b in runs]
-    sample = Sample(sample.weights[chosen] + 1e-300, sample.clusters[chosen])
+    sample = targets.among(chosen)
     rows, weights = rows[chosen], sample.weights
     least_z = -ndtri(FALSE_ALARMS / 2 / max(len(places), 1))
     best: dict[int, tuple[float, Hotspot]] = {}

@@ -1,170 +1,168 @@
-"""Measure candidates on the very fits that the user's model had, and drop losers early."""
+"""Fit candidates on the very rows that the user's model had, and drop losers early."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
 from numpy.typing import NDArray
 
-from biasvar.arrays import Floats
+from biasvar.data.dataset import Dataset
 from biasvar.data.learner import Learner
-from biasvar.models.candidate import Candidate
-from biasvar.plans.fit import Failure, Fit
-from biasvar.stats.intervals import Estimate, Gain, Sample
-from biasvar.stats.selection import optimism
+from biasvar.models.candidate import OTHER_FAMILY, UNCHANGED, Candidate
+from biasvar.models.changes import blend_of
+from biasvar.models.ensembles import combine
+from biasvar.plans.fit import Failure
+from biasvar.stats.gains import Heat, Pairing
+from biasvar.stats.intervals import Estimate, Gain
+from biasvar.stats.layout import Role
 from biasvar.studies.measure import Measurement
+from biasvar.studies.table import TableStudy
 
+# What a race may spend. These set its time, and how small a gain it finds; not what it reports.
 FIRST_ROWS = 300  # test rows before anyone is dropped
 ENOUGH_ROWS = 4_000  # pin a paired gain down to about 2% of the loss
 COSTLY_ROWS = 3_000  # from here on, further fits have to earn their time
+STEADY_ROWS = 20_000  # on the same test rows, a second fit this large tells little new
+MOST_RETESTS = 3  # fits on the same test rows
 SLOPE_FITS = 2  # at half the size, to see how fast a finalist still improves with rows
-FITS_LUCK = 1.1  # rows also err together, through the few fits that they share
-Key = tuple[float, int]
-"""A size, and a fit of that size."""
+LEAST_GAIN = 0.01  # of the loss
+SETTLED = 0.06  # of the loss: on a costly table, a gain known this closely needs no more fits
+BLEND_REACH = 0.3  # a family this far above the best one's loss may still add to a blend
 
 
 @dataclass(eq=False)
 class Runner:
     candidate: Candidate
-    outputs: dict[Key, NDArray] = field(default_factory=dict)
-    """Its raw predictions of each fit's held-out rows."""
+    learner: Learner | None = None
+    """What is fitted for it. The user's model is fitted already, and a blend through `members`."""
+    members: Sequence[Runner] = ()
+    outputs: dict[Heat, NDArray] = field(default_factory=dict)
     failed: bool = False
 
 
 class Race:
-    def __init__(self, found: Measurement) -> None:
-        self.found, self.study = found, found.study
-        self.user = Runner(Candidate("", "your model", found.learner.template, "model"))
-        self.held: dict[Key, NDArray[np.intp]] = {}
-        self.fits: dict[Key, Fit] = {}
-        for share, (rung, outcomes) in found.first.items():
-            for i, (fit, outcome) in enumerate(zip(rung.fits, outcomes, strict=True)):
-                rows = np.flatnonzero(rung.held[i])
-                if 0.3 < share < 0.85 and len(rows) and not isinstance(outcome, Failure):
-                    self.held[share, i] = rows
-                    self.fits[share, i] = replace(fit, predict=fit.predict[: len(rows)])
-                    self.user.outputs[share, i] = outcome[: len(rows)]
-        large = [key for key in self.fits if key[0] > 0.5]
-        self.is_costly = len(self.study.split.pool) >= COSTLY_ROWS
-        tested = np.cumsum([len(self.held[key]) for key in large])
-        if self.study.split.scored_units is None:  # every fit has the same test rows
-            self.first, self.all = (
-                large[:1],
-                large[: 1 if len(self.study.split.pool) > 20_000 else 3],
+    def __init__(self, study: TableStudy, measured: Measurement) -> None:
+        self.study, self.measured = study, measured
+        self.pairing = Pairing(measured.estimates)
+        self.loss = float(measured.estimates.full.loss[0])
+        unchanged = Candidate(UNCHANGED, "your model", measured.learner.template, "model")
+        self.user = Runner(unchanged, outputs=dict(self.pairing.user))
+        large, half = (
+            [heat for heat in self.user.outputs if heat[0] is role]
+            for role in (Role.LARGE, Role.HALF)
+        )
+        if study.split.is_cross_validated:
+            tested = np.cumsum([len(self.user.outputs[heat]) for heat in large])
+            first, most = (
+                1 if tested[0] >= FIRST_ROWS else 2,
+                int(np.searchsorted(tested, ENOUGH_ROWS)) + 1,
             )
         else:
-            self.first = large[: 1 if tested[0] >= FIRST_ROWS else 2]
-            self.all = large[: np.searchsorted(tested, ENOUGH_ROWS) + 1]
-        self.half = [key for key in self.fits if key[0] < 0.5][::2][
-            : min(SLOPE_FITS, len(self.all))
+            first, most = 1, 1 if len(study.split.pool) > STEADY_ROWS else MOST_RETESTS
+        self.first, self.all = large[:first], large[:most]
+        self.half = half[::2][: min(SLOPE_FITS, len(self.all))]
+
+    def run(
+        self, changes: Sequence[Candidate], rivals: Sequence[Candidate]
+    ) -> list[tuple[Candidate, Gain]]:
+        """The best of each kind, and a blend if it beats them all, each with its gain."""
+        view = self.study.view
+        runners = [Runner(change, Learner(change.model)) for change in changes]
+        runners += [Runner(view.for_user(r) if view else r, Learner(r.model)) for r in rivals]
+        self.study.engine.progress.expect(len(runners) * len(self.all), "Trying remedies")
+
+        self._fit(runners, self.first)
+        by_kind: dict[str, list[Runner]] = defaultdict(list)
+        for runner in self._ranked(runners, self.first):
+            by_kind[runner.candidate.kind].append(runner)
+        finalists = [runner for ranked in by_kind.values() for runner in self._survivors(ranked)]
+        self._fit(finalists, self.all[len(self.first) :])
+        finalists = self._ranked(finalists, self.all)
+
+        best = {runner.candidate.kind: runner for runner in reversed(finalists)}
+        winners, blends = list(best.values()), self._ranked(list(self._blends(finalists)), self.all)
+        if blends and self._lead(blends[0], finalists[0], self.all).value > LEAST_GAIN * self.loss:
+            winners.append(blends[0])
+        self._fit([w for w in winners if self._lead(w, self.user, self.all).high > 0], self.half)
+
+        picked_from = [*finalists, *blends]
+        lucks = self.pairing.luck([runner.outputs for runner in picked_from], self.all)
+        luck = dict(zip(picked_from, lucks, strict=True))
+        stopped = [ranked[0] for kind, ranked in by_kind.items() if kind not in best]
+        return [
+            (runner.candidate, self.pairing.gain(runner.outputs, luck.get(runner, 0)))
+            for runner in (*winners, *stopped)
         ]
 
-    def run(self, runners: Sequence[Runner], keys: Sequence[Key]) -> None:
-        """Fit the runners on those keys. Only the user's own family gets their `fit_params`."""
-        data = self.study.data
-        for own in (True, False) if data.fit_params else (None,):
-            some = [r for r in runners if own in (None, bool(r.candidate.kind))]
-            if not some or not keys:
-                continue
-            outcomes = self.study.predictions(
-                replace(data, fit_params={}) if own is False else data,
-                [Learner(runner.candidate.model) for runner in some],
-                [self.fits[key] for key in keys],
-            )
-            for runner, results in zip(some, outcomes, strict=True):
-                for key, result in zip(keys, results, strict=True):
-                    if not isinstance(result, Failure):
-                        runner.outputs[key] = result
-                    elif key[0] > 0.5:
+    def _fit(self, runners: Sequence[Runner], heats: Sequence[Heat]) -> None:
+        study, own, others = self.study, self.study.data, self.study.rivals_data
+        by_data: dict[Dataset, dict[Runner, Learner]] = defaultdict(dict)
+        for runner in (member for one in runners for member in one.members or [one]):
+            if runner.learner and heats:
+                by_data[own if runner.candidate.same_family else others][runner] = runner.learner
+        paired = (self.measured.first_fits[role][i] for role, i in heats)
+        fits = [
+            replace(fit, predict=fit.predict[: len(self.user.outputs[heat])])
+            for heat, fit in zip(heats, paired, strict=True)
+        ]
+        for data, learners in by_data.items():
+            each = study.predictions(data, list(learners.values()), fits)
+            for runner, outcomes in zip(learners, each, strict=True):
+                for heat, outcome in zip(heats, outcomes, strict=True):
+                    if not isinstance(outcome, Failure):
+                        runner.outputs[heat] = outcome
+                    elif heat[0] is Role.LARGE:
                         runner.failed = True
+        for blend in (runner for runner in runners if runner.members):
+            self._combine(blend, heats)
 
-    def losses(self, runners: Sequence[Runner], keys: Sequence[Key]) -> tuple[Floats, Sample]:
-        """`(runners, rows)` over the rows that those fits held out."""
-        study = self.study
-        totals, counts = np.zeros((len(runners), len(study.y))), np.zeros(len(study.y))
-        for key in keys:
-            rows = self.held[key]
-            counts[rows] += 1
-            for total, runner in zip(totals, runners, strict=True):
-                predicted = study.loss.encode(runner.outputs[key], study.data.n_classes)
-                total[rows] += study.loss(predicted, study.y[rows])
-        reached = counts > 0
-        sample = Sample(study.weights[reached] + 1e-300, study.split.clusters[reached])
-        return totals[:, reached] / counts[reached], sample
+    def _combine(self, blend: Runner, heats: Sequence[Heat]) -> Runner:
+        for heat in heats:
+            if all(heat in member.outputs for member in blend.members):
+                outputs = (member.outputs[heat] for member in blend.members)
+                blend.outputs[heat] = combine(
+                    outputs, self.study.loss.output, self.study.data.n_classes
+                )
+        return blend
 
-    def lead(self, runner: Runner, over: Runner, keys: Sequence[Key]) -> Estimate:
-        """How much lower its loss is, on those fits."""
-        (own, other), sample = self.losses([runner, over], keys)
-        return sample.estimate(other - own)
+    def _lead(self, runner: Runner, over: Runner, heats: Sequence[Heat]) -> Estimate:
+        return self.pairing.lead(runner.outputs, over.outputs, heats)
 
-    def ranked(self, runners: Sequence[Runner], keys: Sequence[Key]) -> list[Runner]:
+    def _ranked(self, runners: Sequence[Runner], heats: Sequence[Heat]) -> list[Runner]:
         alive = [runner for runner in runners if not runner.failed]
-        return sorted(alive, key=lambda runner: -self.lead(runner, self.user, keys).value)
+        return sorted(alive, key=lambda runner: -self._lead(runner, self.user, heats).value)
 
-    def luck(self, runners: Sequence[Runner]) -> dict[Runner, float]:
-        """What each one's lead owes to being picked from them all. A sure lead owes less."""
-        total = optimism(*self.losses([self.user, *runners], self.all))
-        leads = [self.lead(runner, self.user, self.all) for runner in runners]
-        winner = max(leads, key=lambda lead: lead.value, default=Estimate(0, 0, 0))
-        shares = (min(lead.margin / (winner.margin or 1), 1) for lead in leads)
-        return {runner: total * share for runner, share in zip(runners, shares, strict=True)}
+    def _survivors(self, ranked: Sequence[Runner]) -> list[Runner]:
+        """Those of a kind that could be its best, could beat the user's, and need more fits."""
+        leader, least = ranked[0], LEAST_GAIN * self.loss
+        lead = self._lead(leader, self.user, self.first)
 
-    def gain(self, runner: Runner, luck: float) -> Gain:
-        """The fall in loss at the full size, less `luck`."""
-        keys = [key for key in self.all if key in runner.outputs]
-        (own, user), sample = self.losses([runner, self.user], keys)
-        # The user's loss is known better than from these few fits. That helps in so far as the
-        # candidate doesn't share their luck.
-        apart = min(float(np.var(user - own) / (np.var(user) or 1)), 1)
-        own_step, user_step = (self._step(one, keys, runner) for one in (runner, self.user))
-        known = self.found.row_losses()[self._reached(keys)]
-        user = apart * known + (1 - apart) * user_step * user
-        doubt = np.hypot(luck, apart * (1 - own_step) * sample.mean(own))
-        return paired_gain(self.found, user, own * own_step + luck, sample, doubt, apart)
+        def near_leader(most: int, margin: float) -> list[Runner]:
+            behind = (r for r in ranked[1:most] if self._lead(r, leader, self.first).high > margin)
+            return [leader, *behind]
 
-    def _reached(self, keys: Sequence[Key]) -> NDArray[np.intp]:
-        return np.unique(np.concatenate([self.held[key] for key in keys]))
+        if leader.candidate.kind == OTHER_FAMILY:
+            return near_leader(3, -BLEND_REACH * (self.loss - max(lead.value, 0)))
+        if lead.margin < SETTLED * self.loss and len(self.study.split.pool) >= COSTLY_ROWS:
+            return []
+        return [
+            r
+            for r in near_leader(2, least)
+            if self._lead(r, self.user, self.first).high > 2 * least
+        ]
 
-    def _step(self, runner: Runner, keys: Sequence[Key], beside: Runner) -> float:
-        """The factor by which its loss falls from these fits' size to the full size."""
-        half = [key for key in self.half if key in beside.outputs]
-        size = keys[0][0] * self.found.scale
-        if not half:  # take it to improve as the user's model does, short of an interpolation peak
-            return float(size ** -np.clip(self.found.full.slope[0], -0.6, 0))
-        both = np.intersect1d(self._reached(keys), self._reached(half))
-        large, small = (
-            self.losses([runner], some)[0][0, np.isin(self._reached(some), both)]
-            @ self.study.weights[both]
-            + 1e-300
-            for some in (keys, half)
-        )
-        slope = np.log(large / small) / np.log(keys[0][0] / half[0][0])
-        return float(size ** -np.clip(0.9 * slope, -1.5, 0))
-
-
-def paired_gain(
-    found: Measurement, user: Floats, other: Floats, sample: Sample, doubt: float, apart: float
-) -> Gain:
-    """From two models' losses on the same rows, which may be only some of the scored ones.
-
-    `doubt` is a margin that the rows don't show. `apart` runs from 0 for a model that shares all
-    the user's errors to 1 for one that shares none.
-    """
-    loss, measured = found.full.losses[1.0], float(sample.mean(user)) or 1.0
-    share = 1 - float(sample.mean(other)) / measured
-    doubt = np.hypot(doubt / measured, 2 * found.full.loss_doubt * np.sqrt(apart))
-    # A gain's share of the loss is surer than its size, since easy or hard rows move both losses.
-    margin = np.hypot(
-        FITS_LUCK * sample.estimate((1 - share) * user - other).margin / measured,
-        (1 - share) * doubt,
-    )
-    amount = Estimate.around(
-        share * loss[0], np.hypot(margin, share * 2 * np.log(loss).std()) * loss[0]
-    )
-    paired = Estimate.around(amount.value, FITS_LUCK * sample.estimate(user - other).margin)
-    amount = max(amount, paired, key=lambda estimate: estimate.margin)
-    return Gain(
-        amount.clipped(-np.inf, loss.max()), Estimate.around(share, margin).clipped(-np.inf, 1)
-    )
+    def _blends(self, finalists: Sequence[Runner]) -> Iterator[Runner]:
+        """Averages of the best two and three families, whose members are fitted already."""
+        study = self.study
+        pool = [runner for runner in finalists if not runner.candidate.same_family]
+        if not study.data.fit_params:  # a blend would hand them to every member
+            own = [self.user, *(runner for runner in finalists if runner.candidate.same_family)]
+            pool += self._ranked(own, self.all)[:1]
+        pool = self._ranked(pool, self.all)
+        for size in (3,) if study.loss.output == "labels" else (2, 3):  # a vote needs three
+            if len(members := pool[:size]) == size:
+                blend = blend_of([m.candidate for m in members], self.measured.learner, study.data)
+                yield self._combine(Runner(blend, members=members), self.all)

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from biasvar.results.decomposition import Decomposition
 from biasvar.results.diagnosis import Regime, Remedy
+from biasvar.stats.terms import Terms
 
 # Shares of the loss.
 HIGH = 0.1  # a term that is worth removing
@@ -14,7 +14,7 @@ SMALL_GAIN = 0.05
 DOMINATES = 2.0  # a term this many times the other is named alone
 
 
-def regime(terms: Decomposition, remedies: Sequence[Remedy], target_loss: float | None) -> Regime:
+def regime(terms: Terms, remedies: Sequence[Remedy], target_loss: float | None) -> Regime:
     loss, variance, bias = terms.loss.value, terms.variance, terms.bias
     if target_loss is not None and loss <= target_loss:
         return "acceptable"
@@ -37,7 +37,7 @@ def regime(terms: Decomposition, remedies: Sequence[Remedy], target_loss: float 
     return "near_noise_floor"
 
 
-def threshold_regime(terms: Decomposition, target_loss: float | None) -> Regime | None:
+def threshold_regime(terms: Terms, target_loss: float | None) -> Regime | None:
     """The classic rule, from train and test loss alone."""
     if target_loss is None or terms.train_loss is None:
         return None

@@ -2,19 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from biasvar.arrays import Floats
 from biasvar.data.learner import Learner
 from biasvar.results.decomposition import Decomposition
 from biasvar.stats.intervals import Estimate, Sample
-from biasvar.studies.assemble import decomposition, remarks
-from biasvar.studies.frames import term_table
+from biasvar.studies import build
 from biasvar.studies.measure import measure
+from biasvar.studies.remarks import Remarks
 from biasvar.studies.table import TableStudy
 from biasvar.studies.world import WorldStudy
 
@@ -22,9 +22,18 @@ from biasvar.studies.world import WorldStudy
 @dataclass(frozen=True)
 class SideBySide:
     decompositions: Sequence[Decomposition]
-    difference: Callable[[int, int], Estimate]
-    """The loss of one less that of another."""
-    remarks: Mapping[str, Any]
+    remarks: Remarks
+    row_losses: Sequence[Floats]
+    sample: Sample | None
+    """Of those rows. `None` where they are the whole population."""
+    fits_margin: Callable[[int, int], float] = lambda i, j: 0.0
+    """What the rows don't show of the error in a difference."""
+
+    def difference(self, i: int, j: int) -> Estimate:
+        """The loss of one less that of another."""
+        rows = self.row_losses[i] - self.row_losses[j]
+        mean = self.sample.estimate(rows) if self.sample else Estimate.around(rows.mean(), 0)
+        return mean.widened(self.fits_margin(i, j))
 
     @property
     def best(self) -> int:
@@ -38,22 +47,21 @@ class SideBySide:
             vars(one) | {"difference": self.difference(i, best)}
             for i, one in enumerate(self.decompositions)
         ]
-        table = term_table(lines)
+        table = build.term_table(lines)
         table.insert(0, "label", list(labels))
         return table
 
 
 def on_table(study: TableStudy, learners: Sequence[Learner]) -> SideBySide:
-    found = measure(study, learners)
-    rows = [one.row_losses() for one in found]
-
-    def difference(i: int, j: int) -> Estimate:
-        # Where one improves faster with rows than the other, the step to the full size is in doubt.
-        steps = [found[k].step() for k in (i, j)]
-        return study.sample.estimate(rows[i] - rows[j]).widened(abs(steps[0] - steps[1]) / 2)
-
+    measured = measure(study, learners)
+    steps = [one.estimates.last_step for one in measured]
     return SideBySide(
-        [decomposition(one, detail=False) for one in found], difference, remarks(found)
+        [build.table_decomposition(study, m, m.estimates.terms, detail=False) for m in measured],
+        build.remarks(study, measured),
+        [one.estimates.row_losses for one in measured],
+        study.scoring.scored.sample,
+        # Where one improves faster with rows than the other, the step to the full size is in doubt.
+        lambda i, j: abs(steps[i] - steps[j]) / 2,
     )
 
 
@@ -61,15 +69,16 @@ def on_world(study: WorldStudy, learners: Sequence[Learner]) -> SideBySide:
     refits = study.refit(learners, study.draws(), study.sets)
     results, fit_losses = zip(*map(study.decomposition, refits), strict=True)
 
-    def difference(i: int, j: int) -> Estimate:
+    def fits_margin(i: int, j: int) -> float:
         by_fit = fit_losses[i] - fit_losses[j]
         by_fit = by_fit[~np.isnan(by_fit)]
-        by_row = (results[i].rows["loss"] - results[j].rows["loss"]).to_numpy()
-        margins = [Sample.of(len(by_fit)).estimate(by_fit).margin if len(by_fit) else np.inf]
-        margins += [study.sample.estimate(by_row).margin] if study.sample else []
-        return Estimate.around(by_row.mean(), float(np.linalg.norm(margins)))
+        return Sample.of(len(by_fit)).estimate(by_fit).margin if len(by_fit) else np.inf
 
     warnings = (f"{one.run.model}: {text}" for one in results for text in one.warnings)
     return SideBySide(
-        results, difference, {"warnings": tuple(warnings), "notes": results[-1].notes}
+        results,
+        {"warnings": tuple(warnings), "notes": results[-1].notes},
+        [one.rows["loss"].to_numpy() for one in results],
+        study.sample,
+        fits_margin,
     )

@@ -64,18 +64,22 @@ def sweep(
         else WorldStudy("sweep", learners, world, n, common)
     )
     with study:
-        found = (on_table if isinstance(study, TableStudy) else on_world)(study, learners)  # type: ignore[arg-type]
-    overfit, descends = _shape(found, values)
+        side = (
+            on_table(study, learners)
+            if isinstance(study, TableStudy)
+            else on_world(study, learners)
+        )
+    overfit, descends = _shape(side, values)
     return Sweep(
         run=study.run(base),
-        **found.remarks,
+        **side.remarks,
         param=param,
         values=values,
-        decompositions=tuple(found.decompositions),
-        best=values[found.best],
+        decompositions=tuple(side.decompositions),
+        best=values[side.best],
         overfit_index=overfit,
         descends_again=descends,
-        table=sweep_table(found, values),
+        table=sweep_table(side, values),
     )
 
 
@@ -106,16 +110,16 @@ def _are_numbers(values: Sequence[Any]) -> bool:
     return all(isinstance(v, Real) and not isinstance(v, bool) for v in values)
 
 
-def sweep_table(found: SideBySide, values: Sequence[Any]) -> pd.DataFrame:
+def sweep_table(side: SideBySide, values: Sequence[Any]) -> pd.DataFrame:
     labels = [f"{v:.4g}" if isinstance(v, float) else re.sub(r"\s+", " ", str(v)) for v in values]
-    table = found.table(labels)
+    table = side.table(labels)
     table.insert(1, "value", np.array(values, dtype=float) if _are_numbers(values) else np.nan)
     return table
 
 
-def _shape(found: SideBySide, values: Sequence[Any]) -> tuple[int | None, bool]:
+def _shape(side: SideBySide, values: Sequence[Any]) -> tuple[int | None, bool]:
     """Where overfitting starts, and whether the loss falls again beyond its peak."""
-    results = found.decompositions
+    results = side.decompositions
     train = np.array([one.train_loss.value for one in results if one.train_loss])
     loss = np.array([one.loss.value for one in results])
     if _are_numbers([v for v in values if v is not None]):  # None stands for no limit
@@ -125,7 +129,7 @@ def _shape(found: SideBySide, values: Sequence[Any]) -> tuple[int | None, bool]:
         order = np.argsort(-train, kind="stable")
 
     def above(i: int, j: int) -> bool:
-        return loss[i] > (1 + LEAST_RISE) * loss[j] and found.difference(i, j).low > 0
+        return loss[i] > (1 + LEAST_RISE) * loss[j] and side.difference(i, j).low > 0
 
     for place, i in enumerate(order[1:], 1):
         best = order[np.argmin(loss[order[:place]])]

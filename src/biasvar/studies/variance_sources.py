@@ -21,7 +21,8 @@ from biasvar.plans import ring
 from biasvar.plans.fit import Failure, new_seed
 from biasvar.results.comparison import VarianceSources
 from biasvar.stats.intervals import Estimate, Sample
-from biasvar.studies.assemble import remarks, terms_at
+from biasvar.stats.layout import Role
+from biasvar.studies.build import remarks
 from biasvar.studies.measure import measure
 from biasvar.studies.table import LEAST_FITS, TableStudy
 from biasvar.studies.world import Draw, WorldStudy, check_source
@@ -92,7 +93,8 @@ def _on_world(study: WorldStudy, learner: Learner) -> VarianceSources:
     (refits,) = study.refit([learner], draws(), 5 * study.sets)
     rounds = [refits.raw[i : i + 5] for i in range(0, len(refits.raw), 5)]
     stacks = (study.encode(np.array(r)) for r in rounds if all(raw is not None for raw in r))
-    gaps = np.array([[study.loss.gap(s[0], other).mean() for other in s[1:]] for s in stacks])
+    y = study.test_targets()
+    gaps = np.array([[study.loss.gap(s[0], other, y).mean() for other in s[1:]] for s in stacks])
     if len(gaps) < 2:
         raise refits.failures.error(learner)
     gaps *= np.sqrt(study.loss.power)
@@ -103,7 +105,7 @@ def _on_world(study: WorldStudy, learner: Learner) -> VarianceSources:
     return VarianceSources(
         run=study.run(learner),
         warnings=tuple(refits.failures.warnings(len(refits.raw))),
-        notes=tuple(study.model_notes()),
+        notes=study.model_notes(),
         total=total,
         **_adding_up(total.value, parts),
         loss_name=study.loss.name,
@@ -119,8 +121,8 @@ def _on_table(study: TableStudy, learner: Learner) -> VarianceSources:
     spent = crossings * FITS_PER_CROSSING
     if cap is not None and cap < spent + LEAST_FITS:
         raise BiasvarError(f"fits is {cap}. This study needs at least {spent + LEAST_FITS}.")
-    (found,) = measure(study, [learner], spent=spent)
-    total = terms_at(found, 1.0)["spread"]
+    [measured] = measure(study, [learner], spent=spent)
+    total = measured.estimates.terms.spread
     gaps = _crossed(study, learner, crossings) * np.sqrt(study.loss.power)
     # All that involves the seed shows near the full size. How much of it is the seed's alone shows
     # only between disjoint sets, which are smaller.
@@ -139,38 +141,39 @@ def _on_table(study: TableStudy, learner: Learner) -> VarianceSources:
     }
     return VarianceSources(
         run=study.run(learner),
-        **remarks([found]),
+        **remarks(study, [measured]),
         total=total,
-        **_adding_up(total.value, parts),  # type: ignore[arg-type]
+        **_adding_up(total.value, parts),
         loss_name=study.loss.name,
         loss_style=study.loss.style,
         n_train=study.data.n,
-        fits=found.fits + spent,
+        fits=measured.estimates.record.fits + spent,
     )
 
 
 def _crossed(study: TableStudy, learner: Learner, crossings: int) -> Floats:
     """`(crossings, 4)` gaps: a large set under two seeds; a half under two seeds; two disjoint
     halves under two seeds, and under one."""
-    split, fits, weights = study.split, [], []
+    split, fits, held = study.split, [], []
     for _ in range(crossings):
         places, seeds = split.places(study.rng), (new_seed(study.rng), new_seed(study.rng))
-        large = ring.arcs(split, places, ring.LARGE, [0.0], study.rng)
-        halves = ring.arcs(split, places, ring.HALF, [0.0, ring.HALF], study.rng)
-        rows = split.scored[large.held[0]]
-        weights.append(study.weights[large.held[0]] + 1e-300)
+        large = ring.arcs(split, places, Role.LARGE, [0.0], study.rng)
+        halves = ring.arcs(split, places, Role.HALF, [0.0, ring.SHARES[Role.HALF]], study.rng)
+        held.append(large.layout.held[0])
+        rows = split.scored[held[-1]]
         fits += [
             replace(f, predict=rows, seed=s) for f in (*large.fits, *halves.fits) for s in seeds
         ]
     (outcomes,) = study.predictions(study.data, [learner], fits)
     gaps = []
-    for i, weight in enumerate(weights):
+    for i, tested in enumerate(held):
+        y, sample = study.scoring.scored.y[tested], study.scoring.scored.among(tested)
         raw = outcomes[i * FITS_PER_CROSSING : (i + 1) * FITS_PER_CROSSING]
         if not any(isinstance(one, Failure) for one in raw):
-            z = study.loss.encode(np.array(raw), study.data.n_classes)
+            z = study.scoring.encode(np.array(raw))
             kinds = ([(0, 1)], [(2, 3), (4, 5)], [(2, 5), (3, 4)], [(2, 4), (3, 5)])
-            pairs = ([study.loss.gap(z[a], z[b]) for a, b in kind] for kind in kinds)
-            gaps.append([np.average(np.mean(rows, axis=0), weights=weight) for rows in pairs])
+            pairs = ([study.loss.gap(z[a], z[b], y) for a, b in kind] for kind in kinds)
+            gaps.append([sample.mean(np.mean(rows, axis=0)) for rows in pairs])
     if len(gaps) < 2:
         raise BiasvarError(f"{learner} fails on 40% of the rows, which this study needs it to fit.")
     return np.array(gaps)

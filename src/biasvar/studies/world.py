@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -15,6 +15,7 @@ from biasvar.data.dataset import Dataset
 from biasvar.data.inputs import count, width
 from biasvar.data.learner import Learner
 from biasvar.data.limits import MOST_ROWS
+from biasvar.data.task import stated_task
 from biasvar.data.worlds import World, as_columns
 from biasvar.errors import BiasvarError
 from biasvar.plans.draws import end_to_end
@@ -22,12 +23,13 @@ from biasvar.plans.fit import Failure, new_seed
 from biasvar.results.base import Run
 from biasvar.results.decomposition import Decomposition
 from biasvar.stats.intervals import Sample
-from biasvar.stats.losses import Squared
+from biasvar.stats.losses import LOSSES
 from biasvar.stats.stack import decompose_stack
-from biasvar.studies.frames import row_frame
-from biasvar.studies.options import check_count
+from biasvar.studies.build import decomposition
+from biasvar.studies.options import check_count, check_targets
 from biasvar.studies.places import profiles
-from biasvar.studies.study import Failures, Study, choose_loss, clipping_warnings
+from biasvar.studies.remarks import Failures, clipping_warnings
+from biasvar.studies.study import Study
 
 TRAINING_SETS = 100
 TEST_ROWS = 2_000
@@ -60,13 +62,14 @@ class WorldStudy(Study):
             if getattr(self.options, option) is not None:
                 raise BiasvarError(f"A world draws its own rows, so leave {option} out.")
         self.world = world
-        self.loss = choose_loss(self.options.loss, learners, world.has_classes)
-        if (self.loss.output != "values") != world.has_classes:
+        task = stated_task(models=[learner.task for learner in learners], loss=self.given_loss)
+        if task and task.classes != world.has_classes:
             needs = (
                 "classes: give a classifier" if world.has_classes else "numbers: give a regressor"
             )
             raise BiasvarError(f"The world's targets are {needs}, and a loss that fits it.")
-        if self.loss.least_target == 0 and world.noise != "counts":
+        self.loss = self._choose_loss(learners, world.has_classes)
+        if self.loss is LOSSES["poisson"] and world.noise != "counts":
             raise BiasvarError("loss='poisson' needs counts. Give a World with noise='counts'.")
         own_size = count(world.x) if world.fixed else world.n
         self.n = check_count(own_size if n is None else n, "n", 2, MOST_ROWS)
@@ -76,6 +79,12 @@ class WorldStudy(Study):
         self.classes = np.arange(self.truth.shape[1]) if world.has_classes else None
         self.sample = None if world.fixed else Sample.of(TEST_ROWS)
         self.typed |= {"world": str(world), "n": str(self.n)}
+        check_targets(self.loss, self.test_targets())
+
+    def test_targets(self) -> Floats:
+        """One draw of them, `(rows, outputs)`, apart from the study's own random numbers."""
+        y = self.world.labels(self.X_test, np.random.default_rng(self.options.seed))
+        return Dataset(self.X_test, y, self.classes).targets(np.arange(len(y)))
 
     def draws(self) -> Iterator[Draw]:
         for _ in range(self.sets):
@@ -83,7 +92,7 @@ class WorldStudy(Study):
             yield X, self.world.labels(X, self.rng), new_seed(self.rng)
 
     def refit(self, learners: Sequence[Learner], draws: Iterator[Draw], total: int) -> list[Refits]:
-        found = [Refits(learner) for learner in learners]
+        refits = [Refits(learner) for learner in learners]
         tests, cells = len(self.truth), int(np.prod(self.X_test.shape[1:]))
         step = max(CELLS_AT_ONCE // (self.n * cells), 1)
         self.engine.progress.expect(total * len(learners))
@@ -91,10 +100,10 @@ class WorldStudy(Study):
             batch = [next(draws) for _ in range(min(step, total - start))]
             sets, seeds = [draw[:2] for draw in batch], [draw[2] for draw in batch]
             data, fits = end_to_end(self.world, sets, seeds, self.X_test, self.options.fit_params)
-            for one, outcomes in zip(found, self.predictions(data, learners, fits), strict=True):
+            for one, outcomes in zip(refits, self.predictions(data, learners, fits), strict=True):
+                one.failures = one.failures.plus(outcomes)
                 for fit, outcome in zip(fits, outcomes, strict=True):
                     if isinstance(outcome, Failure):
-                        one.failures[outcome.reason] += 1
                         one.raw.append(None)
                         continue
                     one.raw.append(outcome[:tests])
@@ -102,7 +111,7 @@ class WorldStudy(Study):
                     one.train_losses.append(self.loss(*own).mean())
                 if len(one.train_losses) < min(2, len(one.raw)):
                     raise one.failures.error(one.learner)
-        return found
+        return refits
 
     def encode(self, raw: NDArray) -> Floats:
         return self.loss.encode(raw, None if self.classes is None else len(self.classes))
@@ -115,33 +124,39 @@ class WorldStudy(Study):
         loss, truth = self.loss, self.truth
         worked = np.array([raw is not None for raw in refits.raw])
         stack = self.encode(np.array([raw for raw in refits.raw if raw is not None]))
-        best = self.encode(truth.argmax(axis=1)[:, None] if loss.output == "labels" else truth)
-        outcomes = self.world.outcomes(self.X_test, quadratic=isinstance(loss, Squared))
-        found = decompose_stack(loss, stack, outcomes, self.sample, best)
+        outcomes = self.world.outcomes(self.X_test, quadratic=loss.is_quadratic)
+        best = loss.best(truth, outcomes)
+        split = decompose_stack(loss, stack, outcomes, self.sample, best)
         clipped = sum((loss(p, truth) * loss.clipped(p, truth)).mean() for p in stack)
-        central = loss.decode(found.central)
-        inputs = Dataset(as_columns(self.X_test), np.zeros(len(truth)))
-        result = Decomposition(
+        inputs, index = (
+            Dataset(as_columns(self.X_test), np.zeros(len(truth))),
+            np.arange(len(truth)),
+        )
+        train_loss = Sample.of(len(stack)).estimate(np.array(refits.train_losses)).clipped()
+        unknown = (
+            f"Under {loss!r} the world's mean is not the best prediction, so noise is unknown."
+        )
+        result = decomposition(
+            loss,
+            replace(split.terms, train_loss=train_loss),
+            split.rows,
+            truth,
+            self.classes,
+            index,
             run=self.run(refits.learner),
             warnings=(
                 *refits.failures.warnings(len(worked)),
-                *clipping_warnings(clipped / (found.fit_losses.sum() or 1)),
+                *clipping_warnings(clipped / (split.fit_losses.sum() or 1)),
             ),
-            notes=tuple(self.model_notes()),
-            **found.terms,  # type: ignore[arg-type]
-            train_loss=Sample.of(len(stack)).estimate(np.array(refits.train_losses)).clipped(),
+            notes=(*[unknown] * (best is None), *self.model_notes()),
             error_rate=self._error_rate(stack),
-            noise_kind="known",
-            loss_name=loss.name,
-            loss_style=loss.style,
             n_train=self.n,
             fits=len(worked),
-            rows=row_frame(found.rows, truth, central, self.classes),
-            profiles=profiles(inputs, np.arange(len(truth)), found.rows, np.ones(len(truth))),
-            refits=self._curves(loss.decode(stack[:20]), central),
+            profiles=profiles(inputs, index, split.rows.terms, np.ones(len(truth))),
+            refits=self._curves(loss.decode(stack[:20]), split.rows.central),
         )
         fit_losses = np.full(len(worked), np.nan)
-        fit_losses[worked] = found.fit_losses
+        fit_losses[worked] = split.fit_losses
         return result, fit_losses
 
     def _error_rate(self, stack: Floats) -> float | None:
@@ -152,7 +167,7 @@ class WorldStudy(Study):
     def _curves(self, refits: Floats, central: Floats) -> pd.DataFrame | None:
         if width(as_columns(self.X_test)) != 1 or self.truth.shape[1] > 1:
             return None
-        y = self.world.labels(self.X_test, np.random.default_rng(self.options.seed))
+        y = self.test_targets()[:, 0]
         if not self.world.fixed:  # show as many points as a training set has
             y[self.n :] = np.nan
         columns = {"x": np.asarray(self.X_test).ravel(), "y": y, "central": central[:, 0]}

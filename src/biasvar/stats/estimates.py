@@ -1,0 +1,188 @@
+"""What a record of predictions says: the terms at each size, those of each row, and error rates."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.optimize import brentq
+
+from biasvar.arrays import Floats
+from biasvar.stats.full_size import FullSize, at_full_size
+from biasvar.stats.intervals import Estimate, Sample
+from biasvar.stats.layout import Role
+from biasvar.stats.means import means_of
+from biasvar.stats.record import Record
+from biasvar.stats.tally import RowSums
+from biasvar.stats.terms import RowTerms, Terms
+
+NEAR_FULL = Role.LARGE, Role.FULLEST
+
+
+@dataclass(frozen=True, eq=False)
+class Estimates:
+    """The record must have measured the loss in a role near the full size."""
+
+    record: Record
+
+    @cached_property
+    def full(self) -> FullSize:
+        return at_full_size(means_of(self.record))
+
+    @cached_property
+    def terms(self) -> Terms:
+        """At the full size."""
+        return self.terms_at(self.record.n_train)
+
+    @property
+    def is_flawless(self) -> bool:
+        """Whether the loss is 0 but for rounding, so that its parts mean nothing."""
+        return self._is_flawless_at(self.record.n_train)
+
+    def _is_flawless_at(self, size: int) -> bool:
+        scoring = self.record.scoring
+        return bool(self.full.losses[size][0] <= scoring.loss.rounding(scoring.scored.y))
+
+    def terms_at(self, size: int) -> Terms:
+        """At a size that was measured, or the full one."""
+        loss, sample = self.record.scoring.loss, self.record.scoring.scored.sample
+        if self._is_flawless_at(size):  # with no mistake in n rows, the rate is only below 3 / n
+            none = Estimate(0, 0, 3 / sample.units if loss.is_for_classes else 0)
+            return Terms(
+                loss=none, variance=none, spread=none, bias_plus_noise=none, train_loss=none
+            )
+        raw = self.full.terms(size)
+        total, rest = raw.loss.clipped(0, loss.most), raw.bias_plus_noise.clipped(0, loss.most)
+        variance = raw.variance.clipped(-loss.most, loss.most)
+        if variance.value + rest.value > (1 + 1e-9) * total.value:  # carried past the loss's bound
+            value = total.value - variance.value
+            rest = Estimate(value, min(rest.low, value), rest.high)
+        return Terms(
+            loss=total,
+            variance=variance,
+            spread=raw.spread.clipped(0, loss.most),
+            bias_plus_noise=rest,
+            train_loss=self._train_loss(size).clipped(),
+        )
+
+    def _train_loss(self, size: int) -> Estimate:
+        """At the full size, it goes on as it went from the last two roles' sizes."""
+        record = self.record
+        if size in record.tallies:
+            return _measured_train_loss(record, size)
+        top = record.sizes(*NEAR_FULL)[-1]
+        last, step = _measured_train_loss(record, top), 0.0
+        if lower := [n for n in record.sizes(Role.SMALL, Role.HALF, Role.LARGE) if n < top]:
+            rise = last.value - _measured_train_loss(record, lower[-1]).value
+            step = rise * np.log(size / top) / np.log(top / lower[-1])
+        return Estimate.around(last.value + step, np.hypot(last.margin, step))
+
+    @property
+    def last_step(self) -> float:
+        """How far the loss was carried down from the largest measured size."""
+        losses, top = self.full.losses, self.record.sizes(*NEAR_FULL)[-1]
+        return float(losses[top][0] - losses[self.record.n_train][0])
+
+    @property
+    def clipped_share(self) -> float:
+        """How much of the loss near the full size clipping decided."""
+        tallies = (self.record.tallies[size] for size in self.record.sizes(*NEAR_FULL))
+        return max(tally.clipped / (tally.loss.total.sum() or 1) for tally in tallies)
+
+    @cached_property
+    def row_losses(self) -> Floats:
+        """Each scored row's held-out loss near the full size, scaled to the loss there."""
+        tallies = (self.record.tallies[size] for size in self.record.sizes(*NEAR_FULL))
+        rows = np.sum([tally.repeats * tally.loss.means for tally in tallies], axis=0)
+        return self._scaled(rows, self.full.loss[0])
+
+    @cached_property
+    def row_gaps(self) -> list[Floats]:
+        """Each row's disagreement between fits, with mean 1, at up to two sizes."""
+        tallies = self.record.tallies.values()
+        gaps = [tally.apart.gap for tally in tallies if tally.apart.gap.is_measured]
+        gaps = gaps or [tally.close.gap for tally in tallies if tally.close.gap.is_measured]
+        return [self._scaled(np.maximum(gap.means, 0)) for gap in gaps[-2:]]
+
+    def rows(self, terms: Terms) -> RowTerms:
+        """Share those terms out among the rows, each by its own loss and disagreement."""
+        record, loss = self.record, self.record.scoring.loss
+        tallies = {size: record.tallies[size] for size in record.sizes(Role.HALF, *NEAR_FULL)}
+        # Smaller fits steady a row's figures, in so far as they are about as good as the largest.
+        means = {size: self.full.losses[size][0] for size in tallies}
+        weights = {tallies[size]: (min(means.values()) / mean) ** 4 for size, mean in means.items()}
+        summed = sum(weight * tally.predictions for tally, weight in weights.items())
+        count = sum(weight * tally.loss.count for tally, weight in weights.items())
+        central = loss.central((summed / np.maximum(count, 1e-300)[:, None])[None])
+        losses = np.sum([weight * tally.loss.means for tally, weight in weights.items()], axis=0)
+        total = self._scaled(losses, terms.loss.value)
+        gap = np.mean(self.row_gaps or [np.ones(len(total))], axis=0) + 1e-6
+        rest = self._scaled(np.maximum(loss(central, record.scoring.scored.y), 0)) + 1e-6
+
+        def variances(log_tilt: float) -> Floats:
+            tilted = gap * np.exp(log_tilt)
+            return total * tilted / (tilted + rest)
+
+        def miss(log_tilt: float) -> float:
+            mean = record.scoring.scored.sample.mean(variances(log_tilt))
+            return float(mean - terms.variance.value)
+
+        solvable = miss(-60) < 0 < miss(60)
+        part = variances(brentq(miss, -60, 60, xtol=1e-9) if solvable else -60 * np.sign(miss(0)))
+        parts = {"loss": total, "variance": part, "bias_plus_noise": np.maximum(total - part, 0)}
+        return RowTerms(parts, loss.decode(central))
+
+    def _scaled(self, rows: Floats, mean: float = 1.0) -> Floats:
+        now = self.record.scoring.scored.sample.mean(rows)
+        return rows * (mean / now) if now > 0 else np.full(len(rows), mean)
+
+
+def _measured_train_loss(record: Record, size: int) -> Estimate:
+    scoring, tally = record.scoring, record.tallies[size]
+    reached = tally.train.reached
+    sample, train = scoring.watched.among(reached), tally.train.means[reached]
+    estimate = sample.estimate(train)
+    if scoring.watched_at is None or len(reached) == len(scoring.scored.y):
+        return estimate
+    # The watched rows are a sample of the scored ones, and easier or harder by a known ratio.
+    own = tally.loss.means[scoring.watched_at][reached]
+    if min(train.std(), own.std()) == 0 or np.corrcoef(train, own)[0, 1] < 0.5:
+        return estimate
+    ratio = scoring.scored.sample.mean(tally.loss.means) / sample.mean(own)
+    return Estimate.around(estimate.value * ratio, estimate.margin * ratio)
+
+
+def _mistakes(record: Record, outputs: NDArray, y: Floats) -> Floats:
+    labels = outputs[:, 0] if record.scoring.loss.output == "labels" else outputs.argmax(axis=1)
+    return labels != y.argmax(axis=1)
+
+
+def error_rate(record: Record) -> float | None:
+    """Under a loss on probabilities: how often the likeliest class is wrong, in large fits."""
+    scored = record.scoring.scored
+    if record.scoring.loss.output != "probabilities":
+        return None
+    fits = record.first(Role.FULLEST, Role.LARGE).held_out()
+    sums = RowSums.of(len(scored.y), ((r, _mistakes(record, o, scored.y[r])) for _, r, o in fits))
+    weights = scored.weights + 1e-300
+    return float(sums.total @ weights / (sums.count @ weights)) if sums.reached.any() else None
+
+
+def error_gap(record: Record) -> Estimate:
+    """For classes: the held-out error rate of large fits, less that on their training rows."""
+    scoring, large = record.scoring, record.first(Role.LARGE)
+    test, train = (
+        RowSums.of(len(y), ((rows, _mistakes(record, o, y[rows])) for _, rows, o in fits))
+        for y, fits in (
+            (scoring.scored.y, large.held_out()),
+            (scoring.watched.y, large.trained_on()),
+        )
+    )
+    if (same_rows := scoring.watched_at) is not None:
+        both = test.reached[same_rows] & train.reached
+        if both.any():
+            return Sample.of(both.sum()).estimate((test.means[same_rows] - train.means)[both])
+    a, b = (Sample.of(one.reached.sum()).estimate(one.means[one.reached]) for one in (test, train))
+    return Estimate.around(a.value - b.value, float(np.hypot(a.margin, b.margin)))

@@ -1,0 +1,38 @@
+"""What a set of fits is for, and which rows each of its fits held out."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from enum import Enum
+
+from biasvar.arrays import Mask
+
+SWAPPED = 1 / 18  # the share of their rows in which two close training sets differ
+
+
+class Role(Enum):
+    """What the estimator reads from a set of fits. The plan chooses their size."""
+
+    SMALL = "the variance's trend, from disjoint fits on half the rows of HALF"
+    HALF = "the variance, from disjoint fits as large as can be"
+    LARGE = "the loss, and the fits on which other models are paired"
+    FULLEST = "the loss and the variance near the full size, from close pairs"
+    EXTRA = "a point on a learning curve, or a member of a bag"
+
+
+@dataclass(frozen=True, eq=False)
+class Layout:
+    """Fits of one size. Each predicts its held-out scored rows, then its watched training rows."""
+
+    role: Role
+    n_train: int
+    """The rows that a fit trains on; with groups, on average."""
+    held: Sequence[Mask]
+    """For each fit, over the scored rows."""
+    seen: Sequence[Mask]
+    """For each fit, over the watched rows."""
+    apart: Sequence[tuple[int, int]] = ()
+    """Pairs of fits with no training row in common."""
+    close: Sequence[tuple[int, int]] = ()
+    """Pairs of fits that differ in `SWAPPED` of their rows."""

@@ -1,0 +1,82 @@
+"""The means over the rows of all that a record measured, with the error that the rows give them."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from biasvar.arrays import Floats
+from biasvar.stats.draws import DRAWS
+from biasvar.stats.intervals import matrix_root, quantile
+from biasvar.stats.layout import Role
+from biasvar.stats.record import Record
+from biasvar.stats.tally import RowSums
+
+
+@dataclass(frozen=True, eq=False)
+class Means:
+    """Draws of each mean, by the size at which it was measured."""
+
+    n_train: int
+    sizes: dict[Role, int]
+    """Of each role whose fits worked."""
+    power: int
+    """The loss's."""
+    loss: dict[int, Floats]
+    apart: dict[int, Floats]
+    """The gap between disjoint fits, as a share of their loss."""
+    close: dict[int, Floats]
+    """The same for close pairs."""
+    optimism: dict[int, float]
+    """`1 - sqrt(train loss / loss)`. For least squares, it is the variance's share of the loss."""
+    row_error: float
+    """The relative standard error of the largest fits' loss."""
+    repeats: float
+    """How many fits near the full size predicted a row."""
+
+    def sizes_of(self, *roles: Role) -> list[int]:
+        return [self.sizes[role] for role in roles if role in self.sizes]
+
+
+def means_of(record: Record) -> Means:
+    tallies, sums = record.tallies, dict[tuple[str, int], RowSums]()
+    for name in ("apart", "close"):
+        pairs = {n: p for n, t in tallies.items() if (p := getattr(t, name)).gap.is_measured}
+        sums |= {(name, size): pair.gap for size, pair in pairs.items()}
+        sums |= {(f"{name} loss", size): pair.loss for size, pair in pairs.items()}
+    sums |= {("loss", size): tally.loss for size, tally in tallies.items()}
+
+    # The means err together, and are drawn so: log-normal, with the tails of Student's t.
+    sample, rows = record.scoring.scored.sample, np.array([one.means for one in sums.values()])
+    means = sample.mean(rows)
+    means = np.maximum(means, 1e-12 * means.max() + 1e-150)
+    pulls = sample.influence(rows) / means
+    covariance = pulls.T @ pulls
+    root = matrix_root(covariance) * quantile(sample.units) / 1.96
+    normal = np.random.default_rng(1).standard_normal((len(sums), DRAWS))
+    normal[:, 0] = 0
+    draws = dict(zip(sums, means[:, None] * np.exp(root @ normal), strict=True))
+
+    def gap_shares(name: str) -> dict[int, Floats]:
+        return {n: draws[name, n] / draws[f"{name} loss", n] for n in tallies if (name, n) in draws}
+
+    return Means(
+        n_train=record.n_train,
+        sizes={role: n for role in Role if role is not Role.EXTRA for n in record.sizes(role)},
+        power=record.scoring.loss.power,
+        loss={size: draws["loss", size] for size in tallies},
+        apart=gap_shares("apart"),
+        close=gap_shares("close"),
+        optimism={size: _optimism(record, size) for size in tallies},
+        row_error=float(np.sqrt(covariance[-1, -1])),
+        repeats=sum(tallies[size].repeats for size in record.sizes(Role.LARGE, Role.FULLEST)),
+    )
+
+
+def _optimism(record: Record, size: int) -> float:
+    tally, same_rows = record.tallies[size], record.scoring.watched_at
+    test = tally.loss.means if same_rows is None else tally.loss.means[same_rows]
+    ratio = tally.train.means.mean() / (test.mean() or 1) if tally.train.reached.any() else 1
+    # On other rows, a small difference between the two losses may be only that between the rows.
+    return max(1 - np.sqrt(np.clip(ratio, 0, 1)), 0.05 if same_rows is None else 1e-4)

@@ -1,0 +1,149 @@
+"""Build the results that several studies share, from terms that are already worked out."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from biasvar.arrays import Floats, Rows
+from biasvar.data.features import features_of
+from biasvar.data.inputs import width
+from biasvar.results.curve import LearningCurve
+from biasvar.results.decomposition import Decomposition
+from biasvar.stats.estimates import error_rate
+from biasvar.stats.forecast import forecast
+from biasvar.stats.intervals import Estimate
+from biasvar.stats.layout import Role
+from biasvar.stats.losses import Loss
+from biasvar.stats.terms import RowTerms, Terms
+from biasvar.studies.measure import Measurement
+from biasvar.studies.places import profiles
+from biasvar.studies.remarks import Remarks
+from biasvar.studies.table import TableStudy
+
+COLUMNS = ("train_loss", "loss", "variance", "bias_plus_noise", "bias", "noise", "difference")
+DRAWN_ROWS = 1_000  # along each refitted curve
+
+
+def decomposition(
+    loss: Loss,
+    terms: Terms,
+    rows: RowTerms,
+    y: Floats,
+    classes: NDArray | None,
+    index: Rows,
+    **fields: Any,
+) -> Decomposition:
+    """`y` and `index` hold the targets and positions of `rows`. `fields` are the other fields."""
+    columns: dict[str, Any] = {}
+    for name, values in (("target", y), ("prediction", rows.central)):
+        if classes is not None:
+            columns[name] = classes[values.argmax(axis=1)]
+        elif values.shape[1] == 1:
+            columns[name] = values[:, 0]
+    return Decomposition(
+        **vars(terms),
+        loss_name=loss.name,
+        loss_style=loss.style,
+        rows=pd.DataFrame(columns | rows.terms, index=pd.Index(index, name="row")),
+        **fields,
+    )
+
+
+def table_decomposition(
+    study: TableStudy,
+    measured: Measurement,
+    terms: Terms,
+    *,
+    warnings: Sequence[str] = (),
+    detail: bool = True,
+) -> Decomposition:
+    """`detail` adds what only a result's own summary and figures need."""
+    data, scored, record = study.data, study.split.scored, measured.estimates.record
+    rows, own = measured.estimates.rows(terms), remarks(study, [measured])
+    return decomposition(
+        study.loss,
+        terms,
+        rows,
+        study.scoring.scored.y,
+        data.classes,
+        scored if data.X_test is None else scored - data.n,
+        run=study.run(measured.learner),
+        warnings=(*own["warnings"], *warnings),
+        notes=own["notes"],
+        variance_kind="training_sets" if data.time is None else "past",
+        n_train=data.n,
+        fits=record.fits,
+        error_rate=error_rate(record) if detail else None,
+        profiles=profiles(data, scored, rows.terms, study.scoring.scored.weights)
+        if detail
+        else None,
+        refits=_refits(study, measured, rows.central) if detail else None,
+    )
+
+
+def curve(
+    study: TableStudy, measured: Measurement, sizes: Sequence[int] = (), floor: float = 0.0
+) -> LearningCurve:
+    """Its table holds `sizes`, or else every size that was measured. `floor` is a known noise."""
+    estimates = measured.estimates
+    known = sorted(estimates.full.losses)
+    shown = [size for size in sizes if size in known] or known
+    table = term_table([vars(estimates.terms_at(size)) for size in shown])
+    table.insert(0, "n_train", shown)
+    return LearningCurve(
+        run=study.run(measured.learner),
+        **remarks(study, [measured]),
+        table=table,
+        loss_name=study.loss.name,
+        loss_style=study.loss.style,
+        n_train=study.data.n,
+        fits=estimates.record.fits,
+        law=forecast(estimates.full, floor),
+    )
+
+
+def remarks(study: TableStudy, measured: Sequence[Measurement]) -> Remarks:
+    """Of a result that holds these measurements."""
+    own = (
+        f"{one.learner}: {text}" if len(measured) > 1 else text
+        for one in measured
+        for text in one.warnings
+    )
+    return {"warnings": (*study.warnings, *own), "notes": (*study.notes, *measured[0].notes)}
+
+
+def term_table(lines: Sequence[Mapping[str, Any]]) -> pd.DataFrame:
+    """Three columns for each term that the lines have: its value, `_low` and `_high`."""
+    return pd.DataFrame(
+        {
+            name + suffix: [getattr(line[name], end) for line in lines]
+            for name in COLUMNS
+            if isinstance(lines[0].get(name), Estimate)
+            for suffix, end in (("", "value"), ("_low", "low"), ("_high", "high"))
+        }
+    )
+
+
+def _refits(study: TableStudy, measured: Measurement, central: Floats) -> pd.DataFrame | None:
+    """For one numeric input and output: the curves of the largest fits."""
+    split = study.split
+    if width(study.data.X) != 1 or study.data.outputs > 1:
+        return None
+    chosen = split.watched if split.is_cross_validated else split.scored[:DRAWN_ROWS]
+    at = np.searchsorted(split.scored, chosen)
+    features = features_of(study.data, chosen)
+    if features is None or features.categories:
+        return None
+    columns = {"x": features.values[:, 0], "y": study.scoring.scored.y[at, 0]}
+    columns["central"] = central[at, 0]
+    largest = measured.estimates.record.first(Role.FULLEST, Role.LARGE)
+    fits = measured.first_fits[largest.layout.role]
+    for i, (fit, outputs) in enumerate(zip(fits, largest.outputs, strict=True)):
+        if outputs is not None:
+            columns[f"refit_{i}"] = pd.Series(outputs[:, 0], fit.predict).reindex(chosen).to_numpy()
+    return pd.DataFrame(columns).sort_values("x", ignore_index=True)

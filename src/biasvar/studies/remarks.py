@@ -1,0 +1,104 @@
+"""The warnings and notes that a result carries: on its rows, its fits and its loss."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import TypedDict
+
+import numpy as np
+
+from biasvar.arrays import Rows
+from biasvar.data.dataset import Dataset
+from biasvar.data.learner import Learner
+from biasvar.data.shift import shift_warnings
+from biasvar.errors import BiasvarError
+from biasvar.plans.fit import Failure
+from biasvar.plans.split import Evaluation, Split
+from biasvar.stats.losses import LEAST_PREDICTION
+
+RARE_ROWS = 10  # of a class
+FEW_UNITS = 10
+MUCH_CLIPPED = 0.05  # of the loss
+
+
+class Remarks(TypedDict):
+    warnings: tuple[str, ...]
+    notes: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Failures:
+    """Why each fit that failed did so."""
+
+    reasons: tuple[str, ...] = ()
+
+    def plus(self, outcomes: Iterable[object]) -> Failures:
+        return Failures((*self.reasons, *(o.reason for o in outcomes if isinstance(o, Failure))))
+
+    def warnings(self, fits: int) -> list[str]:
+        if not self.reasons:
+            return []
+        return [f"{len(self.reasons)} of {fits} fits failed and were left out: {self._commonest()}"]
+
+    def error(self, learner: Learner) -> BiasvarError:
+        return BiasvarError(
+            f"{learner} failed: {self._commonest()} Check that model.fit(X, y) and "
+            "model.predict(X) work on a part of these rows."
+        )
+
+    def _commonest(self) -> str:
+        text = " ".join(Counter(self.reasons).most_common(1)[0][0].split())
+        return (text[:297] + "..." if len(text) > 300 else text).rstrip(".") + "."
+
+
+def clipping_warnings(share: float) -> list[str]:
+    if share < MUCH_CLIPPED:
+        return []
+    return [
+        f"Clipping decides {share:.0%} of the loss: the model predicts 0 for things that happen, "
+        f"which counts as {LEAST_PREDICTION:g}. Brier or squared loss needs no clipping."
+    ]
+
+
+def row_warnings(data: Dataset, units: int, learners: Sequence[Learner]) -> list[str]:
+    """`units` is how many independent rows the scored ones are worth."""
+    warnings = [] if data.X_test is None else shift_warnings(data)
+    if data.classes is not None:
+        sizes = np.bincount(data.y[: data.n], minlength=len(data.classes))
+        rare = [f"{str(data.classes[c])!r} ({sizes[c]})" for c in np.flatnonzero(sizes < RARE_ROWS)]
+        if rare:
+            warnings.append(
+                f"Rare classes, with their rows: {', '.join(rare[:5])}"
+                f"{' and more' * (len(rare) > 5)}. Some fits never see them, and the numbers "
+                "say little about them."
+            )
+    if units < FEW_UNITS:
+        warnings.append(
+            f"The test rows are worth only {units} independent ones, so the "
+            "intervals are rough. More groups, times or rows would help."
+        )
+    unweighted = [learner for learner in learners if not learner.weight_keyword]
+    if data.weights is not None and unweighted:
+        warnings.append(f"{unweighted[0]} takes no sample_weight, so only the loss is weighted.")
+    return warnings
+
+
+def row_notes(data: Dataset, split: Split, copies: Rows) -> list[str]:
+    notes, scored = [], len(split.scored)
+    if repeated := data.n - np.count_nonzero(np.bincount(copies)):
+        notes.append(f"Copies of a row stay on one side of every split ({repeated:,} found).")
+    if split.evaluation is Evaluation.TEST_SET:
+        notes.append(f"Measured on {scored:,} rows of your test set.")
+    elif split.evaluation is Evaluation.FUTURE:
+        notes.append(
+            f"Trained on the past and measured on the latest {scored:,} rows. "
+            "Variance comes from which stretches of the past a fit sees; drift counts as bias."
+        )
+    elif scored < data.n:
+        notes.append(f"The loss is measured on {scored:,} of the rows.")
+    if data.groups is not None:
+        groups = len(np.unique(data.groups))
+        notes.append(f"Measured on groups that a fit never saw ({groups:,} groups in all).")
+    return notes
