@@ -1,4 +1,4 @@
-"""A loss and its parts as text. No other code turns them into numbers for a reader."""
+"""A loss and its parts as text. Every summary and caption writes them with a `Writer`."""
 
 from __future__ import annotations
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -30,8 +30,11 @@ class Whole:
     total: Estimate
     terms: Mapping[str, Estimate]
     style: LossStyle
-    bounds: Mapping[str, str] = field(default_factory=dict)
+    bounds: Mapping[str, str]
     """`"at least"` or `"at most"`, for the terms whose value is only that."""
+    noun: str = "loss"
+    heading: str = "loss"
+    """The whole's name in the caption, and above its bar."""
 
     def parts(self) -> list[Part]:
         values = np.array([term.value for term in self.terms.values()])
@@ -53,11 +56,11 @@ class Whole:
             for i, (name, term) in enumerate(self.terms.items())
         ]
 
-    def draw(self, name: str, ax: canvas.Axes) -> str:
+    def draw(self, ax: canvas.Axes) -> str:
         """The whole as a stacked bar, and below it each part with its interval."""
         parts, total = self.parts(), Writer(self.style).measured(self.total)
         values = [f"{part.bound} {part.value} {part.interval}".strip() for part in parts]
-        canvas.rows(ax, [name, *(part.name for part in parts)], [total, *values])
+        canvas.rows(ax, [self.heading, *(part.name for part in parts)], [total, *values])
         canvas.stack(ax, 0, {term: part.value for term, part in self.terms.items()})
         canvas.whisker(ax, 0, self.total)
         for row, (term, part) in enumerate(self.terms.items(), 1):
@@ -65,4 +68,4 @@ class Whole:
             canvas.whisker(ax, row, part)
         canvas.name_axes(ax, canvas.loss_scale(ax.xaxis, self.style))
         shares = [f"{part.bound} {part.percent} {part.name}".lstrip() for part in parts]
-        return f"The {name.removeprefix('all ')} is {words.listed(shares)}."
+        return f"The {self.noun} is {words.listed(shares)}."

@@ -19,8 +19,8 @@ from biasvar import results
 def own_types() -> dict[str, Any]:
     """The dataclasses that this package defines or is made of: all that a file can construct."""
     modules = pkgutil.iter_modules(results.__path__, f"{results.__name__}.")
-    found = (item for module in modules for item in vars(import_module(module.name)).values())
-    return {item.__name__: item for item in found if isinstance(item, type) and is_dataclass(item)}
+    named = (item for module in modules for item in vars(import_module(module.name)).values())
+    return {item.__name__: item for item in named if isinstance(item, type) and is_dataclass(item)}
 
 
 def own_fields(value: Any) -> dict[str, Any] | None:

@@ -103,7 +103,7 @@ def split_verdict(result: Decomposition) -> str:
 
 
 def charts(result: Decomposition) -> dict[str, Chart]:
-    offered = {"terms": Chart("The parts of the loss", partial(whole(result).draw, "loss"))}
+    offered = {"terms": Chart("The parts of the loss", whole(result).draw)}
     if result.refits is not None:
         offered["refits"] = Chart("Refits and their centre", partial(_refits, result))
     if result.profiles is not None:

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from functools import partial
-
 from biasvar.report import words
 from biasvar.report.amounts import Writer
 from biasvar.report.parts import Whole
@@ -21,7 +19,7 @@ ORIGINS = {
 
 def _whole(result: VarianceSources) -> Whole:
     terms = {name: term.clipped() for name in ORIGINS if (term := getattr(result, name))}
-    return Whole(result.total.clipped(), terms, result.loss_style)
+    return Whole(result.total.clipped(), terms, result.loss_style, {}, "variance", "all variance")
 
 
 def summary(result: VarianceSources) -> Summary:
@@ -48,8 +46,7 @@ def summary(result: VarianceSources) -> Summary:
 
 
 def charts(result: VarianceSources) -> dict[str, Chart]:
-    draw = partial(_whole(result).draw, "all variance")
-    return {"sources": Chart("The sources of variance", draw)}
+    return {"sources": Chart("The sources of variance", _whole(result).draw)}
 
 
 VIEW = View(VarianceSources, summary, charts)
