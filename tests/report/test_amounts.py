@@ -7,7 +7,9 @@ import pytest
 from bs4 import BeautifulSoup
 from matplotlib.figure import Figure
 from rich.cells import cell_len
+from sklearn.linear_model import Ridge
 
+import biasvar as bv
 from biasvar import Estimate
 from biasvar.report.amounts import Writer
 from biasvar.report.view import view_of
@@ -66,6 +68,20 @@ def test_the_style_decides(saved):
     assert re.search(r"The cost is [\d,.]+% \(", said(is_rate=True))
     for sign in ("RMSE", "bias²"):
         assert sign in said(is_squared=True) and sign not in said()
+
+
+def test_a_users_loss_goes_by_its_label_even_under_a_built_in_name(tmp_path):
+    class Squared(bv.Loss):
+        label = "cost in $"
+
+        def __call__(self, predictions, y):
+            return ((predictions - y) ** 4).mean(axis=-1)
+
+    X, y = bv.worlds.linear(2).sample(60, 0)
+    bv.decompose(Ridge(), X, y, loss=Squared(), n_jobs=1).save(tmp_path / "result")
+    result = bv.load(tmp_path / "result")
+    assert result.loss_name == "squared"
+    assert "The cost in $ is" in repr(result) and not re.search("RMSE|²", result.to_html())
 
 
 @pytest.mark.filterwarnings("error")

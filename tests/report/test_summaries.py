@@ -190,7 +190,7 @@ def test_with_time_it_is_said_once_where_drift_counts(own_test_rows):
 def test_percentages_add_up(sizes):
     named = dict(zip(("variance", "bias", "noise"), sizes, strict=True))
     terms = {name: Estimate.around(size, 0) for name, size in named.items()}
-    shown = Whole(Estimate.around(sum(sizes), 0), terms, LOSSES["squared"].style).parts()
+    shown = Whole(Estimate.around(sum(sizes), 0), terms, LOSSES["squared"].style, {}).parts()
     percents = [int(part.percent[:-1]) for part in shown]
     assert sum(percents) == 100
     assert percents == pytest.approx([100 * size / sum(sizes) for size in sizes], abs=1)

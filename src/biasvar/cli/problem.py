@@ -14,11 +14,10 @@ from biasvar.cli.options import Data, Running
 from biasvar.data.columns import check_labels
 from biasvar.data.tables.names import find, fold
 from biasvar.data.tables.reading import quote
+from biasvar.data.task import infer_task
 from biasvar.errors import BiasvarError
 from biasvar.report.words import count
 from biasvar.stats.losses import LOSSES
-
-MOST_CODED_CLASSES = 10  # more whole numbers than this are more often counts than codes
 
 
 @dataclass(frozen=True)
@@ -49,14 +48,18 @@ def load_problem(
     features = [name for name in table.frame if name not in apart]
     if not features:
         raise BiasvarError(f"{path.name} has no column left to predict from. Drop fewer.")
-    classes, why = _task(rows.all[target], data.task, running.loss, model_tasks)
+    loss = None
+    if running.loss != "auto":
+        loss = LOSSES[find(running.loss, list(LOSSES), what="loss", within="biasvar")]
+    task = infer_task(rows.all[target], task=data.task, models=model_tasks, loss=loss)
     keywords, positions = rows.keywords(), rows.used.index
-    y = _target(rows, classes).loc[positions]
+    y = _target(rows, task.classes).loc[positions]
 
-    opening = "Classification of" if classes else "Regression on"
+    opening = "Classification of" if task.classes else "Regression on"
+    hint = " (--task regression changes that)" * task.is_guess
     extent = rows.extent(f" and {count(len(features), 'feature')}")
     notes = [
-        f"{opening} {quote(target)}, {why}.",
+        f"{opening} {quote(target)}, since {task.reason}{hint}.",
         f"Used {'all ' * (len(y) == len(table.frame))}{extent}.",
         *table.notes,
     ]
@@ -66,49 +69,11 @@ def load_problem(
         like = replace(table, frame=table.frame[[*features, target]])
         other = read(data.test, data.format, header_line=None, like=like)
         test = Labelled(other, {"target": target})
-        keywords["test"] = test.used[features], test.labels() if classes else test.used[target]
+        keywords["test"] = test.used[features], test.labels() if task.classes else test.used[target]
         positions = test.used.index
         notes.append(f"Measured on {test.extent()}.")
         notes += [f"{data.test.name}: {note}" for note in other.notes if note not in notes]
-    return Problem(rows.used[features], y, classes, keywords, notes, positions)
-
-
-def loss_is_for_classes(loss: str) -> bool | None:
-    if loss == "auto":
-        return None
-    return LOSSES[find(loss, list(LOSSES), what="loss", within="biasvar")].output != "values"
-
-
-def _task(
-    y: pd.Series, task: str | None, loss: str, models: Sequence[str | None]
-) -> tuple[bool, str]:
-    """Whether the target holds classes, and why we think so."""
-    claims = [(task == "classification", f"--task is {task}")] if task else []
-    claims += [
-        (m == "classifier", f"the model is a {m}")
-        for m in models
-        if m in ("classifier", "regressor")
-    ]
-    if (for_classes := loss_is_for_classes(loss)) is not None:
-        claims.append(
-            (for_classes, f"{loss} loss is for {'classes' if for_classes else 'quantities'}")
-        )
-    if claims:
-        classes, why = claims[0]
-        if against := [reason for other, reason in claims if other != classes]:
-            fitting = [name for name in LOSSES if loss_is_for_classes(name) == classes]
-            raise BiasvarError(
-                f"The task is unclear: {why}, but {against[0]}. Change one of them; the losses for "
-                f"{'classes' if classes else 'regression'} are {', '.join(fitting)}."
-            )
-        return classes, f"since {why}"
-    count = y.nunique()
-    if y.dtype.kind not in "iuf":
-        return True, f"since it holds {count:,} labels"
-    if count == 2 or (count <= MOST_CODED_CLASSES and (y % 1 == 0).all()):
-        kind = "two values" if count == 2 else f"only {count} whole numbers"
-        return True, f"since it holds {kind} (--task regression changes that)"
-    return False, f"since it holds {count:,} different numbers"
+    return Problem(rows.used[features], y, task.classes, keywords, notes, positions)
 
 
 def _target(rows: Labelled, classes: bool) -> pd.Series:
