@@ -106,9 +106,9 @@ def test_chosen_layers_keep_their_numbers_when_texts_are_picked(llama):
 
 
 def test_equal_texts_run_once_and_batches_keep_their_size(llama, batches):
-    found = activations(llama, TEXTS * 2, batch_size=3)
+    result = activations(llama, TEXTS * 2, batch_size=3)
     assert batches == [3, 1]
-    np.testing.assert_array_equal(found[:4], found[4:])
+    np.testing.assert_array_equal(result[:4], result[4:])
 
 
 def test_a_loaded_model_is_left_as_it_was(tiny):

@@ -20,7 +20,7 @@ def problem(width, classes, scaling):
     y, weights = rng.integers(classes, size=100), rng.uniform(0.2, 2, 100)
     X = (rng.normal(size=(100, width)) + y[:, None] / 3) * rng.uniform(0.3, 3, width) + 50
     X[:, 0] = 0.1
-    folds = Folds(np.arange(100) % 5, weights, np.stack([y, y[::-1]]), classes, [])
+    folds = Folds(np.arange(100) % 5, [], weights, np.stack([y, y[::-1]]), classes)
     rows = folds.rows(TRAIN)
     Z = StandardScaler(with_std=scaling == "standard").fit(X[rows]).transform(X)
     Z /= np.sqrt(Z[rows].var(axis=0).sum())

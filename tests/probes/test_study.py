@@ -7,10 +7,13 @@ from scipy.special import expit, ndtr
 from sklearn.base import clone
 
 import biasvar as bv
+from biasvar.data.dataset import Dataset
 from biasvar.data.learner import Learner
 from biasvar.probes import Activations, LinearProbe, probe, study
-from biasvar.probes.folds import EVERY_FOLD, deal
-from biasvar.probes.search import TRUE, search
+from biasvar.probes.chosen import ChosenLayer
+from biasvar.probes.diagnoses import diagnose_probe
+from biasvar.probes.folds import EVERY_FOLD, TRUE, deal
+from biasvar.probes.search import search
 from biasvar.probes.tasks import Tasks
 from biasvar.studies.table import TableStudy
 
@@ -33,37 +36,37 @@ def case(make_layers):
 @pytest.fixture
 def quick(case, monkeypatch):
     """`probe` on one core and without its diagnoses, which take most of its time on few rows."""
-    monkeypatch.setattr(study, "diagnosis", lambda *_: case[2].regularized)
+    monkeypatch.setattr(study, "diagnose_probe", lambda *_: case[2].regularized)
     return lambda *arguments, **options: probe(*arguments, n_jobs=1, **options)
 
 
 def test_it_finds_the_layer_and_states_the_accuracy_on_new_rows(case):
-    found = case[2]
-    assert found.layer == 8 and list(found.layers["layer"]) == [4, 8, 12]
-    assert list(found.layers["chosen"]) == [0, 1, 0]
-    new = found.transfer.iloc[0]
-    assert found.accuracy.low < new["accuracy"] < min(found.accuracy.high, ndtr(2))
-    assert found.auroc.low < new["auroc"] < found.auroc.high
-    assert found.control_accuracy.low < found.chance == 0.5 < found.control_accuracy.high
-    assert found.notes[0] == "Read the last token."
+    result = case[2]
+    assert result.layer == 8 and list(result.layers["layer"]) == [4, 8, 12]
+    assert list(result.layers["chosen"]) == [0, 1, 0]
+    new = result.transfer.iloc[0]
+    assert result.accuracy.low < new["accuracy"] < min(result.accuracy.high, ndtr(2))
+    assert result.auroc.low < new["auroc"] < result.auroc.high
+    assert result.control_accuracy.low < result.chance == 0.5 < result.control_accuracy.high
+    assert result.notes[0] == "Read the last token."
 
 
 def test_it_shows_that_a_wide_probe_fits_any_labels(case):
-    found = case[2]
-    assert (found.layers["unregularized_train_accuracy"] == 1).all()
-    assert found.strengths["control_train_accuracy"].iloc[0] == 1
-    assert (found.dimensions, found.cover_probability) == (200, 1)
-    assert set(found.strengths["kind"]) == {"logistic", "ridge", "mean_difference"}
-    assert found.unregularized.regime == "high_variance"
-    assert found.more_data.n_train == 480 and found.more_data.gain.value > 0
+    result = case[2]
+    assert (result.layers["unregularized_train_accuracy"] == 1).all()
+    assert result.strengths["control_train_accuracy"].iloc[0] == 1
+    assert (result.dimensions, result.cover_probability) == (200, 1)
+    assert set(result.strengths["kind"]) == {"logistic", "ridge", "mean_difference"}
+    assert result.unregularized.regime == "high_variance"
+    assert result.more_data.n_train == 480 and result.more_data.gain.value > 0
 
 
 def test_degrees_of_freedom_are_the_trace_of_the_smoother(case):
-    X, y, found = case
+    X, y, result = case
     Z = X[:, 1].astype(float)
-    Z = Z / Z.std(axis=0) if found.scaling == "standard" else Z
+    Z = Z / Z.std(axis=0) if result.scaling == "standard" else Z
     Z = Z / np.sqrt(Z.var(axis=0).sum())
-    table = found.strengths.set_index(["kind", "strength"])["degrees_of_freedom"]
+    table = result.strengths.set_index(["kind", "strength"])["degrees_of_freedom"]
     p = LinearProbe(strength=1e-3).fit(Z, y).predict_proba(Z)[:, 1]
     design, penalty = np.column_stack([Z, np.ones(120)]), np.diag([120 * 1e-3] * 200 + [0])
     hessian = design.T * (p * (1 - p)) @ design
@@ -74,50 +77,63 @@ def test_degrees_of_freedom_are_the_trace_of_the_smoother(case):
 
 def test_stability_is_the_signal_s_share_of_the_direction(case):
     # The difference of two means of 30 rows has a signal of 4² and noise of 200 × 2 / 30.
-    found = case[2]
-    assert found.stability.value == pytest.approx(16 / (16 + 200 / 15), abs=0.12)
-    assert found.stability.low < found.stability.value < found.stability.high
+    result = case[2]
+    assert result.stability.value == pytest.approx(16 / (16 + 200 / 15), abs=0.12)
+    assert result.stability.low < result.stability.value < result.stability.high
 
 
 def test_it_warns_where_a_probe_inverts(case):
-    found = case[2]
-    assert list(found.transfer["inverted"]) == [False, True, False, False]
-    assert len(found.warnings) == 2
-    assert "inverts on 'negated'" in found.warnings[0]
-    assert "not carry over to 'unrelated'" in found.warnings[1]
+    result = case[2]
+    assert list(result.transfer["inverted"]) == [False, True, False, False]
+    assert len(result.warnings) == 2
+    assert "inverts on 'negated'" in result.warnings[0]
+    assert "not carry over to 'unrelated'" in result.warnings[1]
 
 
 def test_the_model_and_its_direction_take_the_layer_as_it_is(case):
-    X, y, found = case
-    expected = expit(X[:, 1] @ found.direction[0] + found.intercept[0])
-    np.testing.assert_allclose(found.model.predict_proba(X[:, 1])[:, 1], expected)
-    np.testing.assert_allclose(clone(found.model).fit(X[:, 1], y).coef_, found.direction)
+    X, y, result = case
+    expected = expit(X[:, 1] @ result.direction[0] + result.intercept[0])
+    np.testing.assert_allclose(result.model.predict_proba(X[:, 1])[:, 1], expected)
+    np.testing.assert_allclose(clone(result.model).fit(X[:, 1], y).coef_, result.direction)
 
 
 def test_a_diagnosis_is_that_of_the_probe_on_the_whole_layer(make_layers):
     X, y = make_layers(layers=1, gap=3.0)
     X[:, 0, 2:] *= 0.5  # so that scaling does harm
     X[100:], y[100:] = X[:20], y[:20]
-    found = probe(X, y, fits=15)
-    assert found.scaling == "none" and any("Copies" in note for note in found.regularized.notes)
-    expected = bv.decompose(clone(found.model), X[:, 0], y, fits=15, n_jobs=1)
-    ours = found.regularized.decomposition
+    result = probe(X, y, fits=15)
+    assert result.scaling == "none" and any("Copies" in note for note in result.regularized.notes)
+    expected = bv.decompose(clone(result.model), X[:, 0], y, fits=15, n_jobs=1)
+    ours = result.regularized.decomposition
     assert ours.loss.value == pytest.approx(expected.loss.value, rel=0.01)
     assert ours.variance.value == pytest.approx(expected.variance.value, rel=0.01)
     assert ours.run.columns == 200
 
 
-def test_every_remedy_and_its_code_take_the_activations(case, make_layers):
-    X, y, found = case
-    new, new_y = make_layers(seed=2)
-    free = LinearProbe(strength=0.0, scaling=found.scaling)
-    remedies = [r for r in found.unregularized.remedies + found.unregularized.tried if r.model]
+@pytest.mark.parametrize("scaling", ["none", "standard"])
+def test_every_remedy_and_its_code_take_the_activations(make_layers, scaling):
+    (X, y), (new, new_y) = make_layers(layers=1), make_layers(layers=1, seed=2)
+    units = np.random.default_rng(0).uniform(1, 50 if scaling == "standard" else 1, 200)
+    X, new, free = X[:, 0] * units, new[:, 0] * units, LinearProbe(strength=0.0, scaling=scaling)
+    diagnosis = diagnose_probe(ChosenLayer(Dataset(X, y, np.arange(2)), X, scaling), free, {})
+    remedies = [r for r in diagnosis.remedies + diagnosis.tried if r.model]
     assert {remedy.same_family for remedy in remedies} == {True, False}
     for remedy in remedies:
         names = {"model": free}
         exec(remedy.code, names)
         assert repr(names["better"]) == repr(remedy.model)
-        assert (remedy.model.fit(X[:, 1], y).predict(new[:, 1]) == new_y).mean() > 0.7
+        assert (remedy.model.fit(X, y).predict(new) == new_y).mean() > 0.7
+
+
+def test_a_diagnosis_says_nothing_of_single_axes(make_layers):
+    X, y = make_layers(rows=160, layers=1, width=5, gap=30.0)  # the first axis gives y away
+    X[120:, 0, 3] += 9
+    plain = bv.diagnose(LinearProbe(), X[:120, 0], y[:120], test=(X[120:, 0], y[120:]), fits=6)
+    assert "column 3" in str(plain.warnings)
+    result = probe(X[:120], y[:120], test=(X[120:], y[120:]), fits=6, n_jobs=1)
+    for diagnosis in (result.regularized, result.unregularized):
+        assert "column " not in str((diagnosis.warnings, diagnosis.hotspots))
+        assert diagnosis.decomposition.profiles is None
 
 
 def test_a_transfer_set_must_hold_the_same_layers(case):
@@ -129,21 +145,21 @@ def test_a_transfer_set_must_hold_the_same_layers(case):
 
 
 def test_a_result_is_saved_and_shown(case, tmp_path):
-    found = case[2]
-    found.save(tmp_path / "probe.npz")
+    result = case[2]
+    result.save(tmp_path / "probe.npz")
     loaded = bv.load(tmp_path / "probe.npz")
-    assert loaded == found and loaded.model is None
+    assert loaded == result and loaded.model is None
     assert "inverts" in str(loaded)
 
 
 def test_random_labels_score_at_chance_however_many_layers(quick):
     rng, runs = np.random.default_rng(0), 4
-    found = [quick(rng.normal(size=(60, 30, 500)), np.arange(60) % 2) for _ in range(runs)]
+    result = [quick(rng.normal(size=(60, 30, 500)), np.arange(60) % 2) for _ in range(runs)]
     error = np.sqrt(2 * 0.25 / (60 * runs))
-    assert np.mean([one.accuracy.value for one in found]) == pytest.approx(0.5, abs=2 * error)
+    assert np.mean([one.accuracy.value for one in result]) == pytest.approx(0.5, abs=2 * error)
     # Reading off the best layer would have fooled us.
-    assert np.mean([one.layers["accuracy"].max() for one in found]) > 0.5 + 2 * error
-    assert sum("not clearly better than chance" in " ".join(f.warnings) for f in found) >= runs - 1
+    assert np.mean([one.layers["accuracy"].max() for one in result]) > 0.5 + 2 * error
+    assert sum("not clearly better than chance" in " ".join(f.warnings) for f in result) >= runs - 1
 
 
 def test_a_round_s_test_rows_play_no_part_in_its_choice(make_layers):
@@ -157,8 +173,8 @@ def test_a_round_s_test_rows_play_no_part_in_its_choice(make_layers):
         changed = Tasks(table.engine, replace(table.data, X=other))
         after = search(replace(folds, labels=labels), changed)
     a, b = (
-        [found.winners[TRUE][0], *(t for screen in found.screens for t in screen.tuned[TRUE][0])]
-        for found in (before, after)
+        [result.winners[TRUE][0], *(t for screen in result.screens for t in screen.tuned[TRUE][0])]
+        for result in (before, after)
     )
     assert [t.inner_loss for t in a] == pytest.approx([t.inner_loss for t in b], abs=1e-3)
     assert (a[0].layer, a[0].scaling, a[0].kind) == (b[0].layer, b[0].scaling, b[0].kind)
@@ -200,20 +216,20 @@ def test_a_constant_layer_scores_at_chance(quick, make_layers):
 
 @pytest.mark.parametrize("width", [3, 80])
 def test_nothing_but_a_constant_layer_gives_no_nan(width):
-    found = probe(np.ones((40, width)), np.arange(40) % 4 == 0, fits=6)
-    assert (found.accuracy.value, found.auroc.value) == pytest.approx((0.75, 0.5))
-    assert found.strengths.notna().all(axis=None) and found.stability.value == 0
-    assert not found.direction.any()
+    result = probe(np.ones((40, width)), np.arange(40) % 4 == 0, fits=6)
+    assert (result.accuracy.value, result.auroc.value) == pytest.approx((0.75, 0.5))
+    assert result.strengths.notna().all(axis=None) and result.stability.value == 0
+    assert not result.direction.any()
 
 
 def test_more_classes_as_words_and_a_rare_one(make_layers):
     X, y = make_layers(rows=150, width=20, gap=6.0, classes=3)
     names = np.array(["true", "false", "unsure"], object)[y]
     names[0] = "rare"
-    found = probe(X, names, fits=6)
-    assert found.accuracy.value > 0.95 and found.direction.shape == (4, 20)
-    assert found.model.score(X[:, 1], names) > 0.95
-    assert any("'rare' (1)" in text for text in found.warnings)
+    result = probe(X, names, fits=6)
+    assert result.accuracy.value > 0.95 and result.direction.shape == (4, 20)
+    assert result.model.score(X[:, 1], names) > 0.95
+    assert any("'rare' (1)" in text for text in result.warnings)
 
 
 def test_the_form_and_units_of_the_input_change_nothing(quick, make_layers):
@@ -222,10 +238,12 @@ def test_the_form_and_units_of_the_input_change_nothing(quick, make_layers):
     plain = quick(X, y)
     np.testing.assert_array_equal(X, kept)
     for same in (pd.DataFrame(X), X.tolist(), X.astype(float) * 1e30 + 1e36, X * np.float32(1e-25)):
-        found = quick(same, pd.Series(np.where(y, "a", "b")))
-        assert found.accuracy.value == plain.accuracy.value
-        assert found.control_accuracy.value == plain.control_accuracy.value
-        assert found.model.score(np.asarray(same), np.where(y, "a", "b")) == plain.model.score(X, y)
+        result = quick(same, pd.Series(np.where(y, "a", "b")))
+        assert result.accuracy.value == plain.accuracy.value
+        assert result.control_accuracy.value == plain.control_accuracy.value
+        assert result.model.score(np.asarray(same), np.where(y, "a", "b")) == plain.model.score(
+            X, y
+        )
 
 
 def test_cores_change_nothing(make_layers):
@@ -236,19 +254,19 @@ def test_cores_change_nothing(make_layers):
 def test_a_test_set_and_time_are_respected(make_layers):
     X, y = make_layers(rows=160, width=30)
     y[120:] = 1 - y[120:]
-    for found in (
+    for result in (
         probe(X[:120], y[:120], test=(X[120:], y[120:]), fits=6),
         probe(X, y, time=np.arange(160), fits=6),
     ):
-        assert found.layer == 1 and found.accuracy.high < 0.3 < 0.9 < found.train_accuracy.value
-        assert found.regularized.decomposition.loss.value > 0.5
+        assert result.layer == 1 and result.accuracy.high < 0.3 < 0.9 < result.train_accuracy.value
+        assert result.regularized.decomposition.loss.value > 0.5
 
 
 def test_rows_without_weight_teach_and_count_nothing(make_layers):
     X, y = make_layers(rows=160, width=30, gap=6.0)
     y[60:] = 1 - y[60:]
-    found = probe(X, y, sample_weight=np.arange(160) < 60, fits=6)
-    assert found.accuracy.value > 0.9 and found.model.score(X[:60, 1], y[:60]) > 0.9
+    result = probe(X, y, sample_weight=np.arange(160) < 60, fits=6)
+    assert result.accuracy.value > 0.9 and result.model.score(X[:60, 1], y[:60]) > 0.9
 
 
 @pytest.mark.parametrize(

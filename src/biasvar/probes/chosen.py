@@ -21,6 +21,11 @@ from biasvar.stats.layout import Role
 HALVINGS = 6
 
 
+def for_axes(model: LinearProbe) -> LinearProbe:
+    """The same probe for a `ChosenLayer`'s axes, which are scaled already."""
+    return clone(model).set_params(scaling="none")
+
+
 class ChosenLayer:
     """There are no more axes than rows. An L2 penalty treats all directions alike, so a probe on
     them is the same probe, but for this: its scaling is learnt once, from all training rows.
@@ -32,8 +37,6 @@ class ChosenLayer:
         self.y, self.width = data.classes[data.y], X.shape[1]
         self.weights = np.ones(data.n) if data.weights is None else data.weights
         _, first, kinds = np.unique(row_hashes(X), return_index=True, return_inverse=True)
-        self.originals = first[kinds]
-        """For each row, the first that equals it."""
         _, mean, factors = standardized(X[: data.n], scaling)
         Z = (X - mean) * factors
         if not Z.any():
@@ -42,11 +45,10 @@ class ChosenLayer:
             axes = row_space(Z @ Z.T)
         else:
             axes = Z @ np.linalg.eigh(Z.T @ Z)[1]
-        self.axes = axes[self.originals, ::-1].astype(np.float32, order="C")  # copies stay exact
+        self.axes = axes[first[kinds], ::-1].astype(np.float32, order="C")  # copies stay exact
 
     def _fitted(self, model: LinearProbe, rows: NDArray) -> LinearProbe:
-        plain = clone(model).set_params(scaling="none")
-        return plain.fit(self.axes[rows], self.y[rows], self.weights[rows])
+        return for_axes(model).fit(self.axes[rows], self.y[rows], self.weights[rows])
 
     def stabilities(self, models: Sequence[LinearProbe], split: Split, seed: int) -> list[Estimate]:
         """Each one's mean cosine between fits on two halves, with the range of single halvings."""

@@ -1,4 +1,4 @@
-"""Nested splits. Every training set is a union of folds, so sets can share their work."""
+"""A probe's nested folds, with the weights and the two labellings that it is searched on."""
 
 from __future__ import annotations
 
@@ -6,51 +6,24 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
 from biasvar.arrays import Floats, Rows
 from biasvar.data.limits import MOST_PROBE_SCORES
 from biasvar.errors import BiasvarError
+from biasvar.plans.folds import NestedFolds, Union, nested_folds
 from biasvar.studies.table import TableStudy
 
 FOLDS = 5
-Union = tuple[int, ...]
-"""Some of the folds."""
 EVERY_FOLD: Union = tuple(range(FOLDS))
+TRUE, CONTROL = 0, 1
 
 
 @dataclass(frozen=True, eq=False)
-class Round:
-    """One whole search on the rows of `folds`, which holds each of them out in turn."""
-
-    folds: Union
-    test: Rows
-    """The rows on which its choice is measured. None of them is in `folds`."""
-
-    def inner(self) -> list[tuple[int, Union]]:
-        """Each fold, with the folds that train to predict it."""
-        return [(held, tuple(f for f in self.folds if f != held)) for held in self.folds]
-
-
-@dataclass(frozen=True, eq=False)
-class Folds:
-    of_row: Rows
-    """Each row's fold, or -1 where it is only for testing."""
+class Folds(NestedFolds):
     weights: Floats
-    labels: NDArray[np.intp]
-    """`(2, rows)`: the true labels, and the control's."""
+    labels: Rows
+    """`(2, rows)`: the `TRUE` labels, and the shuffled ones of the `CONTROL`."""
     classes: int
-    rounds: list[Round]
-    """The last makes the final choice. Where the others test all rows, it has none to test."""
-
-    @property
-    def tested(self) -> list[Round]:
-        return [each for each in self.rounds if len(each.test)]
-
-    def rows(self, folds: Union) -> Rows:
-        member = np.zeros(FOLDS + 1, bool)
-        member[list(folds)] = True
-        return np.flatnonzero(member[self.of_row])
 
     def priors(self, labels: Rows, rows: Rows) -> Floats:
         return class_shares(labels[rows], self.weights[rows], self.classes)
@@ -69,24 +42,19 @@ def deal(study: TableStudy) -> Folds:
             f"There are {len(data.y):,} rows of {data.outputs:,} classes, and a probe takes at "
             f"most {MOST_PROBE_SCORES // data.outputs:,}. Use a random sample (--rows)."
         )
-    of_row, weights = np.full(len(data.y), -1), np.ones(len(data.y))
-    of_row[split.pool] = (split.places(rng) * FOLDS).astype(np.intp)[split.units]
+    folds = nested_folds(split, len(data.y), FOLDS, rng)
+    of_row, weights = folds.of_row, np.ones(len(data.y))
     if data.weights is not None:
         weights[: data.n] = data.weights / data.weights.mean()
         if not np.bincount(of_row[split.pool], weights[split.pool], FOLDS).all():
             raise BiasvarError("Too many rows have a weight of 0. Leave those rows out.")
-    rounds = [Round(EVERY_FOLD, split.scored)]
-    if split.is_cross_validated:
-        whole = Round(EVERY_FOLD, split.scored[:0])
-        tests = (split.scored[of_row[split.scored] == held] for held in EVERY_FOLD)
-        rounds = [*map(Round, (rest for _, rest in whole.inner()), tests), whole]
     control = data.y.copy()
     for rows in (split.pool, np.flatnonzero(of_row < 0)):
         # Spread evenly, since a fold with more of one class leaves its training set with fewer,
         # which would put the control below chance.
         order = rng.permutation(rows)
         control[order[np.argsort(of_row[order], kind="stable")]] = _interleaved(data.y[rows])
-    return Folds(of_row, weights, np.stack([data.y, control]), data.outputs, rounds)
+    return Folds(of_row, folds.rounds, weights, np.stack([data.y, control]), data.outputs)
 
 
 def _interleaved(labels: Rows) -> Rows:

@@ -14,7 +14,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.linalg import lapack
 
-from biasvar.probes.folds import EVERY_FOLD, Folds, Union
+from biasvar.plans.folds import Union
+from biasvar.probes.folds import EVERY_FOLD, Folds
 from biasvar.results.probe import Scaling
 from biasvar.solvers.logistic import fit_logistic
 from biasvar.solvers.ridge import ridge_path
@@ -67,9 +68,13 @@ class Layer:
         self.wide = 0.7 * len(pool) < X.shape[1]  # most training sets hold 60% of the rows
 
     @_kept
+    def rows(self, folds: Union) -> NDArray:
+        return self.folds.rows(folds)
+
+    @_kept
     def _sums(self, fold: int) -> NDArray:
         """The count, sum and sum of squares of each column."""
-        Z = self.Z[self.folds.rows((fold,))].astype(float)
+        Z = self.Z[self.rows((fold,))].astype(float)
         return np.stack([np.full(Z.shape[1], len(Z)), Z.sum(axis=0), np.einsum("rc,rc->c", Z, Z)])
 
     @_kept
@@ -98,7 +103,7 @@ class Layer:
     @_kept
     def _products(self, fold: int) -> NDArray:
         """The weighted `[Z 1]ᵀ[Z 1]` of one fold."""
-        rows = self.folds.rows((fold,))
+        rows = self.rows((fold,))
         Z = np.hstack([self.Z[rows], np.ones((len(rows), 1), np.float32)])
         Z *= np.sqrt(self.folds.weights[rows, None])
         return Z.T @ Z
@@ -110,7 +115,7 @@ class Layer:
         The target of a class is its indicator over its share. Its direction is then
         `(covariance + penalty)⁻¹ (class mean - mean)`, as in discriminant analysis.
         """
-        plan, rows = self.folds, self.folds.rows(folds)
+        plan, rows = self.folds, self.rows(folds)
         shape = len(plan.labels), len(RIDGE_STRENGTHS), plan.classes, len(self.Z)
         if not (variance := self._variance(scales, folds)):
             return np.zeros(shape, np.float32)
@@ -169,7 +174,7 @@ class Layer:
         plan, Z = self.folds, self.features(scales)
         weights = np.zeros((len(sets), len(Z)))
         for row, folds in zip(weights, sets, strict=True):
-            row[plan.rows(folds)] = plan.weights[plan.rows(folds)]
+            row[self.rows(folds)] = plan.weights[self.rows(folds)]
         variances = np.array([self._variance(scales, folds) for folds in sets])
         w, b = logistic_path(Z, labels, weights, variances, strengths)
         scores = (w.reshape(b.size, -1) @ Z.T).reshape(*b.shape, -1) + b[..., None]

@@ -20,7 +20,8 @@ from scipy.special import softmax
 
 from biasvar.arrays import Floats
 from biasvar.data.dataset import Dataset
-from biasvar.probes.folds import Folds, Round, Union
+from biasvar.plans.folds import Round, Union
+from biasvar.probes.folds import CONTROL, TRUE, Folds
 from biasvar.probes.layer import RIDGE_STRENGTHS, UNSCALED, Layer, Scales
 from biasvar.probes.tasks import Tasks
 from biasvar.results.probe import Kind, Scaling
@@ -28,7 +29,6 @@ from biasvar.results.probe import Kind, Scaling
 SCALINGS: tuple[Scaling, ...] = ("none", "standard")
 LOGISTIC_STRENGTHS = (1e-6, 1e-5, 3e-5, 1e-4, 3e-4, 1e-3, 3e-3, 1e-2, 1e-1)
 FINALISTS = 2  # pairs of a layer and a scaling
-TRUE, CONTROL = 0, 1
 
 
 @dataclass(frozen=True, eq=False)
@@ -169,7 +169,7 @@ class _Probes:
 
     def _held_out(self, each: Round, inner: Sequence[NDArray]) -> tuple[NDArray, NDArray, Floats]:
         """The scores of each fold by the fit that left it out, with their labels and shares."""
-        held = [self.folds.rows((fold,)) for fold in each.folds]
+        held = [self.layer.rows((fold,)) for fold in each.folds]
         rows = np.concatenate(held)
         scores = [fit.take(own, axis=-1) for fit, own in zip(inner, held, strict=True)]
         shares = self.folds.weights[rows] / self.folds.weights[rows].sum()
@@ -185,7 +185,7 @@ class _Probes:
         calibration: tuple[float, Floats] | None = None,
     ) -> Trial:
         """From the `(classes, rows)` logits of the fit on all of the round's folds."""
-        rows = self.folds.rows(each.folds)
+        rows = self.layer.rows(each.folds)
         right = logits[:, rows].argmax(axis=0) == self.labels[rows]
         return Trial(
             self.at, self.scaling, kind, strength, calibration, loss, logits[:, each.test], right

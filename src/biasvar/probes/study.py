@@ -14,19 +14,18 @@ from biasvar.errors import BiasvarError
 from biasvar.plans.fit import new_seed
 from biasvar.probes.cautions import cautions
 from biasvar.probes.chosen import ChosenLayer
-from biasvar.probes.diagnoses import diagnosis
+from biasvar.probes.diagnoses import diagnose_probe
 from biasvar.probes.estimator import LinearProbe
 from biasvar.probes.extraction import Activations
-from biasvar.probes.folds import deal
+from biasvar.probes.folds import CONTROL, TRUE, deal
 from biasvar.probes.inputs import check_activations, check_transfer, sketch
-from biasvar.probes.search import CONTROL, TRUE, Trial, layer_of, search
+from biasvar.probes.search import Trial, layer_of, search
 from biasvar.probes.tables import Scorer, transfers
 from biasvar.probes.tasks import Tasks
 from biasvar.results.diagnosis import Diagnosis, Remedy
 from biasvar.results.probe import Probe
 from biasvar.stats.bounds import cover_probability
-from biasvar.stats.intervals import Estimate
-from biasvar.studies.remedies import MORE_ROWS
+from biasvar.studies.remedies import MORE_ROWS, NO_GAIN
 from biasvar.studies.table import TableStudy
 
 SELECTION_NOTE = (
@@ -68,26 +67,26 @@ def probe(
         assert data.classes is not None
         others = check_transfer(transfer, X, source.layers, data.classes)
         folds, tasks = deal(study), Tasks(study.engine, data)
-        found = search(folds, tasks)
-        scorer, (true, control) = Scorer(study, folds), found.winners
-        final = found.final
+        searched = search(folds, tasks)
+        scorer, (true, control) = Scorer(study, folds), searched.winners
+        final = searched.final
 
         rows = layer_of(data, final.layer)
         layer = ChosenLayer(data, rows, final.scaling)
         chosen = _estimator(final, data.classes)
         free = LinearProbe(strength=0.0, scaling=final.scaling)
-        path = [_estimator(trials[0], data.classes) for trials in found.path[TRUE]]
+        path = [_estimator(trials[0], data.classes) for trials in searched.path[TRUE]]
         split, seed = study.split, new_seed(study.rng)
         *diagnoses, stabilities, freedom = tasks.run(
             "Diagnosing",
             [
-                lambda _: diagnosis(layer, free, common),
-                lambda _: diagnosis(layer, chosen, common),
+                lambda _: diagnose_probe(layer, free, common),
+                lambda _: diagnose_probe(layer, chosen, common),
                 lambda _: layer.stabilities([free, chosen], split, seed),
                 lambda _: layer.degrees_of_freedom(path),
             ],
         )
-        strengths = scorer.strengths(found, freedom)
+        strengths = scorer.strengths(searched, freedom)
         own = (strengths["kind"] == final.kind) & (strengths["strength"] == final.strength)
         chosen.fit(rows[: data.n], layer.y[: data.n], data.weights)
 
@@ -105,7 +104,7 @@ def probe(
             kind=final.kind,
             strength=final.strength,
             scaling=final.scaling,
-            layers=scorer.layers(found, numbers),
+            layers=scorer.layers(searched, numbers),
             strengths=strengths,
             dimensions=X.shape[2],
             degrees_of_freedom=float(strengths["degrees_of_freedom"][own].item()),
@@ -134,13 +133,13 @@ def check_rows(y: Any, common: Mapping[str, Any]) -> NDArray:
     return study.data.classes
 
 
-def _more_data(found: Diagnosis) -> Remedy:
+def _more_data(diagnosis: Diagnosis) -> Remedy:
     """A diagnosis offers none where the probe makes no error, as there is nothing to gain."""
-    zero, rows = Estimate(0, 0, 0), MORE_ROWS * found.decomposition.n_train
-    nothing = Remedy(
-        kind="more_data", description="Collect no more rows", gain=zero, share=zero, n_train=rows
-    )
-    return next((r for r in (*found.remedies, *found.tried) if r.kind == "more_data"), nothing)
+    for remedy in (*diagnosis.remedies, *diagnosis.tried):
+        if remedy.kind == "more_data":
+            return remedy
+    rows, words = MORE_ROWS * diagnosis.decomposition.n_train, "Collect no more rows"
+    return Remedy(kind="more_data", description=words, gain=NO_GAIN, share=NO_GAIN, n_train=rows)
 
 
 def _estimator(trial: Trial, classes: NDArray) -> LinearProbe:

@@ -11,9 +11,9 @@ from numpy.typing import NDArray
 from scipy.special import logsumexp, softmax
 
 from biasvar.probes.estimator import LinearProbe
-from biasvar.probes.folds import EVERY_FOLD, Folds
+from biasvar.probes.folds import CONTROL, EVERY_FOLD, TRUE, Folds
 from biasvar.probes.inputs import Transfer
-from biasvar.probes.search import CONTROL, TRUE, Search, Trial, best
+from biasvar.probes.search import Search, Trial, best
 from biasvar.stats.intervals import Estimate, Sample
 from biasvar.stats.losses import LOSSES
 from biasvar.stats.rates import CROSS_VALIDATION_INFLATION, auroc, rate
