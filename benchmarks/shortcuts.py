@@ -7,7 +7,6 @@ import sys
 import tracemalloc
 from functools import partial
 from timeit import timeit
-from unittest import mock
 
 import numpy as np
 from mlxtend.evaluate import bias_variance_decomp as mlxtend_decomp
@@ -23,7 +22,7 @@ from sklearn.tree import DecisionTreeRegressor
 from biasvar.compat import bias_variance_decomp
 from biasvar.data.dataset import check_dataset
 from biasvar.data.learner import Learner
-from biasvar.engines import run
+from biasvar.engines.run import Engine
 from biasvar.plans.fit import Fit
 
 
@@ -78,10 +77,10 @@ def seconds(function):
     return np.median(times)
 
 
-def study(models, X, y, fits, shortcuts=run.SHORTCUTS):
+def study(models, X, y, fits, shortcuts=True):
     classes = is_classifier(models[0])
     data, learners = check_dataset(X, y, classes=classes), [Learner(model) for model in models]
-    with mock.patch.object(run, "SHORTCUTS", shortcuts), run.Engine(progress=False) as engine:
+    with Engine(progress=False, shortcuts=shortcuts) as engine:
         engine.run(data, "probabilities" if classes else "values", learners, fits)
 
 
@@ -95,7 +94,7 @@ def main(word="", cases=CASES):
     for name, models, rows, columns, count in (case for case in cases if word in case[0]):
         X, y = table(rows, columns, is_classifier(models[0]))
         call = partial(study, models, X, y, plan(rows, count))
-        report(name, X.shape, count, seconds(partial(call, [])), seconds(call))
+        report(name, X.shape, count, seconds(partial(call, False)), seconds(call))
     for name, model, rows, columns in [
         ("drop-in, tree", DecisionTreeRegressor(random_state=0), 500, 10),
         ("drop-in, tree", DecisionTreeRegressor(random_state=0), 5_000, 10),

@@ -99,22 +99,22 @@ def _predictions(learner: Learner, data: Dataset, rounds: int, seed: int | None)
 
 def _bootstrap(learner: Learner, data: Dataset, rounds: int, seed: int | None) -> NDArray:
     """`(rounds, test rows, outputs)` values, or `(rounds, test rows, 1)` positions of classes."""
-    n, test, found = data.n, np.arange(data.n, len(data.y)), list[NDArray]()
+    n, test, kept = data.n, np.arange(data.n, len(data.y)), list[NDArray]()
     samples, seeds = np.random.RandomState(seed), np.random.default_rng(seed)
     with Engine() as engine:
         engine.progress.expect(rounds)
-        while left := min(rounds - len(found), max(MOST_INDICES // n, engine.workers.n_jobs)):
+        while left := min(rounds - len(kept), max(MOST_INDICES // n, engine.workers.cores)):
             fits = [Fit(samples.randint(0, n, n), test, new_seed(seeds)) for _ in range(left)]
             output: Any = "values" if data.classes is None else "labels"
             for outcome in engine.run(data, output, [learner], fits)[0]:
                 if isinstance(outcome, Failure):
                     raise _FitFailedError(
-                        f"The model failed in round {len(found) + 1}: {outcome.reason}"
+                        f"The model failed in round {len(kept) + 1}: {outcome.reason}"
                     )
-                found.append(outcome)
-    for message in engine.workers.warnings:
+                kept.append(outcome)
+    for message in engine.warnings:
         warnings.warn(message, BiasvarWarning, stacklevel=4)
-    return np.stack(found)
+    return np.stack(kept)
 
 
 def _zero_one(predictions: NDArray, y: NDArray, classes: int) -> tuple[float, float, float]:

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 from biasvar.data.learner import Learner
+from biasvar.engines.batch import Batch
 from biasvar.engines.general import general
-from biasvar.engines.shortcut import Job
 from biasvar.engines.workers import Workers
 from biasvar.plans.fit import Fit
 
@@ -35,9 +35,11 @@ def agreement(plan):
     """Check a shortcut against the general engine, and return the share of outcomes it gave."""
 
     def check(shortcut, models, data, output="values", kind="blocks", atol=1e-8, count=6):
-        job = Job(data, output, [Learner(model) for model in models], plan(data, kind, count))
-        fast = {(i, j): found for i, j, found in shortcut(job, Workers(2))}
-        for i, j, expected in general(job, Workers(1)) if fast else ():
+        batch = Batch(data, output, [Learner(model) for model in models], plan(data, kind, count))
+        families = shortcut.families(batch)
+        outcomes = shortcut.solve(batch, families, Workers(2)) if families else ()
+        fast = {(i, j): predictions for i, j, predictions, _ in outcomes}
+        for i, j, expected, _ in general(batch, Workers(1)) if fast else ():
             if (i, j) in fast:
                 assert fast[i, j].shape == expected.shape
                 np.testing.assert_allclose(fast[i, j], expected, rtol=0, atol=atol)

@@ -1,3 +1,4 @@
+import importlib
 import os
 import sqlite3
 import subprocess
@@ -5,18 +6,16 @@ import sys
 import textwrap
 
 import numpy as np
-import pandas as pd
-import polars as pl
 import pytest
-from scipy import sparse
+from scipy import stats
 from sklearn.linear_model import Lasso, Ridge
+from sklearn.model_selection import RandomizedSearchCV
 from sklearn.tree import DecisionTreeRegressor
 
 from biasvar import BiasvarError
 from biasvar.data.dataset import check_dataset
 from biasvar.data.learner import Learner
 from biasvar.engines import run
-from biasvar.engines.fingerprint import fingerprint
 from biasvar.engines.run import Engine
 
 X = np.random.default_rng(0).normal(size=(60, 3))
@@ -29,40 +28,41 @@ def study(plan, tmp_path, monkeypatch):
     made, fit = [], Learner.fit
     monkeypatch.setattr(Learner, "fit", lambda *a, **k: made.append(1) or fit(*a, **k))
 
-    def call(model, X=X, y=Y, **options):
+    def call(model, X=X, y=Y, shortcuts=True, **options):
         made.clear()
         data = check_dataset(X, y, classes=False, **options)
-        with Engine(n_jobs=1, cache=tmp_path / "fits") as engine:
-            [found] = engine.run(data, "values", [Learner(model)], plan(data))
-        return np.concatenate(found).tolist(), len(made), list(engine.workers.warnings)
+        with Engine(n_jobs=1, cache=tmp_path / "fits", shortcuts=shortcuts) as engine:
+            [predicted] = engine.run(data, "values", [Learner(model)], plan(data))
+        return np.concatenate(predicted).tolist(), len(made), engine.warnings
 
     return call
 
 
 def test_a_second_run_fits_nothing_and_warns_alike(study):
-    found, made, warned = study(Lasso(1e-4, max_iter=1))
+    predicted, made, warned = study(Lasso(1e-4, max_iter=1))
     assert made == 6
     assert warned
-    assert study(Lasso(1e-4, max_iter=1), X.copy(order="F")) == (found, 0, warned)
+    assert study(Lasso(1e-4, max_iter=1), X.copy(order="F")) == (predicted, 0, warned)
 
 
 def test_a_shortcuts_fits_are_kept_too(study, tmp_path):
-    found = study(Ridge())
+    first = study(Ridge())
     entries = sorted((tmp_path / "fits").iterdir())
     entries[0].unlink()
-    assert study(Ridge()) == found
+    assert study(Ridge()) == first
+    assert study(Ridge()) == (first[0], 0, [])
     assert sorted((tmp_path / "fits").iterdir()) == entries
     assert len(entries) == 6
 
 
 def test_damaged_entries_are_refitted(study, tmp_path):
-    found, _, _ = study(DecisionTreeRegressor())
+    predicted, _, _ = study(DecisionTreeRegressor())
     empty, cut, flipped, swapped, other, _ = (tmp_path / "fits").iterdir()
     empty.write_bytes(b"")
     cut.write_bytes(cut.read_bytes()[:-8])
     flipped.write_bytes(flipped.read_bytes()[:-1] + b"\x01")
     swapped.write_bytes(other.read_bytes())
-    assert study(DecisionTreeRegressor()) == (found, 4, [])
+    assert study(DecisionTreeRegressor()) == (predicted, 4, [])
     assert study(DecisionTreeRegressor())[1] == 0
 
 
@@ -109,34 +109,85 @@ def test_changed_code_is_refitted(study, edit, module):
     assert study(define(MODEL.replace(*edit)))[1] == 6
 
 
-def test_a_changed_module_that_fit_imports_is_seen(tmp_path, monkeypatch):
-    def fit():
-        import biasvar_test_helper
+PACKAGE = {
+    "__init__.py": "",
+    "model.py": """
+from . import near
 
-        return biasvar_test_helper
+class Model:
+    def fit(self, X, y):
+        from . import late
+        import biasvar_test_other
 
-    monkeypatch.syspath_prepend(tmp_path)
-    found = []
-    for value in (1, 1, 2):
-        (tmp_path / "biasvar_test_helper.py").write_text(f"VALUE = {value}")
-        found.append(fingerprint(fit))
-    assert found[0] == found[1] != found[2]
+        self.level = near.VALUE + late.VALUE + biasvar_test_other.VALUE
+
+    def predict(self, X):
+        return [self.level] * len(X)
+""",
+    "near.py": "VALUE = 1",
+    "late.py": "VALUE = 1",
+    "../biasvar_test_other.py": "VALUE = 1",
+}
 
 
-@pytest.mark.parametrize(
-    "form",
-    [
-        np.ndarray.tolist,
-        sparse.csr_array,
-        pl.DataFrame,
-        lambda X: pd.DataFrame(X).astype({0: str, 1: "category", 2: "Float64"}),
-        lambda X: X.astype(object),
-    ],
-)
-def test_every_form_of_x_is_told_apart_by_its_values(form):
-    changed = X.copy()
-    changed[30, 0] += 1e-9
-    assert fingerprint(form(X)) == fingerprint(form(X.copy())) != fingerprint(form(changed))
+@pytest.fixture(params=["project", "site-packages"])
+def package(request, tmp_path, monkeypatch):
+    """A package's folder, and a function that imports its model as a new process would."""
+    folder = tmp_path / request.param / "biasvar_test_package"
+    folder.mkdir(parents=True)
+    for name, source in PACKAGE.items():
+        (folder / name).write_text(source)
+    monkeypatch.syspath_prepend(folder.parent)
+
+    def forget():
+        for name in [name for name in sys.modules if name.startswith("biasvar_test_")]:
+            del sys.modules[name]
+
+    def load():
+        forget()
+        return importlib.import_module("biasvar_test_package.model").Model()
+
+    yield folder, load
+    forget()
+
+
+@pytest.mark.parametrize("file", list(PACKAGE)[2:])
+def test_an_edit_to_a_helper_module_is_seen(study, package, file):
+    folder, load = package
+    before, made, _ = study(load())
+    assert (set(np.ravel(before)), made, study(load())[1]) == ({3}, 6, 0)
+    (folder / file).write_text("VALUE = 10")
+    assert set(np.ravel(study(load())[0])) == {12}
+
+
+@pytest.mark.parametrize("package", ["project"], indirect=True)
+def test_a_change_to_a_module_in_memory_is_seen(study, package):
+    study(model := package[1]())
+    sys.modules["biasvar_test_package.near"].VALUE = 10
+    assert set(np.ravel(study(model)[0])) == {12}
+
+
+def test_a_module_that_a_script_imports_as_it_fits_is_seen(study, package):
+    folder, load = package
+    source = MODEL.replace("+ 4", "+ __import__('biasvar_test_other').VALUE")
+    exec(source, cell := {"__name__": "__main__"})
+    assert [study(cell["Model"]())[1] for _ in range(2)] == [6, 0]
+    (folder.parent / "biasvar_test_other.py").write_text("VALUE = 10")
+    load()
+    assert study(cell["Model"]())[1] == 6
+
+
+def test_a_search_over_scipys_distributions_is_kept(study):
+    def search(most):
+        np.random.random()  # noqa: NPY002
+        return RandomizedSearchCV(Ridge(), {"alpha": stats.uniform(0, most)}, n_iter=1, cv=2)
+
+    assert [study(search(most))[1] for most in (1, 1, 2)] == [6, 0, 6]
+
+
+def test_what_shortcuts_gave_does_not_serve_a_study_without_them(study):
+    study(Ridge())
+    assert [study(Ridge(), shortcuts=False)[1] for _ in range(2)] == [6, 0]
 
 
 def test_a_model_whose_state_cannot_be_read_is_not_cached(study):
@@ -160,16 +211,21 @@ def test_a_folder_that_cannot_be_written(tmp_path):
 
 SCRIPT = """
     import os, sys, numpy as np
+    from dataclasses import dataclass
     from sklearn.tree import DecisionTreeRegressor
     from biasvar.data.dataset import check_dataset
     from biasvar.data.learner import Learner
     from biasvar.engines.run import Engine
     from biasvar.plans.fit import Fit
 
+    @dataclass(frozen=True)
+    class Words:
+        stop: frozenset = frozenset({"a", "b", "c"})
+
     class Tree(DecisionTreeRegressor):
         def fit(self, X, y):
             print("fit", flush=True)
-            if str(self.random_state) == os.environ["DIE_AT"] and "a" in {"a", "b", "c"}:
+            if str(self.random_state) == os.environ["DIE_AT"] and {"a", "b", "c"} & Words().stop:
                 os.kill(os.getpid(), 9)
             return super().fit(X, y)
 

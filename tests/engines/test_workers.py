@@ -1,4 +1,5 @@
 import os
+import random
 import signal
 import subprocess
 import sys
@@ -6,141 +7,125 @@ import textwrap
 import threading
 import time
 import warnings
+from contextlib import closing
 from pathlib import Path
 
+import joblib
 import numpy as np
 import pytest
-from lightgbm import LGBMRegressor
 from sklearn import config_context, get_config
 from sklearn.ensemble import HistGradientBoostingRegressor, RandomForestRegressor
 from sklearn.neural_network import MLPRegressor
-from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import FunctionTransformer
-from sklearn.svm import SVC, LinearSVR
-from sklearn.tree import DecisionTreeRegressor
+from sklearn.svm import LinearSVR
 from threadpoolctl import threadpool_info
 
 from biasvar import BiasvarError
 from biasvar.data.dataset import check_dataset
 from biasvar.data.learner import Learner
-from biasvar.engines import pools
-from biasvar.engines.concurrency import runs_in_forks, runs_in_threads
+from biasvar.engines import processes, workers
+from biasvar.engines.parcels import read_data, write_data
 from biasvar.engines.run import Engine
-from biasvar.engines.workers import Workers
 
 X = np.random.default_rng(0).normal(size=(200, 3))
 DATA = check_dataset(X, X[:, 0] ** 2, classes=False)
-WAYS = {
-    "threads": {"threads": True},
-    "forks": {"threads": False, "forks": True},
-    "spawns": {"threads": False},
-}
-linux = pytest.mark.skipif(sys.platform != "linux", reason="forks, signals and /proc")
+linux = pytest.mark.skipif(sys.platform != "linux", reason="signals and /proc")
 
 
 @pytest.fixture
 def eager(monkeypatch):
-    """Spawned workers start at once, and then do all the work."""
-    monkeypatch.setitem(pools.START_SECONDS, "spawns", 0)
-    monkeypatch.setattr(pools, "WAKE_SECONDS", 0)
+    """The calling thread waits for the worker processes, which then do all the work."""
+    for name, seconds in {"PATIENCE": 0, "OWN_CODE_PATIENCE": 0, "WAKE": 120}.items():
+        monkeypatch.setattr(workers, name, seconds)
 
 
-def run(function, count, way, workers=None):
-    tasks = [(i,) for i in range(count)]
-    return dict((workers or Workers(2)).map(function, DATA, tasks, [1] * count, **WAYS[way]))
+def run(function, count, data=DATA, **options):
+    """One study's results in order, and its warnings."""
+    with closing(workers.Workers(2)) as cores:
+        done = dict(cores.map(function, data, [(i,) for i in range(count)], [1] * count, **options))
+    return [done[i].result for i in range(count)], list(cores.warnings)
 
 
-def test_the_numbers_do_not_depend_on_n_jobs(plan):
+def pids(count=8):
+    return set(run(lambda *_: time.sleep(0.02) or os.getpid(), count)[0])
+
+
+def test_the_numbers_do_not_depend_on_the_workers(plan, eager):
     class Noisy:
         def fit(self, X, y):
-            self.level = np.random.normal()  # noqa: NPY002
+            self.level = np.random.normal() + random.random()  # noqa: NPY002
 
         def predict(self, X):
             return np.full(len(X), self.level)
 
     models = [RandomForestRegressor(3), HistGradientBoostingRegressor(max_iter=3), LinearSVR()]
     learners = [Learner(model) for model in [*models, MLPRegressor(max_iter=3), Noisy()]]
-    found = []
-    for n_jobs in (1, 2, 3):
+    predictions, warned = [], []
+    for n_jobs in (1, 2):
         with Engine(n_jobs=n_jobs) as engine:
             outcomes = engine.run(DATA, "values", learners, plan(DATA))
-        found.append(np.concatenate([one for each in outcomes for one in each]))
-        assert any("ConvergenceWarning" in warning for warning in engine.workers.warnings)
-    np.testing.assert_array_equal(found[1:], [found[0]] * 2)
+        predictions.append(np.concatenate([one for each in outcomes for one in each]))
+        warned.append(engine.warnings)
+    np.testing.assert_array_equal(*predictions)
+    assert warned[0] == warned[1]
+    assert any("ConvergenceWarning" in warning for warning in warned[0])
 
 
-@linux
-@pytest.mark.parametrize("way", WAYS)
-def test_a_helper_has_one_thread_and_the_callers_settings(way, request):
+def test_a_model_that_imports_torch_as_it_fits_is_seeded(plan, eager):
+    pytest.importorskip("torch")
+
+    class Late:
+        def fit(self, X, y):
+            import torch
+
+            self.level = torch.rand(1).item()
+
+        def predict(self, X):
+            return np.full(len(X), self.level)
+
+    def study(n_jobs):
+        with Engine(n_jobs=n_jobs) as engine:
+            return np.concatenate(engine.run(DATA, "values", [Learner(Late())], plan(DATA))[0])
+
+    processes.stop_idle()
+    np.testing.assert_array_equal(study(2), study(1))
+
+
+@pytest.mark.parametrize("threads", [True, False])
+def test_a_worker_has_one_thread_and_the_callers_settings(threads, eager, monkeypatch, tmp_path):
     def task(data, i):
         warnings.warn("careful\nand more", stacklevel=1)
-        threads = {pool["num_threads"] for pool in threadpool_info()}
-        return (os.getpid(), threading.get_ident()), threads, get_config()["working_memory"]
+        limits = {pool["num_threads"] for pool in threadpool_info()}
+        settings = get_config()["working_memory"], os.environ["BIASVAR_TEST"], Path.cwd()
+        return (os.getpid(), threading.get_ident()), limits, *settings
 
-    if way == "spawns":
-        request.getfixturevalue("eager")
-    workers, before = Workers(2), (threadpool_info(), list(warnings.filters))
+    pids()  # they started before these settings
+    monkeypatch.setenv("BIASVAR_TEST", "set")
+    monkeypatch.chdir(tmp_path)
     with config_context(working_memory=77):
-        for where, *settings in run(task, 4, way, workers).values():
-            assert where != (os.getpid(), threading.get_ident())
-            assert settings == [{1}, 77]
-    assert list(workers.warnings) == ["UserWarning: careful"]
-    assert (threadpool_info(), warnings.filters) == before
-
-
-@linux
-def test_a_fork_can_use_openmp_after_its_parent_has():
-    def task(*_):
-        return LGBMRegressor(n_estimators=2, n_jobs=2, verbose=-1).fit(X, DATA.y).predict(X[:1])[0]
-
-    expected = task()
-    assert run(task, 2, "forks") == {0: expected, 1: expected}
+        results, warned = run(task, 4, threads=threads)
+    for where, *settings in results:
+        assert where != (os.getpid(), threading.get_ident())
+        assert settings == [{1}, 77, "set", tmp_path]
+    assert warned == ["UserWarning: careful"]
 
 
 def test_torch_is_held_to_one_thread():
     torch = pytest.importorskip("torch")
     before = torch.get_num_threads()
     torch.set_num_threads(2)
-    assert run(lambda *_: torch.get_num_threads(), 2, "threads") == {0: 1, 1: 1}
+    assert run(lambda *_: torch.get_num_threads(), 2, threads=True)[0] == [1, 1]
     assert torch.get_num_threads() == 2
     torch.set_num_threads(before)
 
 
 def test_no_process_starts_for_work_that_cannot_pay(monkeypatch):
-    monkeypatch.setattr(pools, "Processes", lambda *_: pytest.fail("a pool was made"))
-    monkeypatch.setitem(pools.START_SECONDS, "spawns", 100)  # whatever the load on this machine
-    assert set(run(lambda *_: os.getpid(), 20, "spawns").values()) == {os.getpid()}
+    processes.stop_idle()
+    monkeypatch.setattr(workers, "PATIENCE", 100)  # whatever the load on this machine
+    assert pids(3) == {os.getpid()}
+    assert not processes.Processes(2).is_running
 
 
-def test_x_is_pickled_once(eager, tmp_path):
-    class Rows(list):
-        def __reduce__(self):
-            (tmp_path / f"{os.getpid()}-{time.time_ns()}").touch()
-            return list, (list(self),)
-
-    workers = Workers(2)
-    for level in (1, 2):  # a study may go on to other data
-        data = check_dataset(Rows([[level]] * 20), np.arange(20), classes=False)
-        for _ in range(2):
-            found = workers.map(lambda data: data.X[0][0], data, [()] * 9, [1] * 9, threads=False)
-            assert [value for _, value in found] == [level] * 9
-        assert len(list(tmp_path.iterdir())) == level
-    assert not workers.warnings
-
-
-def test_an_edited_module_does_not_run_stale_code(eager, tmp_path, monkeypatch):
-    def task(*_):
-        import biasvar_test_model
-
-        return biasvar_test_model.VALUE
-
-    monkeypatch.syspath_prepend(tmp_path)
-    for value in (1, 22):
-        (tmp_path / "biasvar_test_model.py").write_text(f"VALUE = {value}")
-        assert run(task, 2, "spawns") == {0: value, 1: value}
-
-
-def test_a_process_starts_during_a_long_first_task(tmp_path):
+def test_processes_start_during_a_long_first_task(tmp_path):
     parent, mark = os.getpid(), tmp_path / "helped"
 
     def task(data, i):
@@ -150,73 +135,118 @@ def test_a_process_starts_during_a_long_first_task(tmp_path):
         mark.touch()
         return os.getpid()
 
-    assert {parent} < set(run(task, 20, "spawns").values())
+    assert {parent} < set(run(task, 20, own_code=True)[0])
+
+
+def test_x_is_pickled_once(eager, tmp_path):
+    class Rows(list):
+        def __reduce__(self):
+            (tmp_path / f"{os.getpid()}-{time.time_ns()}").touch()
+            return list, (list(self),)
+
+    with closing(workers.Workers(2)) as cores:
+        for level in (1, 2):  # a study may go on to other data
+            data = check_dataset(Rows([[level]] * 20), np.arange(20), classes=False)
+            for _ in range(2):
+                done = cores.map(lambda data: data.X[0][0], data, [()] * 9, [1] * 9)
+                assert [finished.result for _, finished in done] == [level] * 9
+            assert len(list(tmp_path.iterdir())) == level
+    assert not cores.warnings
 
 
 @linux
-@pytest.mark.parametrize("way", ["forks", "spawns"])
-def test_a_dead_workers_task_runs_again(tmp_path, way, request):
+def test_a_large_x_is_mapped_and_not_copied(tmp_path):
+    large = np.tile(X, (1, 300))
+    write_data(check_dataset(large, DATA.y, classes=False), tmp_path / "data")
+    data = read_data(tmp_path / "data")
+    np.testing.assert_array_equal(data.X, large)
+    assert str(tmp_path / "data") in Path("/proc/self/maps").read_text()
+
+
+@linux
+def test_workers_wait_for_the_next_study_but_not_for_ever(eager, monkeypatch):
+    processes.stop_idle()
+    first = pids()
+    monkeypatch.setattr(processes, "IDLE_SECONDS", 0)
+    both = first | pids()
+    assert len(both) <= 2
+    wait_until(lambda: not any(map(is_running, both)))
+
+
+@pytest.mark.parametrize("home", ["project", "site-packages"])
+def test_an_edited_module_does_not_run_stale_code(eager, tmp_path, monkeypatch, home):
+    def task(*_):
+        import biasvar_test_model
+
+        return biasvar_test_model.VALUE
+
+    (tmp_path / home).mkdir()
+    monkeypatch.syspath_prepend(tmp_path / home)
+    (tmp_path / home / "biasvar_test_model.py").write_text("VALUE = 1")
+    assert run(task, 4) == ([1] * 4, [])
+    (tmp_path / home / "biasvar_test_model.py").write_text("VALUE = 22")
+    assert run(task, 4) == ([22] * 4, [])
+
+
+@linux
+def test_a_dead_workers_task_runs_again_and_joblibs_own_workers_live_on(tmp_path, eager):
     def task(data, i):
         if i == 2 and not (tmp_path / "died").exists():
             (tmp_path / "died").touch()
             os.kill(os.getpid(), signal.SIGKILL)
         return i
 
-    if way == "spawns":
-        request.getfixturevalue("eager")
-    assert run(task, 5, way) == {i: i for i in range(5)}
+    theirs = set(joblib.Parallel(2)(joblib.delayed(os.getpid)() for _ in range(4)))
+    assert run(task, 5) == ([*range(5)], [])
     assert (tmp_path / "died").exists()
+    assert all(map(is_running, theirs))
 
 
-@linux
-def test_a_task_that_always_kills_its_worker_is_reported():
+def test_a_task_that_always_kills_its_worker_is_reported(eager):
     with pytest.raises(BiasvarError, match="died 3 times"):
-        run(lambda data, i: i or os._exit(1), 3, "forks")
+        run(lambda data, i: i or os._exit(1), 3)
 
 
-def test_what_cannot_be_pickled_runs_here(eager):
-    lock, workers = threading.Lock(), Workers(2)
-    assert run(lambda data, i: lock.locked(), 2, "spawns", workers) == {0: False, 1: False}
-    assert "one core" in next(iter(workers.warnings))
+def test_what_cannot_be_pickled_or_unpickled_runs_here(eager):
+    class Local:
+        def __reduce__(self):
+            return int, ("no number",)
+
+    for held in (threading.Lock(), Local()):
+        results, [warning] = run(lambda *_, held=held: os.getpid(), 2)
+        assert results == [os.getpid()] * 2
+        assert "one core" in warning
 
 
-@pytest.mark.parametrize("way", ["threads", "forks"])
-def test_an_error_in_a_task_is_raised_here(way):
+@pytest.mark.parametrize("threads", [True, False])
+def test_an_error_in_a_task_is_raised_here(threads, eager):
     with pytest.raises(ZeroDivisionError):
-        run(lambda data, i: 1 / i, 3, way)
-
-
-def test_only_known_code_runs_in_threads_or_forks():
-    def ways(model, **options):
-        learner = Learner(model, **options)
-        return runs_in_threads(learner), runs_in_forks(learner, DATA)
-
-    tree = DecisionTreeRegressor()
-    assert ways(make_pipeline(FunctionTransformer(np.log1p), tree)) == (True, True)
-    assert ways(make_pipeline(FunctionTransformer(lambda X: X), tree)) == (False, False)
-    assert not ways(make_pipeline(FunctionTransformer(), tree).set_output(transform="polars"))[1]
-    assert ways(tree, keep_seed=True) == ways(SVC(probability=True)) == (False, True)
-
-
-def test_a_bad_n_jobs():
-    with pytest.raises(BiasvarError, match="n_jobs is 0"):
-        Workers(0)
+        run(lambda data, i: 1 / i, 3, threads=threads)
 
 
 SCRIPT = """
-    import os, sys, time, numpy as np
+    import os, signal, sys, time, numpy as np
+    from contextlib import closing
     from pathlib import Path
     from biasvar.engines.workers import Workers
 
-    folder, way, how = sys.argv[1:]
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    os.register_at_fork(before=lambda: print("forked"))
+    folder, how, parent = *sys.argv[1:], os.getpid()
 
     def task(data, i):  # in __main__, with no guard around the call
+        if os.getpid() == parent:
+            return time.sleep(0.1)
         Path(folder, str(os.getpid())).touch()
+        if how == "exit":  # a worker that was asked to end would wait for this thread
+            import threading
+            threading.Thread(target=time.sleep, args=[300], daemon=False).start()
         time.sleep(120 if how == "SIGINT" else 0.1)
 
     try:
-        tasks, forks = [(i,) for i in range(2000)], way == "forks"
-        list(Workers(2).map(task, np.ones(1), tasks, [1] * 2000, threads=False, forks=forks))
+        with closing(Workers(2)) as workers:
+            while len(os.listdir(folder)) < 2 or how != "exit":
+                list(workers.map(task, np.ones(1), [(i,) for i in range(8)], [1] * 8))
     except KeyboardInterrupt:
         print("stopped")
 """
@@ -237,18 +267,26 @@ def wait_until(condition):
 
 
 @linux
-@pytest.mark.parametrize(
-    ("way", "how"), [("forks", "SIGINT"), ("spawns", "SIGINT"), ("forks", "SIGKILL")]
-)
-def test_no_worker_outlives_a_stopped_run(tmp_path, way, how):
-    script = "import signal; signal.signal(2, signal.default_int_handler)" + textwrap.dedent(SCRIPT)
-    command = [sys.executable, "-c", script, tmp_path, way, how]
-    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
-    with subprocess.Popen(command, start_new_session=True, **pipes) as process:
+@pytest.mark.parametrize("how", ["exit", "SIGINT", "SIGKILL"])
+def test_no_worker_and_no_data_outlives_the_program(tmp_path, how):
+    marks, temporary = tmp_path / "marks", tmp_path / "temporary"
+    marks.mkdir(), temporary.mkdir()
+    with subprocess.Popen(
+        [sys.executable, "-c", textwrap.dedent(SCRIPT), marks, how],
+        env=os.environ | {"TMPDIR": str(temporary)},
+        start_new_session=True,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        text=True,
+    ) as process:
         try:
-            wait_until(lambda: len(list(tmp_path.iterdir())) >= 2)
-            (os.killpg if how == "SIGINT" else os.kill)(process.pid, getattr(signal, how))
-            assert process.communicate(timeout=60)[0] == ("stopped\n" if how == "SIGINT" else "")
+            wait_until(lambda: len(list(marks.iterdir())) >= 2)
+            if how != "exit":
+                (os.killpg if how == "SIGINT" else os.kill)(process.pid, getattr(signal, how))
+            printed = process.communicate(timeout=60)[0]
         finally:
             process.kill()
-    wait_until(lambda: not any(is_running(file.name) for file in tmp_path.iterdir()))
+    if how != "SIGKILL":  # after which loky reports the semaphores that it clears up
+        assert printed == ("stopped\n" if how == "SIGINT" else "")
+    wait_until(lambda: not any(is_running(file.name) for file in marks.iterdir()))
+    assert not list(temporary.iterdir())

@@ -8,7 +8,7 @@ import json
 import sys
 import tempfile
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from os import PathLike
 from pathlib import Path
@@ -22,10 +22,12 @@ import sklearn
 from numpy.typing import NDArray
 
 from biasvar.data.dataset import Dataset
-from biasvar.data.learner import Learner
-from biasvar.engines.fingerprint import UnreadableError, fingerprint
+from biasvar.data.fingerprint import Fingerprint, UnreadableError
+from biasvar.data.learner import Learner, unfitted_copy
+from biasvar.data.libraries import parts
+from biasvar.engines.batch import Batch
 from biasvar.engines.isolation import global_seed
-from biasvar.engines.shortcut import Job
+from biasvar.engines.packages import Packages
 from biasvar.errors import BiasvarError
 from biasvar.version import __version__
 
@@ -45,16 +47,16 @@ class Cache:
             raise BiasvarError(
                 f"The cache {folder!s} can't be used ({error}). Give a folder that can be written."
             ) from None
-        self._problems = problems
+        self._problems, self._sources = problems, Packages()
         self._known: WeakKeyDictionary[Dataset | Learner, bytes | None] = WeakKeyDictionary()
 
-    def keys(self, job: Job) -> Iterator[tuple[tuple[int, int], str]]:
+    def keys(self, batch: Batch, *, shortcuts: bool) -> Iterator[tuple[tuple[int, int], str]]:
         """Each pair of a learner and a fit that can be kept, with its key."""
-        if (data := self._digest(job.data)) is None:
+        if (data := self._digest(batch.data)) is None:
             return
-        common = fingerprint(_VERSIONS, sklearn.get_config(), job.output, data)
-        fits = [fingerprint(fit.train, fit.predict, int(fit.seed)) for fit in job.fits]
-        for i, learner in enumerate(job.learners):
+        common = Fingerprint(_VERSIONS, sklearn.get_config(), batch.output, shortcuts).digest + data
+        fits = [Fingerprint(fit.train, fit.predict, int(fit.seed)).digest for fit in batch.fits]
+        for i, learner in enumerate(batch.learners):
             if model := self._digest(learner):
                 for j, fit in enumerate(fits):
                     yield (i, j), hashlib.sha256(common + model + fit).hexdigest()
@@ -62,8 +64,9 @@ class Cache:
     def _digest(self, thing: Dataset | Learner) -> bytes | None:
         if thing not in self._known:
             try:
-                self._known[thing] = fingerprint(_essence(thing))
-            except UnreadableError as error:
+                held = Fingerprint(_essence(thing))
+                self._known[thing] = held.digest + self._sources.digest(held.modules, held.names)
+            except (UnreadableError, OSError) as error:
                 self._known[thing] = None
                 self._problems[f"The cache was not used, as a change can't be seen: {error}"] = None
         return self._known[thing]
@@ -80,7 +83,7 @@ class Cache:
         except (OSError, ValueError):
             return None
 
-    def write(self, key: str, predictions: NDArray, warnings: list[str]) -> None:
+    def write(self, key: str, predictions: NDArray, warnings: Sequence[str]) -> None:
         content, draft = io.BytesIO(), self._folder / f"{uuid.uuid4().hex}.part"
         content.write(json.dumps(warnings).encode() + b"\n")
         np.save(content, predictions, allow_pickle=False)
@@ -99,10 +102,16 @@ class Cache:
 def _essence(thing: Dataset | Learner) -> Any:
     if isinstance(thing, Dataset):
         return vars(thing)
-    if thing.factory is None:
-        return thing.template, thing.keep_seed
-    with global_seed(0):  # it may draw a network's first weights
-        return thing.factory, thing.factory(), thing.keep_seed
+    with global_seed(0):  # a factory may draw a network's first weights
+        model = unfitted_copy(thing.factory() if thing.factory else thing.template)
+    # SciPy's distributions hold a copy of NumPy's global generator, which a search never uses.
+    for search in parts(model):
+        grids = getattr(search, "param_distributions", [])
+        for grid in grids if isinstance(grids, list) else [grids]:
+            for distribution in (d for d in grid.values() if hasattr(d, "rvs")):
+                with suppress(AttributeError):
+                    distribution.dist.random_state = 0
+    return model, thing.factory, thing.keep_seed
 
 
 def _checksum(key: str, content: bytes) -> bytes:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import random
 import re
 import sys
@@ -24,26 +23,22 @@ _NOT_FOR_USERS = (DeprecationWarning, FutureWarning, ResourceWarning)
 _FIGURES = re.compile(r"\. [^.]*\d\.\d.*")
 
 
-class Done(NamedTuple):
+class Finished(NamedTuple):
     result: Any
     warnings: list[str]
     seconds: float
 
 
-class _Process:
-    """Settings that all threads share. The first thread in sets them; the last out restores."""
+class _SharedSettings:
+    """What all of a process's threads share. The first one in sets it; the last out restores it."""
 
     def __init__(self) -> None:
-        self.users, self.undo, self.thread = 0, ExitStack(), threading.local()
-        self.new_locks()
-
-    def new_locks(self) -> None:
-        self.lock, self.generators = threading.Lock(), threading.RLock()
+        self.users, self.lock, self.undo = 0, threading.Lock(), ExitStack()
 
     def __enter__(self) -> None:
         with self.lock:
             if not self.users:
-                self.undo.enter_context(_pools("blas", len(sys.modules)).limit(limits=1))
+                self.undo.enter_context(_thread_pools(len(sys.modules))["blas"].limit(limits=1))
                 if torch := sys.modules.get("torch"):
                     self.undo.callback(torch.set_num_threads, torch.get_num_threads())
                     torch.set_num_threads(1)
@@ -58,60 +53,43 @@ class _Process:
                 self.undo.close()
 
     def _record(self, message: Any, category: type[Warning], *where: Any, **more: Any) -> None:
-        heard, lines = getattr(self.thread, "heard", None), str(message).strip().splitlines()
-        if lines and not issubclass(category, _NOT_FOR_USERS):
-            if heard is None:
-                self.show(message, category, *where, **more)
-            else:
-                heard[f"{category.__name__}: {_FIGURES.sub('.', lines[0])}"] = None
+        heard, lines = getattr(_THREAD, "heard", None), str(message).strip().splitlines()
+        if heard is None:  # from one of the caller's other threads
+            self.show(message, category, *where, **more)
+        elif lines and not issubclass(category, _NOT_FOR_USERS):
+            heard[f"{category.__name__}: {_FIGURES.sub('.', lines[0])}"] = None
 
 
-_PROCESS = _Process()
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_PROCESS.new_locks)
-
-
-@lru_cache(maxsize=2)
-def _pools(api: str, modules: int) -> ThreadpoolController:
-    """The search takes 10 ms, so it is repeated only when more `modules` have been imported."""
-    return _all_pools(modules).select(user_api=api)
+_SHARED, _THREAD, _GENERATORS = _SharedSettings(), threading.local(), threading.RLock()
 
 
 @lru_cache(maxsize=1)
-def _all_pools(modules: int) -> ThreadpoolController:
-    return ThreadpoolController()
+def _thread_pools(modules: int) -> dict[str, ThreadpoolController]:
+    """The search takes 10 ms, so it is repeated only when more `modules` have been imported."""
+    pools = ThreadpoolController()
+    return {api: pools.select(user_api=api) for api in ("blas", "openmp")}
 
 
-@contextmanager
-def one_core(config: dict[str, Any]) -> Iterator[None]:
-    """Keep this thread's work on one core, under the caller's scikit-learn `config`."""
-    with (
-        _PROCESS,
-        _pools("openmp", len(sys.modules)).limit(limits=1),
-        parallel_config("sequential"),
-        config_context(**config),
-    ):
-        yield
-
-
-def observe(function: Callable[..., Any], *arguments: Any) -> Done:
-    """Call the function, inside `one_core`, and note its warnings and its time."""
-    outer = getattr(_PROCESS.thread, "heard", None)
-    _PROCESS.thread.heard = heard = dict[str, None]()
-    start = time.perf_counter()
-    try:
-        return Done(function(*arguments), list(heard), time.perf_counter() - start)
-    finally:
-        _PROCESS.thread.heard = outer
+def observe(config: dict[str, Any], function: Callable[..., Any], *arguments: Any) -> Finished:
+    """Call the function on one core, under the caller's scikit-learn `config`."""
+    with ExitStack() as stack:
+        stack.enter_context(_SHARED)
+        stack.enter_context(_thread_pools(len(sys.modules))["openmp"].limit(limits=1))
+        stack.enter_context(parallel_config("sequential"))
+        stack.enter_context(config_context(**config))
+        stack.callback(setattr, _THREAD, "heard", getattr(_THREAD, "heard", None))
+        _THREAD.heard = heard = dict[str, None]()
+        start = time.perf_counter()
+        return Finished(function(*arguments), list(heard), time.perf_counter() - start)
 
 
 @contextmanager
 def global_seed(seed: int) -> Iterator[None]:
     """Seed the generators that models without a `random_state` use, then put them back.
 
-    Threads share those generators, so on a Dask worker with several, such fits take turns.
+    A process's threads share those, and the ones inside libsvm and liblinear. So fits take turns.
     """
-    with _PROCESS.generators, ExitStack() as undo:
+    with _GENERATORS, ExitStack() as undo:
         undo.callback(random.setstate, random.getstate())
         undo.callback(np.random.set_state, np.random.get_state())  # noqa: NPY002
         random.seed(seed)

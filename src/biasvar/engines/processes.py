@@ -1,126 +1,211 @@
-"""A joblib back end on loky processes that belong to one study.
+"""Worker processes on this machine: joblib's loky executor, but not the one that joblib shares.
 
-joblib's default shares one pool with the whole program. That pool keeps a model's old code after
-an edit, can't be restarted without breaking its other users, and can't fork.
+That one keeps a model's old code after an edit, and can't be stopped without harm to its other
+users. Workers are new interpreters, never forks. They take over a second to load scikit-learn,
+so they wait a while for the next study.
 """
 
 from __future__ import annotations
 
-import gc
-import multiprocessing
+import importlib
 import os
 import pickle
 import shutil
 import signal
 import sys
+import threading
 import time
-from collections.abc import Callable
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import BrokenExecutor, Future, ThreadPoolExecutor
+from contextlib import suppress
+from functools import cache
 from multiprocessing import resource_tracker
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from threading import Thread
-from typing import Any
+from typing import NamedTuple
 from uuid import uuid4
 
 import cloudpickle
 from joblib.externals.loky import ProcessPoolExecutor
-from joblib.parallel import AutoBatchingMixin, ParallelBackendBase
 
 from biasvar.data.dataset import Dataset
+from biasvar.data.sources import is_installed, module_file
+from biasvar.engines.isolation import Finished
+from biasvar.engines.parcels import Task, UnsentError, read_data, sending, write_data
 
+IDLE_SECONDS = 300  # as joblib's own workers
 _ONE_THREAD = {f"{name}_NUM_THREADS": "1" for name in ("OMP", "OPENBLAS", "MKL", "NUMBA")}
-_held: dict[Path | None, Dataset | None] = {}  # in a worker: the data, by the file it came from
+
+_idle: dict[tuple[int, int], ProcessPoolExecutor] = {}  # at most one, by its parent and its size
 
 
-class Processes(AutoBatchingMixin, ParallelBackendBase):
-    """Forks, which share the data that they are given, or without it new interpreters."""
+class Processes:
+    """The processes that one study has to itself, from its first task until `close`."""
 
-    supports_retrieve_callback = True
-    MIN_IDEAL_BATCH_DURATION, MAX_IDEAL_BATCH_DURATION = 0.02, 0.2  # longer ones leave cores idle
+    deaths = (BrokenExecutor,)
 
-    def __init__(self, size: int, data: Dataset | None) -> None:
-        super().__init__(nesting_level=0)
-        self.size, self.data, self._launched = size, data, False
-        self.file: Path | None = None
-        self._folder = None if data else TemporaryDirectory(ignore_cleanup_errors=True)
-        self._pool = ProcessPoolExecutor(
-            size,
-            context=multiprocessing.get_context("fork") if data else None,
-            initializer=_set_up,
-            initargs=(data, os.getpid(), self._folder and self._folder.name),
-            env=_ONE_THREAD,
-        )
+    def __init__(self, size: int) -> None:
+        self.size, self._key = size, (os.getpid(), size)
+        self.most_running = 2 * size  # that keeps all busy; more would be copies held in memory
+        self._executor: ProcessPoolExecutor | None = None
+        self._folder: TemporaryDirectory | None = None
+        self._sent: tuple[Dataset, _Setting] | None = None
 
-    def share(self, data: Dataset) -> None:
-        """Put the data in `file`, which each new interpreter reads once."""
-        if self._folder and data is not self.data:
-            if self.file:
-                self.file.unlink()
-            self.file = Path(self._folder.name, uuid4().hex)
-            with self.file.open("wb") as file:
-                cloudpickle.dump(data, file)
-            self.data = data
+    @property
+    def is_running(self) -> bool:
+        return self._executor is not None or self._key in _idle
 
-    def effective_n_jobs(self, n_jobs: int) -> int:
-        return self.size
+    def greet(self, data: Dataset, task: Task) -> Future:
+        """Have workers import what the task needs, without running it."""
+        greetings = [self.submit(data, task, runs=False) for _ in range(self.size)]
+        return greetings[0]
 
-    def submit(self, func: Callable[[], Any], callback: Callable[[Future], None]) -> Future:
-        if self._launched:
-            future = self._pool.submit(func)
-        else:
-            self._launched = True
-            with ThreadPoolExecutor(1) as thread:
-                future = thread.submit(self._launch, func).result()
-        future.add_done_callback(callback)
-        return future
+    def submit(self, data: Dataset, task: Task, *, runs: bool = True) -> Future:
+        try:
+            with sending():
+                parcel, setting = cloudpickle.dumps(task), self._setting(data)
+                self._executor = self._executor or _idle.pop(self._key, None) or _launch(self.size)
+            return self._executor.submit(_work, setting, parcel, runs)
+        except (UnsentError, BrokenExecutor) as error:
+            failed: Future = Future()
+            failed.set_exception(error)
+            return failed
 
-    apply_async = submit  # its name before joblib 1.5
+    def _setting(self, data: Dataset) -> _Setting:
+        """The data is written once, and each worker reads it once."""
+        if self._sent is None or self._sent[0] is not data:
+            self._folder = self._folder or TemporaryDirectory(ignore_cleanup_errors=True)
+            write_data(data, file := Path(self._folder.name, uuid4().hex))
+            if self._sent:
+                self._sent[1].file.unlink()
+            torch = sys.modules.get("torch")
+            floats = str(torch.get_default_dtype()).removeprefix("torch.") if torch else "float32"
+            self._sent = data, _Setting(file, Path.cwd(), list(sys.path), dict(os.environ), floats)
+        return self._sent[1]
 
-    def _launch(self, func: Callable[[], Any]) -> Future:
-        """Workers inherit from this new thread: no OpenMP pool, which would hang, and no Ctrl-C."""
-        if os.name == "posix":
-            if self._folder:
-                resource_tracker.ensure_running()  # its start would unblock the signal
-            signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
-        return self._pool.submit(func)
-
-    def retrieve_result_callback(self, out: Future) -> Any:
-        return out.result()
-
-    def terminate(self) -> None:
-        self.reset_batch_stats()
+    def stop(self) -> None:
+        if executor := self._executor:
+            self._executor = None
+            executor.shutdown(kill_workers=True)
 
     def close(self) -> None:
-        self._pool.shutdown(wait=False, kill_workers=True)
+        if self._executor:
+            _keep(self._key, self._executor)
         if self._folder:
             self._folder.cleanup()
+        self._executor = self._folder = self._sent = None
 
 
-def with_data(file: Path | None, function: Callable[..., Any], *arguments: Any) -> Any:
-    """In a worker: `function(data, *arguments)`."""
-    if file and file not in _held:
-        _held.clear()
-        with file.open("rb") as content:
-            _held[file] = pickle.load(content)
-    return function(_held[file], *arguments)
+def _launch(size: int) -> ProcessPoolExecutor:
+    executor = ProcessPoolExecutor(
+        size, initializer=_start_worker, initargs=(os.getpid(),), env=_ONE_THREAD
+    )
+
+    def start() -> None:
+        """Workers inherit this thread's deafness, so Ctrl-C prints nothing while they load."""
+        if os.name == "posix":
+            resource_tracker.ensure_running()  # its start would unblock the signal
+            signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
+        executor.submit(int)
+
+    with ThreadPoolExecutor(1) as thread:
+        thread.submit(start).result()
+    _stop_idle_at_exit()
+    return executor
 
 
-def _set_up(data: Dataset | None, parent: int, folder: str | None) -> None:
-    _held[None] = data
-    gc.freeze()  # in a fork, a collection would touch, and so copy, every page of objects
+def _keep(key: tuple[int, int], executor: ProcessPoolExecutor) -> None:
+    global _expiry
+    stop_idle()
+    _idle[key], _expiry = executor, threading.Timer(IDLE_SECONDS, stop_idle)
+    _expiry.daemon = True
+    _expiry.start()
+
+
+def stop_idle() -> None:
+    """End the workers that wait for another study."""
+    _expiry.cancel()
+    for key in list(_idle):
+        if (executor := _idle.pop(key, None)) and key[0] == os.getpid():
+            executor.shutdown(kill_workers=True)
+
+
+_expiry = threading.Timer(IDLE_SECONDS, stop_idle)
+
+
+@cache
+def _stop_idle_at_exit() -> None:
+    """loky waits for workers to load and to end, and does so before `atexit` hooks are called."""
+    threading._register_atexit(stop_idle)  # type: ignore[attr-defined]
+
+
+class _Setting(NamedTuple):
+    """The file that holds a study's data, and what its caller may have changed since the last."""
+
+    file: Path
+    directory: Path
+    path: list[str]
+    environment: dict[str, str]
+    torch_floats: str
+
+
+class _Worker:
+    """What a worker process holds."""
+
+    def __init__(self) -> None:
+        self.born, self.first_modules = time.time(), set(sys.modules)
+        self.study: Path | None = None
+        self.data: dict[Path, Dataset] = {}
+
+    def load(self, setting: _Setting) -> Dataset:
+        if setting.file.parent != self.study:
+            if self.study and self._may_be_stale():
+                os._exit(0)  # the scheduler starts new workers, as after any death
+            self.study, sys.path[:] = setting.file.parent, setting.path
+            os.chdir(setting.directory)
+            os.environ.clear()
+            os.environ.update(setting.environment | _ONE_THREAD)
+            importlib.invalidate_caches()
+        if (data := self.data.get(setting.file)) is None:
+            self.data = {}  # frees the old before the new is read
+            self.data = {setting.file: (data := read_data(setting.file))}
+        return data
+
+    def _may_be_stale(self) -> bool:
+        """Whether it has imported a module of the user's own, or one that has changed since."""
+        for name in list(sys.modules):
+            with suppress(OSError, TypeError):  # some have no file
+                status = os.stat(file := module_file(name) or "")  # noqa: PTH116
+                is_own = name not in self.first_modules and not is_installed(file)
+                if is_own or max(status.st_mtime, status.st_ctime) > self.born:
+                    return True
+        return False
+
+    def watch(self, parent: int) -> None:
+        """Forget a finished study's data, and end with the caller, even after `kill -9`."""
+        while os.getppid() == parent:
+            time.sleep(0.5)
+            for file in list(self.data):
+                if not file.exists():
+                    self.data.pop(file, None)
+        if self.study:
+            shutil.rmtree(self.study, ignore_errors=True)
+        os._exit(0)
+
+
+_WORKER = _Worker()
+
+
+def _start_worker(parent: int) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the caller decides what Ctrl-C means
     os.dup2(2, 1)  # standard output may be the caller's JSON
-    if data:  # the streams of a notebook or a progress bar don't survive a fork
-        sys.stdout = sys.stderr = Path(os.devnull).open("w")  # noqa: SIM115
-    if os.name == "posix":
-        Thread(target=_end_with, args=(parent, folder), daemon=True).start()
+    # On Windows the parent may be a launcher, and its id outlives it.
+    parent = parent if os.name == "posix" else os.getppid()
+    threading.Thread(target=_WORKER.watch, args=(parent,), daemon=True).start()
 
 
-def _end_with(parent: int, folder: str | None) -> None:
-    """After `kill -9` of the caller, loky would leave its workers waiting for ever."""
-    while os.getppid() == parent:
-        time.sleep(0.5)
-    if folder:
-        shutil.rmtree(folder, ignore_errors=True)
-    os._exit(0)
+def _work(setting: _Setting, parcel: bytes, runs: bool) -> Finished | None:
+    with sending():
+        data, task = _WORKER.load(setting), pickle.loads(parcel)
+    if torch := sys.modules.get("torch"):
+        torch.set_default_dtype(getattr(torch, setting.torch_floats))
+    return task.run(data) if runs else None

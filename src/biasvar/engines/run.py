@@ -4,9 +4,8 @@ from __future__ import annotations
 
 import math
 import time
-from collections.abc import Container, Generator, Sequence
+from collections.abc import Sequence
 from contextlib import closing
-from dataclasses import replace
 from os import PathLike
 from typing import Any
 
@@ -19,21 +18,23 @@ from biasvar.arrays import Rows
 from biasvar.data.dataset import Dataset
 from biasvar.data.inputs import take
 from biasvar.data.learner import Learner
+from biasvar.engines.batch import Batch
 from biasvar.engines.cache import Cache
-from biasvar.engines.general import general
-from biasvar.engines.isolation import global_seed
+from biasvar.engines.general import attempt, general
 from biasvar.engines.progress import Progress
-from biasvar.engines.shortcut import Job, Outcome, Shortcut
-from biasvar.engines.shortcuts.linear import linear
-from biasvar.engines.shortcuts.logistic import logistic
-from biasvar.engines.shortcuts.neighbours import neighbours
-from biasvar.engines.shortcuts.staged import staged
-from biasvar.engines.stacked import stacked
+from biasvar.engines.shortcuts import linear, logistic, neighbours, stacked, staged
+from biasvar.engines.shortcuts.check import Checked, Shortcut
 from biasvar.engines.workers import Workers
 from biasvar.plans.fit import Failure, Fit
 from biasvar.stats.losses import Output
 
-SHORTCUTS: list[Shortcut] = [linear, logistic, neighbours, staged, stacked]
+SHORTCUTS = [
+    Shortcut(linear.families, linear.solve),
+    Shortcut(logistic.families, logistic.solve),
+    Shortcut(neighbours.families, neighbours.solve),
+    Shortcut(staged.families, staged.solve),
+    Shortcut(stacked.families, stacked.solve, imitates=False),
+]
 
 LONG_SECONDS = 60  # a run that takes longer would be a pity to lose
 
@@ -50,8 +51,8 @@ class Engine:
         shortcuts: bool = True,
     ) -> None:
         self.workers = Workers(n_jobs)
-        self._shortcuts = SHORTCUTS if shortcuts else []
         self.progress = Progress("Fitting", progress)
+        self._shortcuts = [Checked(shortcut).outcomes for shortcut in SHORTCUTS if shortcuts]
         self._cache = None if cache is None else Cache(cache, self.workers.warnings)
         self._mention_cache_at = time.monotonic() + LONG_SECONDS if cache is None else math.inf
 
@@ -68,58 +69,34 @@ class Engine:
         """What the models warned of and what went wrong around them, each once, sorted."""
         return sorted(self.workers.warnings)
 
-    def features(self, data: Dataset, learner: Learner, rows: Rows) -> Any:
-        """What the last step of a pipeline gets when it is fitted on those rows, or a `Failure`."""
-        X, model = take(data.X, rows), learner.fresh(0)
-        y = data.y[rows] if data.classes is None else data.classes[data.y[rows]]
-        try:
-            while isinstance(model, Pipeline):
-                with global_seed(0):
-                    X = model[:-1].fit_transform(X, y) if len(model) > 1 else X
-                model = model[-1]
-            return X if sparse.issparse(X) else np.asarray(X, dtype=float)
-        except Exception as error:  # such as a step that needs fit_params
-            return Failure(f"{type(error).__name__}: {error}")
-
     def run(
         self, data: Dataset, output: Output, learners: Sequence[Learner], fits: Sequence[Fit]
     ) -> list[list[NDArray | Failure]]:
         """For each learner and each fit, its predictions as `Fitted.predict` gives them."""
-        job = Job(data, output, learners, fits)
-        found: dict[tuple[int, int], NDArray | Failure] = {}
-        keys = dict(self._cache.keys(job)) if self._cache else {}
-        self.progress.expect(len(learners) * len(fits))
+        known: dict[tuple[int, int], NDArray | Failure] = {}
+        batch, cache = Batch(data, output, learners, fits, known), self._cache
+        keys = dict(cache.keys(batch, shortcuts=bool(self._shortcuts))) if cache else {}
         for pair, key in keys.items():
-            if self._cache and (entry := self._cache.read(key)):
-                found[pair] = entry[0]
+            if cache and (entry := cache.read(key)):
+                known[pair] = entry[0]
                 self.workers.warnings.update(dict.fromkeys(entry[1]))
-        self.progress.advance(len(found))
+        self.progress.expect(len(learners) * len(fits))
+        self.progress.advance(len(known))
         for way in (*self._shortcuts, general):
-            with closing(self._outcomes(way, job, found)) as outcomes:  # Ctrl-C stops the workers
-                for i, j, outcome in outcomes:
-                    found[i, j] = kept = _checked(outcome, job, fits[j])
+            with closing(way(batch, self.workers)) as outcomes:  # so Ctrl-C stops the workers
+                for i, j, predictions, warnings in outcomes:
+                    if (i, j) in known:
+                        continue
+                    known[i, j] = kept = _usable(predictions, batch, fits[j])
                     # A failure is not kept: its cause, such as a lack of memory, may pass.
-                    if self._cache and (i, j) in keys and not isinstance(kept, Failure):
-                        self._cache.write(keys[i, j], kept, self.workers.latest)
+                    if cache and (i, j) in keys and not isinstance(kept, Failure):
+                        cache.write(keys[i, j], kept, warnings)
                     self._advance()
-        warnings = self.workers.warnings  # sorted in place, since fits finish in any order
-        warnings.update({message: warnings.pop(message) for message in sorted(warnings)})
-        return [[found[i, j] for j in range(len(fits))] for i in range(len(learners))]
+        return [[known[i, j] for j in range(len(fits))] for i in range(len(learners))]
 
-    def _outcomes(
-        self, way: Shortcut, job: Job, found: Container[tuple[int, int]]
-    ) -> Generator[Outcome]:
-        """The new outcomes that one way gives, for the learners that still lack any."""
-        fits, job = range(len(job.fits)), replace(job, done=found)
-        if not (some := [i for i in range(len(job.learners)) if job.lacks([i], fits)]):
-            return
-        done = {(at, j) for at, i in enumerate(some) for j in fits if (i, j) in found}
-        rest = replace(job, learners=[job.learners[i] for i in some], done=done)
-        outcomes = way(rest, self.workers)
-        try:
-            yield from ((some[at], j, got) for at, j, got in outcomes if (at, j) not in done)
-        finally:
-            getattr(outcomes, "close", lambda: None)()
+    def features(self, data: Dataset, learner: Learner, rows: Rows) -> Any:
+        """What the last step of a pipeline gets when it is fitted on those rows, or a `Failure`."""
+        return self.workers.here(attempt, data, _features, learner, Fit(rows, rows, 0)).result
 
     def _advance(self) -> None:
         self.progress.advance()
@@ -131,12 +108,20 @@ class Engine:
             )
 
 
-def _checked(outcome: NDArray | Failure, job: Job, fit: Fit) -> NDArray | Failure:
-    if isinstance(outcome, Failure):
-        return outcome
-    shape = (len(fit.predict), 1 if job.output == "labels" else job.data.outputs)
-    if outcome.shape != shape:
-        return Failure(f"its predictions have shape {outcome.shape}, not {shape}")
-    if not np.isfinite(outcome).all():
+def _features(data: Dataset, learner: Learner, fit: Fit) -> Any:
+    X, y, model = take(data.X, fit.train), data.y[fit.train], learner.fresh(fit.seed)
+    y = y if data.classes is None else data.classes[y]
+    while isinstance(model, Pipeline):
+        X, model = model[:-1].fit_transform(X, y) if len(model) > 1 else X, model[-1]
+    return X if sparse.issparse(X) else np.asarray(X, dtype=float)
+
+
+def _usable(predictions: NDArray | Failure, batch: Batch, fit: Fit) -> NDArray | Failure:
+    if isinstance(predictions, Failure):
+        return predictions
+    shape = (len(fit.predict), 1 if batch.output == "labels" else batch.data.outputs)
+    if predictions.shape != shape:
+        return Failure(f"its predictions have shape {predictions.shape}, not {shape}")
+    if not np.isfinite(predictions).all():
         return Failure("it predicted NaN or infinity")
-    return outcome
+    return predictions

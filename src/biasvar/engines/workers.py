@@ -1,102 +1,173 @@
-"""Run tasks here, in threads, in processes or on a cluster. The numbers never depend on which."""
+"""The scheduler: tasks run in the calling thread until a pool of workers is ready, then there.
+
+The numbers never depend on where a task runs.
+"""
 
 from __future__ import annotations
 
-import weakref
-from collections.abc import Callable, Generator, Hashable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections import deque
+from collections.abc import Callable, Generator, Sequence
+from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from contextlib import closing
+from functools import partial
+from threading import Timer
 from typing import Any, TypeVar
 
-import numpy as np
 from joblib import cpu_count, effective_n_jobs
 from sklearn import get_config
 
 from biasvar.data.dataset import Dataset
 from biasvar.engines.cluster import Cluster
-from biasvar.engines.concurrency import can_fork
-from biasvar.engines.isolation import observe, one_core
-from biasvar.engines.pools import START_SECONDS, Batch, Pool
+from biasvar.engines.isolation import Finished, observe
+from biasvar.engines.parcels import Task, UnsentError
+from biasvar.engines.processes import Processes
 from biasvar.errors import BiasvarError
 
 T = TypeVar("T")
-Item = TypeVar("Item")
+
+PATIENCE = 0.25  # seconds of work that a study does alone before it starts any process
+OWN_CODE_PATIENCE = 1.0  # the same for the user's own classes, whose processes can't be used again
+LONG_TASK = 0.5  # seconds, after which a task shows that the others are worth waiting for workers
+WAKE = 0.03  # seconds in which workers that are running answer
+THREAD_CELLS = 20_000  # work on smaller arrays is mostly Python, for which threads take turns
+MOST_DEATHS = 3  # of workers in a row, with no task finished between
 
 
 class Workers:
     """A study's cores. Every task runs on one thread, so none is oversubscribed."""
 
     def __init__(self, n_jobs: int) -> None:
-        if not isinstance(n_jobs, (int, np.integer)) or n_jobs == 0:
-            raise BiasvarError(f"n_jobs is {n_jobs!r}. Give a number of cores, or -1 for all.")
-        self._cluster = None if n_jobs == 1 else Cluster.active()
-        self.n_jobs = effective_n_jobs(n_jobs)
+        cluster = None if n_jobs == 1 else Cluster.active()
+        self.cores = cpu_count() if cluster else effective_n_jobs(n_jobs)
+        """On this machine."""
+        self._pool = cluster or (Processes(self.cores) if self.cores > 1 else None)
+        self._patience = {False: PATIENCE, True: OWN_CODE_PATIENCE}
         self.warnings: dict[str, None] = {}
-        """What the models warned of, each once."""
-        self.latest: list[str] = []
-        """The warnings of the task that `map` has just yielded."""
-        self.rates: dict[Hashable, float] = {}
-        """Seconds for each unit of size, by kind of task: measured, or a caller's first guess."""
-        self._pools = {way: Pool(way, self.n_jobs, self.rates) for way in START_SECONDS}
-        self.close = weakref.finalize(self, _close, *self._pools.values(), self._cluster)
-        """Stop the worker processes. None outlives its study, so none holds stale code."""
+        """What the tasks warned of, each once."""
+
+    def close(self) -> None:
+        if self._pool:
+            self._pool.close()
+
+    def here(self, function: Callable[..., Any], *arguments: Any) -> Finished:
+        """Run one task in the calling thread."""
+        return self._noted(observe(get_config(), function, *arguments))
+
+    def each(
+        self, function: Callable[[Any], T], items: Sequence[Any], *, cells: int = THREAD_CELLS
+    ) -> Generator[T]:
+        """`function` of each item, in order, in threads: for work on arrays of about `cells`."""
+        if cells < THREAD_CELLS:
+            yield from self.here(list, map(function, items)).result
+            return
+        if min(self.cores, len(items)) < 2:
+            yield from (self.here(function, item).result for item in items)
+            return
+        threads = ThreadPoolExecutor(self.cores)  # joblib would add 10 ms: more than many take
+        try:
+            for finished in threads.map(partial(observe, get_config(), function), items):
+                yield self._noted(finished).result
+        finally:
+            threads.shutdown(cancel_futures=True)
 
     def map(
         self,
-        function: Callable[..., T],
+        function: Callable[..., Any],
         data: Dataset,
-        tasks: Sequence[tuple[Any, ...]],
+        arguments: Sequence[tuple[Any, ...]],
         sizes: Sequence[float],
         *,
-        threads: bool,
-        forks: bool = False,
-        kinds: Sequence[Hashable] | None = None,
-    ) -> Generator[tuple[int, T]]:
-        """Yield each task's position and `function(data, *task)`, as they finish.
+        own_code: bool = False,
+        threads: bool = False,
+    ) -> Generator[tuple[int, Finished]]:
+        """Yield each position i and the call `function(data, *arguments[i])`, as they finish.
 
-        `sizes` are the relative costs of tasks of the same kind. `threads` says that the tasks
-        release the GIL and are safe side by side, and `forks` that they are safe after a fork.
+        `sizes` are their rough relative costs. `own_code` says that they run the user's classes,
+        and `threads` that they are only work on arrays, which needs no processes.
         """
-        if not tasks:
-            return
-        batch = Batch(function, data, tasks, sizes, kinds or [function] * len(tasks))
-        pool = self._pools["forks" if forks and can_fork() else "threads" if threads else "spawns"]
-        with closing((self._cluster or pool).run(batch)) as finished:
-            for index, done in finished:
-                self.warnings.update(dict.fromkeys(done.warnings))
-                self.latest = done.warnings
-                yield index, done.result
-        self.latest = []
-        if trouble := pool.trouble:
-            self.warnings[f"It ran on one core, as worker processes failed: {trouble}"] = None
-
-    def each(
-        self, function: Callable[[Item], T], items: Sequence[Item], *, worth_threads: bool = True
-    ) -> Generator[T]:
-        """`function` of each item, in order: for array work, which always stays on this machine."""
         config = get_config()
-        cores = min(cpu_count() if self._cluster else self.n_jobs, len(items))
+        tasks = [Task(i, function, some, config) for i, some in enumerate(arguments)]
+        if not (pool := self._pool) or (threads and isinstance(pool, Processes)):
+            yield from enumerate(map(self._noted, self.each(lambda task: task.run(data), tasks)))
+            return
+        with closing(_Queue(pool, data, sorted(tasks, key=lambda t: sizes[t.position]))) as queue:
+            while isinstance(pool, Processes) and queue.waiting and not queue.is_handed_over:
+                patience = self._patience[own_code]
+                if patience <= 0 or (pool.is_running and not own_code):
+                    queue.greet(pool)
+                if not queue.is_handed_over:
+                    task, finished = queue.run_smallest(max(patience, LONG_TASK))
+                    self._patience[own_code] -= finished.seconds
+                    yield task.position, self._noted(finished)
+            for task, finished in queue.results():
+                yield task.position, self._noted(finished)
+        for task, reason in queue.unsent:
+            self.warnings[f"It ran on one core, as worker processes failed: {reason}"] = None
+            yield task.position, self._noted(task.run(data))
 
-        def alone(item: Item) -> T:
-            done = observe(function, item)
-            self.warnings.update(dict.fromkeys(done.warnings))
-            return done.result
+    def _noted(self, finished: Finished) -> Finished:
+        self.warnings.update(dict.fromkeys(finished.warnings))
+        return finished
 
-        def in_thread(item: Item) -> T:
-            with one_core(config):
-                return alone(item)
 
-        with one_core(config):
-            if cores < 2 or not worth_threads:
-                yield from map(alone, items)
-                return
-            pool = ThreadPoolExecutor(cores)  # joblib would add up to 10 ms: more than many take
+class _Queue:
+    """Tasks by rising size. The calling thread takes the smallest, and the pool the largest."""
+
+    def __init__(self, pool: Processes | Cluster, data: Dataset, tasks: list[Task]) -> None:
+        self.pool, self.data, self.waiting = pool, data, deque(tasks)
+        self.running: dict[Future, Task] = {}
+        self.unsent: list[tuple[Task, str]] = []
+        """The tasks that the pool can't load, and why."""
+        self.greeting: Future | None = None
+        self.is_handed_over = False
+
+    def greet(self, pool: Processes) -> None:
+        """Start the processes. Once one of them has loaded a task, they take over."""
+        if self.greeting is None:
+            self.greeting = pool.greet(self.data, self.waiting[-1])
+            wait([self.greeting], WAKE)
+        self.is_handed_over = self.greeting.done()
+
+    def run_smallest(self, patience: float) -> tuple[Task, Finished]:
+        """In this thread. If it takes longer than `patience`, the pool begins on the others."""
+        task, timer = self.waiting.popleft(), Timer(patience, self._hand_out)
+        timer.start()
+        try:
+            return task, task.run(self.data)
+        finally:
+            timer.cancel()
+            timer.join()
+
+    def _hand_out(self) -> None:
+        self.is_handed_over = True
+        while self.waiting and len(self.running) < self.pool.most_running:
+            task = self.waiting.pop()
+            self.running[self.pool.submit(self.data, task)] = task
+
+    def results(self) -> Generator[tuple[Task, Finished]]:
+        """What the pool makes of all that is left. The tasks of a worker that dies run again."""
+        deaths = 0
+        while self.waiting or self.running:
+            self._hand_out()
+            future = wait(self.running, return_when=FIRST_COMPLETED).done.pop()
             try:
-                yield from pool.map(in_thread, items)
-            finally:
-                pool.shutdown(wait=False, cancel_futures=True)
+                finished = future.result()
+            except UnsentError as error:
+                self.unsent.append((self.running.pop(future), str(error)))
+            except self.pool.deaths:
+                self.waiting.extend(self.running.values())
+                self.close()
+                if (deaths := deaths + 1) == MOST_DEATHS:
+                    raise BiasvarError(
+                        f"The process that ran one of the fits died {deaths} times. The model "
+                        "crashes, or memory runs out. Use fewer workers (n_jobs) or fewer rows."
+                    ) from None
+            else:
+                deaths = 0
+                yield self.running.pop(future), finished
 
-
-def _close(*pools: Pool | Cluster | None) -> None:
-    for pool in filter(None, pools):
-        pool.close()
+    def close(self) -> None:
+        """Stop what is running, as after Ctrl-C."""
+        if self.running:
+            self.running.clear()
+            self.pool.stop()

@@ -21,16 +21,14 @@ class Tasks:
     def run(self, label: str, tasks: Sequence[Task]) -> list[Any]:
         self.engine.progress.expect(len(tasks), label)
         found = {}
-        for i, result in self.engine.workers.map(
+        for i, finished in self.engine.workers.map(
             _call,
             self.data,
             [(task,) for task in tasks],
             [1.0] * len(tasks),
             threads=True,
-            forks=True,
-            kinds=[label] * len(tasks),
         ):
-            found[i] = result
+            found[i] = finished.result
             self.engine.progress.advance()
         return [found[i] for i in range(len(tasks))]
 

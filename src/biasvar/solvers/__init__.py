@@ -1,1 +1,1 @@
-"""Ridge and logistic regression as plain functions of arrays, for shortcuts, models and probes."""
+"""Ridge, logistic regression and nearest neighbours, as plain functions of arrays."""

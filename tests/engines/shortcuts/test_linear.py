@@ -14,8 +14,8 @@ from sklearn.preprocessing import MinMaxScaler, StandardScaler
 from biasvar.data.dataset import check_dataset
 from biasvar.data.learner import Learner
 from biasvar.engines.run import Engine
+from biasvar.engines.shortcuts import linear
 from biasvar.engines.shortcuts.blocks import deals
-from biasvar.engines.shortcuts.linear import linear
 
 SCALERS = [
     [],
@@ -112,6 +112,8 @@ def test_float32(agreement):
     wide = check_dataset(X.astype(np.float32), y, classes=False)
     assert agreement(linear, [Ridge()], wide, atol=1e-4) == 1
     assert agreement(linear, [LinearRegression()], wide) == 0
+    for coarse in (X.astype(np.float16), (X + 1e5).astype(np.float32)):
+        assert agreement(linear, [Ridge()], check_dataset(coarse, y, classes=False)) == 0
 
 
 def test_it_steps_aside(agreement):
@@ -132,7 +134,7 @@ def test_it_steps_aside(agreement):
 @given(st.lists(st.lists(st.integers(0, 11), min_size=1), min_size=1), st.integers(1, 8))
 def test_blocks_add_up_to_each_training_set(sets, most):
     found = {}
-    for deal in deals([np.array(rows) for rows in sets], 12, most):
+    for deal in deals(dict(enumerate(map(np.array, sets))), 12, most):
         assert len(deal.blocks) <= most
         for j, members in deal.members.items():
             found[j] = sorted(np.concatenate([deal.blocks[b] for b in members]))

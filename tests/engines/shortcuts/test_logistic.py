@@ -5,7 +5,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from biasvar.data.dataset import check_dataset
-from biasvar.engines.shortcuts.logistic import logistic
+from biasvar.engines.shortcuts import logistic
 
 
 def table(rows=300, columns=6, classes=2):

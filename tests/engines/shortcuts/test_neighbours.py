@@ -5,7 +5,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from biasvar.data.dataset import check_dataset
-from biasvar.engines.shortcuts.neighbours import neighbours
+from biasvar.engines.shortcuts import neighbours
 
 SPOILERS = {
     "clean": lambda X: X,
@@ -48,6 +48,13 @@ def test_more_neighbours_than_rows_is_left_to_fail(agreement):
     data = check_dataset(*table(), classes=False)
     large = [KNeighborsRegressor(50), KNeighborsRegressor(51)]
     assert agreement(neighbours, large, data, kind="slices") == 0.5
+
+
+def test_one_k_on_many_rows_of_few_columns_is_left(agreement):
+    X = np.random.default_rng(0).normal(size=(1500, 2))
+    data, path = check_dataset(X, X[:, 0], classes=False), [*map(KNeighborsRegressor, (1, 2, 5))]
+    assert agreement(neighbours, path[:1], data, count=2) == 0
+    assert agreement(neighbours, path, data, count=2) == 1
 
 
 def test_it_steps_aside(agreement):

@@ -8,7 +8,7 @@ from sklearn.preprocessing import StandardScaler
 from xgboost import XGBClassifier, XGBRegressor
 
 from biasvar.data.dataset import check_dataset
-from biasvar.engines.shortcuts.staged import staged
+from biasvar.engines.shortcuts import staged
 
 RNG = np.random.default_rng(0)
 X = RNG.normal(size=(150, 4))

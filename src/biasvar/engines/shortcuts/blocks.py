@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -22,22 +22,14 @@ class Deal:
     """For each training set's position, the positions of its blocks."""
 
 
-def union(sets: Iterable[Rows], n: int) -> Rows:
-    """The distinct rows of those sets, sorted."""
-    used = np.zeros(n, bool)
-    for rows in sets:
-        used[rows] = True
-    return np.flatnonzero(used)
-
-
-def deals(sets: Sequence[Rows], n: int, most_blocks: int) -> Iterator[Deal]:
+def deals(sets: Mapping[int, Rows], n: int, most_blocks: int) -> Iterator[Deal]:
     """Group consecutive sets while they cut the n rows into few blocks.
 
     A set that repeats a row, as a bootstrap sample does, is a block of its own.
     """
     labels, sizes, group = np.zeros(n, np.int16), np.array([n]), list[int]()
     seen = np.empty(n, bool)
-    for j, rows in enumerate(sets):
+    for j, rows in sets.items():
         seen[:] = False
         seen[rows] = True
         if np.count_nonzero(seen) < len(rows):
@@ -48,7 +40,7 @@ def deals(sets: Sequence[Rows], n: int, most_blocks: int) -> Iterator[Deal]:
             inside = np.bincount(old, minlength=len(sizes))
             # Block 0 is the rows that no set has used, so it is always left.
             cut = np.flatnonzero((inside > 0) & ((inside < sizes) | (np.arange(len(sizes)) == 0)))
-            if not group or len(sizes) + len(cut) <= most_blocks + 1:
+            if not group or len(sizes) + len(cut) <= min(most_blocks, MOST_BLOCKS) + 1:
                 break
             yield _deal(sets, group, labels, sizes)
             labels[:], sizes, group = 0, np.array([n]), []
@@ -63,7 +55,7 @@ def deals(sets: Sequence[Rows], n: int, most_blocks: int) -> Iterator[Deal]:
         yield _deal(sets, group, labels, sizes)
 
 
-def _deal(sets: Sequence[Rows], group: list[int], labels: NDArray, sizes: NDArray) -> Deal:
+def _deal(sets: Mapping[int, Rows], group: list[int], labels: NDArray, sizes: NDArray) -> Deal:
     blocks = np.split(np.argsort(labels, kind="stable"), np.cumsum(sizes)[:-1])[1:]
     firsts, members = np.array([block[0] for block in blocks]), {}
     for j in group:
@@ -80,7 +72,6 @@ class Moments:
     weight: float
     mean: NDArray
     products: NDArray
-    """`(columns, columns)`, or `(columns,)` where only the squares are needed."""
 
     @classmethod
     def of(cls, Z: NDArray, weights: NDArray | None = None) -> Moments:
@@ -93,26 +84,12 @@ class Moments:
             Z *= np.sqrt(weights)[:, None]
         return cls(total, mean, Z.T @ Z)
 
-    @classmethod
-    def of_columns(cls, Z: NDArray) -> Moments:
-        mean = np.ones(len(Z)) @ Z / len(Z)
-        centred = Z - mean
-        return cls(len(Z), mean, np.einsum("ij,ij->j", centred, centred))
-
-    @classmethod
-    def merge(cls, pieces: Sequence[Moments]) -> Moments:
+    def merge(*pieces: Moments) -> Moments:
         """Only positive terms are added (Chan et al. 1979), so no digits cancel."""
-        if len(pieces) == 1:
-            return pieces[0]
         weights, means = np.array([p.weight for p in pieces]), np.array([p.mean for p in pieces])
         mean = weights @ means / (weights.sum() or 1)
         shifts = (means - mean) * np.sqrt(weights)[:, None]
-        products = shifts.T @ shifts if pieces[0].products.ndim == 2 else (shifts**2).sum(axis=0)
+        products = shifts.T @ shifts
         for piece in pieces:
             products += piece.products
-        return cls(weights.sum(), mean, products)
-
-    @property
-    def variance(self) -> NDArray:
-        squares = self.products.diagonal() if self.products.ndim == 2 else self.products
-        return squares / self.weight
+        return Moments(weights.sum(), mean, products)

@@ -6,187 +6,189 @@ The model itself predicts those rows, and any whose neighbours lie beyond the gr
 
 from __future__ import annotations
 
-from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Generator, Iterator
 from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
 
 from biasvar.arrays import Rows
+from biasvar.engines.batch import Batch, Outcome
 from biasvar.engines.general import predict
-from biasvar.engines.shortcut import Job, Outcome
-from biasvar.engines.shortcuts.blocks import union
-from biasvar.engines.shortcuts.graph import Graph, model_cost, neighbour_graph, search_cost
-from biasvar.engines.shortcuts.plain import Scaler, chunks, matrix, plain_models, scalings
+from biasvar.engines.shortcuts.check import Family
+from biasvar.engines.shortcuts.plain import (
+    chunks,
+    matrix,
+    model_of,
+    plain_families,
+    scaler_of,
+    union,
+)
 from biasvar.engines.workers import Workers
+from biasvar.solvers.neighbours import nearest_search, suits_a_tree
 
+MANY_KS, FEW_ROWS = 3, 1_000  # with either, sharing the search or skipping checks is gain enough
+TREE_COLUMNS = 15  # up to which scikit-learn searches with a tree, even where that is slow
 MOST_EDGES = 2**25  # in a graph, at 12 bytes each
 LEAST_SHARE = 0.15  # a training set with less of the rows would need too wide a graph
-LEAST_GAIN = 2  # by the rough costs, which understate it: about 3 when timed
 SAMPLE, MOST_TIES = 48, 0.4  # rows that are tried first, and the share of them that may tie
-THREAD_CELLS = 10_000  # of neighbours in a fit; fewer are mostly Python
+QUERIES = 512  # in one search, so that threads can share a graph's work
 
 
-def neighbours(job: Job, workers: Workers) -> Iterator[Outcome]:
-    families: dict[Scaler, dict[int, Any]] = defaultdict(dict)
-    for i, scaler, model in plain_models(job, (KNeighborsRegressor, KNeighborsClassifier)):
-        euclidean = model.metric == "euclidean" or (model.metric, model.p) == ("minkowski", 2)
-        covered = model.n_neighbors and not model.metric_params and not callable(model.weights)
-        if euclidean and covered:
-            families[scaler][i] = model
-    if not families or (X := matrix(job.data)) is None:
-        return
-    for scaler, models in families.items():
-        if job.lacks(models, range(len(job.fits))):
-            yield from _Family(job, X, scaler, models).outcomes(workers)
+def families(batch: Batch) -> list[Family]:
+    classes = (KNeighborsRegressor, KNeighborsClassifier)
+    plain = plain_families(batch, classes, "n_neighbors", _is_covered)
+    return [family for family in plain if _pays(batch, family)]
 
 
-class _Family:
-    """Models that differ only in k and in how the neighbours vote."""
+def _pays(batch: Batch, family: Family) -> bool:
+    """For one k on a large table, only where brute force beats the model's own search."""
+    rows, columns = max(len(fit.train) for fit in batch.fits), matrix(batch.data).shape[1]
+    if len(family) >= MANY_KS or rows <= FEW_ROWS:
+        return True
+    shares_graph = not scaler_of(batch, family[0]).scales
+    return not suits_a_tree(rows, columns) and (columns <= TREE_COLUMNS or shares_graph)
 
-    def __init__(self, job: Job, X: NDArray, scaler: Scaler, models: dict[int, Any]) -> None:
-        self.job, self.X, self.scaler, self.models = job, X, scaler, models
-        self.k = max(model.n_neighbors for model in models.values())
-        self.by_distance = any(model.weights == "distance" for model in models.values())
-        # Each fit has its own scale, which reorders the neighbours a little: take some to spare.
-        self.candidates = 2 * self.k + 8 if scaler.scales else self.k + 1
-        self.largest = int(np.argmax([len(fit.train) for fit in job.fits]))
+
+def _is_covered(model: Any) -> bool:
+    euclidean = model.metric == "euclidean" or (model.metric, model.p) == ("minkowski", 2)
+    return euclidean and model.n_neighbors and not (model.metric_params or callable(model.weights))
+
+
+def solve(batch: Batch, families: list[Family], workers: Workers) -> Generator[Outcome]:
+    for family in families:
+        yield from _Neighbours(batch, family).outcomes(workers)
+
+
+class _Graph(NamedTuple):
+    """For each of the sorted `queries`, its nearest rows in order, with X divided by `scale`."""
+
+    queries: Rows
+    rows: NDArray
+    squares: NDArray
+    """Squared Euclidean distances."""
+    scale: NDArray
+    pool: int
+    """How many rows were searched."""
+
+
+class _Neighbours:
+    """Models that differ only in k."""
+
+    def __init__(self, batch: Batch, family: Family) -> None:
+        self.batch, self.X, self.scaler = batch, matrix(batch.data), scaler_of(batch, family[0])
+        self.ks = {i: model_of(batch, i).n_neighbors for i in family}
+        self.k = max(self.ks.values())
+        self.by_distance = model_of(batch, family[0]).weights == "distance"
+        largest = np.maximum(self.X.max(axis=0), -self.X.min(axis=0), dtype=float)
+        self.reach = np.ptp(self.X, axis=0).astype(float) if self.scaler.centres else largest
+        """A bound on each column, as the model's search sees it but for the scale."""
 
     def outcomes(self, workers: Workers) -> Iterator[Outcome]:
-        fits, everyone = self.job.fits, range(len(self.job.fits))
-        theirs = len(self.models) * sum(self._cost(j, model_cost) for j in everyone)
-        if LEAST_GAIN * self._plan(everyone)[0] > theirs:
+        fits = self.batch.fits
+        if workers.here(self._ties_are_the_rule).result:
             return
-        [usable] = workers.each(self._survey, [self.largest])
-        cost, shared, search = self._plan(() if usable is None else usable.tolist())
-        if usable is None or LEAST_GAIN * cost > theirs:
-            return
-        graph = None
-        if search:
-            graph = neighbour_graph(self.X, *search, self.scales[self.largest], workers)
-        cells = [len(fit.predict) * self.candidates for fit in fits]
-        wanted = [j for j in everyone if cells[j] < MOST_EDGES and self.job.lacks(self.models, [j])]
-        solve = partial(self._fit, dict.fromkeys(shared, graph))
-        for found in workers.each(solve, wanted, worth_threads=max(cells) > THREAD_CELLS):
-            yield from found
+        shared, cells = self._shared_graph(workers), [len(fit.predict) * self.k for fit in fits]
+        wanted = [j for j in range(len(fits)) if cells[j] < MOST_EDGES / 2]
+        wanted = [j for j in wanted if self.batch.lacks(self.ks, [j])]
+        for outcomes in workers.each(partial(self._fit, shared), wanted, cells=max(cells)):
+            yield from outcomes
 
-    def _cost(self, j: int, search: Callable[[int, int, int, int], float]) -> float:
-        fit = self.job.fits[j]
-        return search(len(fit.train), self.X.shape[1], self.k + 1, len(fit.predict))
+    def _ties_are_the_rule(self) -> bool:
+        fit = max(self.batch.fits, key=lambda fit: len(fit.train))
+        graph = self._graph(fit.train, fit.predict[:: len(fit.predict) // SAMPLE + 1], self.k + 1)
+        last, beyond = graph.squares[:, -2:].T[[0, -1]]
+        return np.mean(beyond - last <= self._rounding(graph, last)) > MOST_TIES
 
-    def _plan(
-        self, usable: Iterable[int]
-    ) -> tuple[float, list[int], tuple[Rows, Rows, int] | None]:
-        """Rough nanoseconds; the fits that share a graph; and its pool, queries and width."""
-        fits, (n, columns) = self.job.fits, self.X.shape
-        own = [self._cost(j, search_cost) for j in range(len(fits))]
-        total = sum(own) + sum(2e5 + 30 * self.k * len(fit.predict) for fit in fits)
+    def _shared_graph(self, workers: Workers) -> dict[int, _Graph]:
+        """The fits that share a graph, if it measures fewer distances than their own would."""
+        n, fits = len(self.X), self.batch.fits
         rows = len(union((fit.train for fit in fits), n))
-        if shared := [j for j in usable if len(fits[j].train) >= LEAST_SHARE * rows]:
-            pool = union((fits[j].train for j in shared), n)
-            queries = union((fits[j].predict for j in shared), n)
-            fewest = union([min((fits[j].train for j in shared), key=len)], n)
-            width = self._width(len(fewest), len(pool))
-            masking = self.candidates * (30 + self.scaler.scales * (30 + 2 * columns))
-            saved = sum(own[j] - masking * len(fits[j].predict) for j in shared)
-            saved -= search_cost(len(pool), columns, width, len(queries))
-            if saved > 0 and len(queries) * width <= MOST_EDGES:
-                return total - saved, shared, (pool, queries, width)
-        return total, [], None
-
-    def _survey(self, j: int) -> NDArray | None:
-        """The fits whose scale lets them share fit j's graph; `None` if ties are the rule."""
-        X, fits = self.X, self.job.fits
-        centres, self.scales = scalings(self.scaler, X, [fit.train for fit in fits])
-        reach = np.maximum(*(abs(end - centres[0]) for end in (X.min(axis=0), X.max(axis=0))))
-        self.norms = self.scales**-2 @ reach**2  # bounds a row's squared length in each fit
-        rows = fits[j].predict
-        last = self._own_graph(j, rows[:: len(rows) // SAMPLE + 1]).squares[:, -2:]
-        if np.mean(last[:, -1] - last[:, 0] <= self._rounding(j, last[:, 0])) > MOST_TIES:
-            return None
-        # The share of the graph's ball that is sure to lie inside a fit's own.
-        volumes = np.min(self.scales[j] / self.scales, axis=1).clip(max=1) ** X.shape[1]
-        return np.flatnonzero(volumes > 0.6)
+        large = {j: fit for j, fit in enumerate(fits) if len(fit.train) >= LEAST_SHARE * rows}
+        if self.scaler.scales or len(large) < 2:  # each fit has its own scale, and so its own order
+            return {}
+        pool = union((fit.train for fit in large.values()), n)
+        queries = union((fit.predict for fit in large.values()), n)
+        width = self._width(min(len(union([fit.train], n)) for fit in large.values()), len(pool))
+        apart = sum(len(fit.train) * len(fit.predict) for fit in large.values())
+        if len(pool) * len(queries) > apart or len(queries) * width > MOST_EDGES:
+            return {}
+        return dict.fromkeys(large, self._graph(pool, queries, width, workers))
 
     def _width(self, rows: int, pool: int) -> int:
-        """Enough neighbours in the pool to hold the candidates among `rows`, nearly always."""
-        spare = (4 * np.sqrt(self.candidates) + 6) * np.sqrt(1 - rows / pool)
-        return min(int((self.candidates + spare) * pool / rows) + 1, pool)
+        """Enough neighbours in the pool to hold k + 1 of those `rows`, nearly always."""
+        spare = (4 * np.sqrt(self.k + 1) + 6) * np.sqrt(1 - rows / pool)
+        return min(int((self.k + 1 + spare) * pool / rows), pool)
 
-    def _own_graph(self, j: int, queries: Rows) -> Graph:
-        pool, queries = (union([rows], len(self.X)) for rows in (self.job.fits[j].train, queries))
-        return neighbour_graph(self.X, pool, queries, min(self.k + 1, len(pool)), self.scales[j])
+    def _graph(
+        self, train: Rows, queries: Rows, width: int, workers: Workers | None = None
+    ) -> _Graph:
+        X, scale = self.X, self.scaler.fit(self.X, train)[1]
+        pool, queries = union([train], len(X)), union([queries], len(X))
+        origin = X[pool[0]].astype(float)  # brute force loses digits far from the origin
+        search = nearest_search((X[pool] - origin) / scale, min(width, len(pool)))
 
-    def _rounding(self, j: int, squares: NDArray) -> NDArray:
+        def nearest(some: Rows) -> tuple[NDArray, NDArray]:
+            positions, squares = search((X[some] - origin) / scale)
+            return pool[positions].astype(np.int32), squares
+
+        pieces = np.array_split(queries, len(queries) // QUERIES + 1)
+        answers = workers.each(nearest, pieces) if workers else map(nearest, pieces)
+        rows, squares = map(np.concatenate, zip(*answers, strict=True))
+        return _Graph(queries, rows, squares, scale, len(pool))
+
+    def _rounding(self, graph: _Graph, squares: NDArray) -> NDArray:
         """How far rounding, ours or the model's, may move a difference of squared distances."""
-        stored = squares if self.scaler == Scaler() else np.sqrt(squares * self.norms[j])
-        return (
-            1e-14 * (self.norms[j] + len(self.X) * squares)
-            + 4 * np.finfo(self.X.dtype).eps * stored
-        )
+        length = np.sum((self.reach / graph.scale) ** 2)
+        stored = np.sqrt(squares * length) if any(self.scaler) else squares
+        return 1e-14 * (length + len(self.X) * squares) + 4 * np.finfo(self.X.dtype).eps * stored
 
-    def _fit(self, graphs: dict[int, Graph | None], j: int) -> list[Outcome]:
-        fit, data = self.job.fits[j], self.job.data
-        graph = graphs.get(j) or self._own_graph(j, fit.predict)
+    def _fit(self, shared: dict[int, _Graph], j: int) -> list[Outcome]:
+        batch, fit = self.batch, self.batch.fits[j]
+        graph = shared.get(j) or self._graph(fit.train, fit.predict, self.k + 1)
         copies = np.bincount(fit.train, minlength=len(self.X)).astype(np.int32)
-        width = min(self._width(int(np.count_nonzero(copies)), graph.pool), graph.rows.shape[1])
-        votes: dict[int, list[tuple[NDArray, NDArray]]] = defaultdict(list)
-        cells = (
-            width + data.outputs + self.candidates * self.X.shape[1] * self._remeasures(j, graph)
-        )
+        distinct = int(np.count_nonzero(copies))
+        width = min(self._width(distinct, graph.pool), graph.rows.shape[1])
+        votes: dict[int, list[Any]] = {i: [] for i, k in self.ks.items() if k <= distinct}
+        cells = width + batch.data.outputs + self.by_distance * self.k * self.X.shape[1]
         for some in chunks(len(fit.predict), cells):
-            rows, squares = self._nearest(j, graph, width, copies > 0, fit.predict[some])
-            for i, model in self.models.items():
-                if model.n_neighbors <= min(len(fit.train), rows.shape[1]):
-                    votes[i].append(self._vote(j, model, rows, copies, squares))
-        outcomes: list[Outcome] = []
-        for i, found in votes.items():
-            predictions, sure = map(np.concatenate, zip(*found, strict=True))
+            rows, squares = self._nearest(graph, width, copies > 0, fit.predict[some])
+            for i in votes:
+                votes[i].append(self._vote(graph, rows[:, : self.ks[i]], copies, squares))
+        outcomes = []
+        for i, pieces in votes.items():
+            predictions, sure = map(np.concatenate, zip(*pieces, strict=True))
             if not sure.all():
                 doubtful = replace(fit, predict=fit.predict[~sure])
-                predictions[~sure] = predict(data, self.job.learners[i], doubtful, self.job.output)
-            outcomes.append((i, j, predictions))
+                predictions[~sure] = predict(batch.data, batch.learners[i], doubtful, batch.output)
+            outcomes.append(Outcome(i, j, predictions))
         return outcomes
 
-    def _remeasures(self, j: int, graph: Graph) -> bool:
-        return self.by_distance or bool((graph.scale != self.scales[j]).any())
-
     def _nearest(
-        self, j: int, graph: Graph, width: int, trains: NDArray, queries: Rows
+        self, graph: _Graph, width: int, trains: NDArray, queries: Rows
     ) -> tuple[NDArray, NDArray]:
-        """Each query's nearest training rows, and squared distances with one more column.
+        """Each query's nearest training rows, and their squared distances with one more column.
 
-        Distances stop at the horizon, which no other training row is within, and so tie there.
+        Past the training rows that the graph holds, a distance is NaN, so that no vote is sure.
         """
         at = np.searchsorted(graph.queries, queries)[:, None]
         absent = ~trains[graph.rows[at[:, 0], :width]]
-        order = np.argsort(absent, axis=1, kind="stable")[:, : self.candidates]
+        order = np.argsort(absent, axis=1, kind="stable")[:, : self.k + 1]
         rows, squares = graph.rows[at, order], graph.squares[at, order]
-        absent = ~trains[rows]
-        beyond = np.inf if width == graph.pool else graph.squares[at, width - 1]
-        exhausted = absent[:, -1:] | (order.shape[1] == width)
-        horizon = np.where(exhausted, beyond, squares[:, -1:])
-        if self._remeasures(j, graph):
-            offsets = self.X[rows].astype(float, copy=False)
-            offsets -= self.X[queries, None]
-            squares = np.square(offsets, out=offsets) @ self.scales[j] ** -2
-            horizon *= np.min(graph.scale / self.scales[j]) ** 2
-        squares[absent] = np.inf
-        if self._remeasures(j, graph):
-            order = np.argsort(squares, axis=1)
-            rows, squares = (np.take_along_axis(part, order, axis=1) for part in (rows, squares))
-        return rows, np.hstack([np.minimum(squares, horizon), horizon])
+        if self.by_distance:  # a weight needs more digits than the search gives
+            offsets = self.X[rows].astype(float, copy=False) - self.X[queries, None]
+            squares = np.square(offsets, out=offsets) @ graph.scale**-2
+        squares[~trains[rows]] = np.nan
+        return rows, np.hstack([squares, np.full((len(rows), 1), np.nan)])
 
     def _vote(
-        self, j: int, model: Any, rows: NDArray, copies: NDArray, squares: NDArray
+        self, graph: _Graph, rows: NDArray, copies: NDArray, squares: NDArray
     ) -> tuple[NDArray, NDArray]:
         """Predictions, and whether each is beyond doubt. A bootstrap's rows vote once per copy."""
-        k, data, each = model.n_neighbors, self.job.data, np.arange(len(rows))
-        rows = rows[:, :k]
+        data, k, each = self.batch.data, rows.shape[1], np.arange(len(rows))
         weights = copies[rows]
         last, split = np.full(len(rows), k - 1), np.zeros(len(rows), bool)
         if weights.max() > 1:
@@ -196,20 +198,20 @@ class _Family:
             weights = np.clip(k - total + weights, 0, weights)
         with np.errstate(all="ignore"):
             edge = squares[each, last]
-            rounding = self._rounding(j, edge)
+            rounding = self._rounding(graph, edge)
             sure = squares[each, last + 1] - edge > rounding
             sure &= ~split | (edge - squares[each, last - 1] > rounding)
-            if model.weights == "distance":
-                near = squares[:, :k]
-                weights = weights * np.where(near[:, :1] == 0, near == 0, near**-0.5)
+            if self.by_distance:
+                near = np.nan_to_num(squares[:, :k], nan=np.inf)
+                weights = weights * np.where((near == 0).any(1)[:, None], near == 0, near**-0.5)
             if data.classes is None:
                 sums = np.einsum("qk,qko->qo", weights, data.y[rows].reshape(len(rows), k, -1))
             else:
                 cells = (data.y[rows] + data.outputs * each[:, None]).ravel()
                 sums = np.bincount(cells, weights.ravel(), len(rows) * data.outputs)
             means = sums.reshape(len(rows), -1) / weights.sum(axis=1, keepdims=True, dtype=float)
-        if self.job.output != "labels":
+        if self.batch.output != "labels":
             return means, sure
-        if model.weights == "distance":
+        if self.by_distance:
             sure &= (means > means.max(axis=1, keepdims=True) - 1e-6).sum(axis=1) == 1
         return means.argmax(axis=1)[:, None], sure

@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 import copy
-from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator, Iterator
 from numbers import Integral
 from typing import Any
 
@@ -14,10 +13,11 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils import check_array
 
 from biasvar.data.dataset import Dataset
-from biasvar.data.learner import Learner, final_step, unfitted_copy
-from biasvar.engines.fingerprint import UnreadableError, fingerprint
-from biasvar.engines.general import spread
-from biasvar.engines.shortcut import Job, Outcome
+from biasvar.data.fingerprint import differing_only_in
+from biasvar.data.learner import Learner, final_step
+from biasvar.engines.batch import Batch, Outcome
+from biasvar.engines.general import attempt_each
+from biasvar.engines.shortcuts.check import Family
 from biasvar.engines.workers import Workers
 from biasvar.plans.fit import Failure, Fit
 
@@ -78,53 +78,53 @@ _KINDS: dict[tuple[str, str], tuple[str, Reader]] = {
 }
 
 
-def _kind(model: Any) -> tuple[str, Reader] | None:
-    return _KINDS.get((type(model).__module__.split(".")[0], type(model).__name__))
+def _name(model: Any) -> tuple[str, str]:
+    return type(model).__module__.split(".")[0], type(model).__name__
 
 
-def _is_covered(model: Any) -> bool:
+def _size(learner: Learner) -> int:
+    model = final_step(learner.template)[1]
+    return getattr(model, _KINDS[_name(model)][0])
+
+
+def _is_covered(learner: Learner) -> bool:
     """DART rescales earlier trees, and extra options or callbacks may depend on the size."""
+    model = final_step(learner.template)[1]
+    if learner.factory or _name(model) not in _KINDS:
+        return False
     booster = getattr(model, "booster", None) or getattr(model, "boosting_type", "gbdt")
-    extra = getattr(model, "kwargs", None) or getattr(model, "_other_params", {})
+    extra = model.get_params(deep=False).keys() - type(model)().get_params(deep=False).keys()
     return (
         booster in ("gbtree", "gbdt")
-        and set(extra) <= {"verbose", "verbosity"}
+        and extra <= {"verbose", "verbosity"}
         and not getattr(model, "callbacks", None)
+        and isinstance(_size(learner), Integral)
+        and _size(learner) > 0
     )
 
 
-def staged(job: Job, workers: Workers) -> Iterator[Outcome]:
-    families = {sizes[max(sizes)][0]: sizes for sizes in _families(job)}
-    tasks = [
-        (largest, j, sorted(sizes))
-        for largest, sizes in families.items()
-        for j in range(len(job.fits))
-        if job.lacks((i for same in sizes.values() for i in same), [j])
+def families(batch: Batch) -> list[Family]:
+    """Each by rising size."""
+    if batch.data.fit_params or len(batch.learners) < 2:
+        return []
+    covered = [(i, learner) for i, learner in enumerate(batch.learners) if _is_covered(learner)]
+    sizes = {i: _size(learner) for i, learner in covered}
+    alike = differing_only_in(lambda model: _KINDS[_name(model)][0], covered)
+    return [sorted(f, key=sizes.__getitem__) for f in alike if len({sizes[i] for i in f}) > 1]
+
+
+def solve(batch: Batch, families: list[Family], workers: Workers) -> Generator[Outcome]:
+    by_largest = {family[-1]: {i: _size(batch.learners[i]) for i in family} for family in families}
+    wanted = [
+        (largest, j, sorted(set(sizes.values())))
+        for largest, sizes in by_largest.items()
+        for j in range(len(batch.fits))
+        if batch.lacks(sizes, [j])
     ]
-    for largest, j, found in spread(_predict_at, job, workers, tasks):
-        if not isinstance(found, Failure):  # a smaller model may still work
-            yield from (
-                (i, j, found[size]) for size, same in families[largest].items() for i in same
-            )
-
-
-def _families(job: Job) -> list[dict[int, list[int]]]:
-    """Learners that differ only in size: their positions, by size."""
-    steps = [final_step(learner.template) for learner in job.learners]
-    times = Counter(type(model) for _, model in steps)
-    families: dict[bytes, dict[int, list[int]]] = defaultdict(lambda: defaultdict(list))
-    for i, (learner, (prefix, model)) in enumerate(zip(job.learners, steps, strict=True)):
-        kind = None if learner.factory or job.data.fit_params else _kind(model)
-        if not kind or times[type(model)] < 2 or not _is_covered(model):
-            continue
-        size = getattr(model, kind[0])
-        if isinstance(size, Integral) and int(size) > 0:
-            rest = unfitted_copy(learner.template).set_params(**{prefix + kind[0]: 1})
-            try:
-                families[fingerprint(rest, learner.keep_seed)][int(size)].append(i)
-            except UnreadableError:
-                continue
-    return [sizes for sizes in families.values() if len(sizes) > 1]
+    for largest, j, (by_size, warnings, _) in attempt_each(_predict_at, batch, workers, wanted):
+        if not isinstance(by_size, Failure):  # a smaller model may still work
+            for i, size in by_largest[largest].items():
+                yield Outcome(i, j, by_size[size], warnings)
 
 
 def _predict_at(
@@ -138,7 +138,7 @@ def _predict_at(
             continue
         while type(model) is Pipeline:
             X, model = model[:-1].transform(X) if len(model) > 1 else X, model[-1]
-        if not (kind := _kind(model)):
+        if not (kind := _KINDS.get(_name(model))):
             raise TypeError("a subclass of Pipeline may predict in its own way")
         pieces.append([fitted.align(raw, output) for raw in kind[1](model, method, X, sizes)])
     return dict(zip(sizes, map(np.concatenate, zip(*pieces, strict=True)), strict=True))

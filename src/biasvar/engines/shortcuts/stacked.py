@@ -7,22 +7,22 @@ from __future__ import annotations
 
 import copy
 import math
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Generator, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
-from itertools import chain
 from typing import Any, Protocol, Self
 
-import cloudpickle
 import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import BaseEstimator
 from sklearn.pipeline import Pipeline
 
 from biasvar.data.dataset import Dataset
+from biasvar.data.fingerprint import differing_only_in
 from biasvar.data.learner import Fitted, Learner, final_step
-from biasvar.engines.concurrency import runs_in_forks
+from biasvar.engines.batch import Batch, Outcome
 from biasvar.engines.isolation import global_seed
-from biasvar.engines.shortcut import Job, Outcome
+from biasvar.engines.shortcuts.check import Family
 from biasvar.engines.workers import Workers
 from biasvar.plans.fit import Fit
 
@@ -36,7 +36,7 @@ class Stackable(Protocol):
     stage_parameter: str
     """The parameter, such as `"epochs"`, whose small values are stops on the way to large ones."""
     concurrency: str
-    """How its stacks may run side by side: in `"forks"`, in new `"processes"`, or `"none"`."""
+    """`"none"` if its stacks must take turns in the calling process, as on a GPU."""
 
     def stack_size(self, rows: int) -> int:
         """How many training sets of that many rows to hand over at once."""
@@ -47,82 +47,59 @@ class Stackable(Protocol):
         """From `(X, y, weights, seed)`, yield `(the set's position, stage, fitted estimator)`."""
 
 
-def stacked(job: Job, workers: Workers) -> Iterator[Outcome]:
-    """The outcomes of each learner that is, or is a pipeline that ends in, a `Stackable`."""
-    tasks: dict[str, list[tuple[Learner, dict[Any, list[int]], list[int]]]] = {}
-    for learner, stages in _families(job.learners):
-        model = final_step(learner.template)[1]
-        try:
-            concurrency, stacks = model.concurrency, list(_stacks(job, model))
-        except (ValueError, TypeError, ZeroDivisionError):
-            continue  # bad settings, which the general engine reports
-        if concurrency == "forks" and not _steps_run_in_forks(learner, job.data):
-            concurrency = "processes"
-        # A stack is trained whole or not at all, so a resumed run gives the same numbers.
-        stacks = [stack for stack in stacks if job.lacks(chain(*stages.values()), stack)]
-        tasks.setdefault(concurrency, []).extend((learner, stages, stack) for stack in stacks)
+def families(batch: Batch) -> list[Family]:
+    """The learners that are a `Stackable`, or a pipeline that ends in one."""
+    # A factory may build another model for each fit, and a subclass may have its own `fit`.
+    stackable = [
+        (i, learner)
+        for i, learner in enumerate(batch.learners)
+        if _owner(model := final_step(learner.template)[1], "fit_many") is _owner(model, "fit")
+        and not learner.factory
+    ]
+    return differing_only_in(lambda model: model.stage_parameter, stackable)
 
-    for concurrency, planned in tasks.items():
-        pool = Workers(1) if concurrency == "none" else workers
-        pool.warnings = workers.warnings
+
+def solve(batch: Batch, families: list[Family], workers: Workers) -> Generator[Outcome]:
+    models = {i: final_step(batch.learners[i].template)[1] for f in families for i in f}
+    stages = {i: getattr(model, model.stage_parameter) for i, model in models.items()}
+    planned: dict[bool, list[tuple[Family, list[int]]]] = {False: [], True: []}
+    for family in families:
+        with suppress(ValueError, TypeError, ZeroDivisionError):  # bad settings: left to fail
+            # A stack is trained whole or not at all, so a resumed run gives the same numbers.
+            stacks = [s for s in _stacks(batch, models[family[0]]) if batch.lacks(family, s)]
+            planned[models[family[0]].concurrency == "none"] += [(family, s) for s in stacks]
+    for alone, tasks in planned.items():
         calls = [
-            (learner, list(stages), [job.fits[j] for j in stack], job.output)
-            for learner, stages, stack in planned
+            (batch.learners[f[0]], [stages[i] for i in f], [batch.fits[j] for j in s], batch.output)
+            for f, s in tasks
         ]
-        sizes = [sum(len(job.fits[j].train) for j in stack) for _, _, stack in planned]
-        kinds = [(_fit_stack, learner) for learner, _, _ in planned]
-        for done, found in pool.map(
-            _fit_stack,
-            job.data,
-            calls,
-            sizes,
-            threads=False,
-            forks=concurrency == "forks",
-            kinds=kinds,
-        ):
-            _, stages, stack = planned[done]
-            for position, stage, predictions in found:
-                yield from ((i, stack[position], predictions) for i in stages[stage])
-
-
-def _families(learners: Sequence[Learner]) -> list[tuple[Learner, dict[Any, list[int]]]]:
-    """Learners that differ only in their stage: one of them, and each stage's positions."""
-    families: dict[Hashable, tuple[Learner, dict[Any, list[int]]]] = {}
-    for i, learner in enumerate(learners):
-        prefix, model = final_step(learner.template)
-        # A factory may build another model for each fit, and a subclass may have its own `fit`.
-        if learner.factory or _owner(model, "fit_many") is not _owner(model, "fit"):
-            continue
-        stage = getattr(model, model.stage_parameter)
-        try:
-            rest = copy.deepcopy(learner.template).set_params(**{prefix + model.stage_parameter: 0})
-            key = (cloudpickle.dumps(rest), learner.keep_seed)
-            families.setdefault(key, (learner, {}))[1].setdefault(stage, []).append(i)
-        except Exception:  # it can't be compared, so the general engine takes it
-            continue
-    return [family for family in families.values() if family[1]]
+        sizes = [sum(len(batch.fits[j].train) for j in stack) for _, stack in tasks]
+        done = (
+            enumerate(workers.here(_fit_stack, batch.data, *call) for call in calls)
+            if alone
+            else workers.map(_fit_stack, batch.data, calls, sizes)
+        )
+        for at, (results, warnings, _) in done:
+            family, stack = tasks[at]
+            for position, stage, predictions in results:
+                for i in (i for i in family if stages[i] == stage):
+                    yield Outcome(i, stack[position], predictions, warnings)
 
 
 def _owner(model: Any, method: str) -> object:
     return next((kind for kind in type(model).__mro__ if method in vars(kind)), method)
 
 
-def _stacks(job: Job, model: Stackable) -> Iterator[list[int]]:
+def _stacks(batch: Batch, model: Stackable) -> Iterator[list[int]]:
     """Positions of fits of about one size. They don't depend on the workers, nor do the numbers."""
     by_size: dict[int, list[int]] = {}
-    for j, fit in enumerate(job.fits):
+    for j, fit in enumerate(batch.fits):
         by_size.setdefault(round(math.log(len(fit.train), 1.5)), []).append(j)
-    columns = math.prod(getattr(job.data.X, "shape", ())[1:])
+    columns = math.prod(getattr(batch.data.X, "shape", ())[1:])
     for alike in by_size.values():
-        rows = max(len(job.fits[j].train) for j in alike)
+        rows = max(len(batch.fits[j].train) for j in alike)
         most = max(1, min(model.stack_size(rows), MOST_VALUES // (rows * columns)))
         yield from (part.tolist() for part in np.array_split(alike, math.ceil(len(alike) / most)))
-
-
-def _steps_run_in_forks(learner: Learner, data: Dataset) -> bool:
-    steps = copy.copy(learner)
-    steps.template = _ending_in(learner.template, None)
-    return runs_in_forks(steps, data)
 
 
 def _ending_in(model: Any, last: Any) -> Any:
@@ -164,7 +141,7 @@ def _fit_stack(
     data: Dataset, learner: Learner, stages: list[Any], fits: list[Fit], output: str
 ) -> list[tuple[int, Any, NDArray]]:
     """`(a fit's position, stage, predictions)`; after an error, those that were finished."""
-    found = []
+    results = []
     deferred = _Deferred(learner)
     try:
         begun: list[tuple[int, Fitted]] = []
@@ -175,11 +152,11 @@ def _fit_stack(
                 begun.append((position, fitted))
         receivers = [final_step(fitted.model)[1] for _, fitted in begun]
         sets = [receiver.received_ for receiver in receivers]
-        for index, stage, last in receivers[0].model.fit_many(sets, stages):
+        for index, stage, last in receivers[0].model.fit_many(sets, [*dict.fromkeys(stages)]):
             position, fitted = begun[index]
             fitted = replace(fitted, model=_ending_in(fitted.model, last))
             pieces = [fitted.predict(X, output) for X in data.inputs(fits[position].predict)]
-            found.append((position, stage, np.concatenate(pieces)))
+            results.append((position, stage, np.concatenate(pieces)))
     except Exception:  # the general engine refits the rest one by one, and says which fail and why
         pass
-    return found
+    return results

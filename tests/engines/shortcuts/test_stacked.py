@@ -1,3 +1,5 @@
+from contextlib import closing
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -9,9 +11,9 @@ from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from biasvar.data.dataset import check_dataset
 from biasvar.data.learner import Learner
 from biasvar.engines import workers
+from biasvar.engines.batch import Batch
 from biasvar.engines.general import general
-from biasvar.engines.shortcut import Job
-from biasvar.engines.stacked import stacked
+from biasvar.engines.shortcuts import stacked
 from biasvar.plans.fit import Fit
 
 nn = pytest.importorskip("biasvar.nn")
@@ -22,26 +24,28 @@ y = np.sin(X).sum(1)
 FITS = [Fit(rng.permutation(80)[: 30 + i], np.arange(80), seed=i) for i in range(6)]
 
 
-def job(models, X=X, y=y, output="values", fits=FITS, **options):
+def batch(models, X=X, y=y, output="values", fits=FITS, **options):
     data = check_dataset(X, y, classes=output != "values", **options)
-    return Job(data, output, [Learner(model) for model in models], fits)
+    return Batch(data, output, [Learner(model) for model in models], fits)
 
 
-def outcomes(job, n_jobs=1):
-    return {(i, j): outcome for i, j, outcome in stacked(job, workers.Workers(n_jobs))}
+def outcomes(batch, n_jobs=1):
+    with closing(workers.Workers(n_jobs)) as cores:
+        solved = stacked.solve(batch, stacked.families(batch), cores)
+        return {(i, j): predictions for i, j, predictions, _ in solved}
 
 
-def assert_equals_general(job):
-    found = outcomes(job)
-    assert len(found) == len(job.learners) * len(job.fits)
-    for i, j, expected in general(job, workers.Workers(1)):
+def assert_equals_general(batch):
+    found = outcomes(batch)
+    assert len(found) == len(batch.learners) * len(batch.fits)
+    for i, j, expected, _ in general(batch, workers.Workers(1)):
         np.testing.assert_allclose(found[i, j], expected, atol=1e-3)
 
 
 @pytest.mark.parametrize("batch_size", [None, 8])
 def test_weights_and_several_outputs(batch_size):
     model = nn.NeuralRegressor(epochs=4, batch_size=batch_size, module__dropout=0.2)
-    assert_equals_general(job([model], y=np.c_[y, y**2], sample_weight=rng.random(80)))
+    assert_equals_general(batch([model], y=np.c_[y, y**2], sample_weight=rng.random(80)))
 
 
 @pytest.mark.parametrize("output", ["probabilities", "labels"])
@@ -52,7 +56,7 @@ def test_a_pipeline_whose_fits_miss_categories_and_classes(output):
         (OneHotEncoder(handle_unknown="ignore"), ["kind"]), remainder=StandardScaler()
     )
     model = make_pipeline(encoder, make_pipeline(nn.NeuralClassifier(epochs=4)))
-    assert_equals_general(job([model], frame, labels, output, test=(frame[:5], labels[:5])))
+    assert_equals_general(batch([model], frame, labels, output, test=(frame[:5], labels[:5])))
 
 
 def test_weights_follow_metadata_routing():
@@ -61,7 +65,7 @@ def test_weights_follow_metadata_routing():
             StandardScaler().set_fit_request(sample_weight=False),
             nn.NeuralRegressor(epochs=3).set_fit_request(sample_weight=True),
         )
-        assert_equals_general(job([model], sample_weight=rng.random(80)))
+        assert_equals_general(batch([model], sample_weight=rng.random(80)))
 
 
 def test_a_sweep_over_epochs_is_one_training_run(monkeypatch):
@@ -76,7 +80,7 @@ def test_a_sweep_over_epochs_is_one_training_run(monkeypatch):
     models = [
         make_pipeline(StandardScaler(), m) for m in [*models, nn.NeuralRegressor(lr=0.02, epochs=2)]
     ]
-    assert_equals_general(job(models, fits=FITS[2:]))
+    assert_equals_general(batch(models, fits=FITS[2:]))
     assert sorted(runs) == [(4, [2]), (4, [4, 1, 2])]
 
 
@@ -84,7 +88,7 @@ def test_numbers_do_not_depend_on_the_workers():
     models = [
         nn.NeuralRegressor(epochs=30, module__width=w, module__dropout=0.1) for w in (8, 99, 64)
     ]
-    np.testing.assert_equal(outcomes(job(models), 2), outcomes(job(models), 1))
+    np.testing.assert_equal(outcomes(batch(models), 2), outcomes(batch(models), 1))
 
 
 def test_it_steps_aside_for_other_models_own_fits_and_errors():
@@ -93,4 +97,4 @@ def test_it_steps_aside_for_other_models_own_fits_and_errors():
             return super().fit(X, -y)
 
     bad = [nn.NeuralRegressor(batch_size="many"), nn.NeuralRegressor(module__width=0)]
-    assert outcomes(job([Own(), nn.NeuralRegressor, make_pipeline(Own()), *bad])) == {}
+    assert outcomes(batch([Own(), nn.NeuralRegressor, make_pipeline(Own()), *bad])) == {}
