@@ -202,6 +202,18 @@ def test_a_dead_workers_task_runs_again_and_joblibs_own_workers_live_on(tmp_path
     assert all(map(is_running, theirs))
 
 
+def test_a_worker_that_grows_is_not_restarted(eager):
+    """loky looks once a second, for 300 MB."""
+
+    def task(data, i):
+        if not data.fit_params:
+            data.fit_params["ballast"] = np.ones(45_000_000)
+        return time.sleep(0.4) or os.getpid()
+
+    assert len(set(run(task, 8)[0])) <= 2
+    assert processes.process_executor._MAX_MEMORY_LEAK_SIZE < 8 * 45_000_000
+
+
 def test_a_task_that_always_kills_its_worker_is_reported(eager):
     with pytest.raises(BiasvarError, match="died 3 times"):
         run(lambda data, i: i or os._exit(1), 3)

@@ -25,7 +25,7 @@ from typing import NamedTuple
 from uuid import uuid4
 
 import cloudpickle
-from joblib.externals.loky import ProcessPoolExecutor
+from joblib.externals.loky import ProcessPoolExecutor, process_executor
 
 from biasvar.data.dataset import Dataset
 from biasvar.data.sources import is_installed, module_file
@@ -198,6 +198,8 @@ _WORKER = _Worker()
 def _start_worker(parent: int) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the caller decides what Ctrl-C means
     os.dup2(2, 1)  # standard output may be the caller's JSON
+    # loky would take a large X, or the import of torch, for a leak: restart the worker, and warn.
+    process_executor._MAX_MEMORY_LEAK_SIZE = sys.maxsize
     # On Windows the parent may be a launcher, and its id outlives it.
     parent = parent if os.name == "posix" else os.getppid()
     threading.Thread(target=_WORKER.watch, args=(parent,), daemon=True).start()
