@@ -95,9 +95,26 @@ def test_same_as_the_clean_file(read, content):
     assert_frame_equal(read(content).frame, CLEAN)
 
 
-@pytest.mark.parametrize(("suffix", "module"), [("gz", gzip), ("bz2", bz2), ("xz", lzma)])
-def test_compressed(read, suffix, module):
-    assert_frame_equal(read(module.compress(TEXT.encode()), f"t.csv.{suffix}").frame, CLEAN)
+@pytest.mark.parametrize("module", [gzip, bz2, lzma])
+def test_compressed_under_any_name(read, module):
+    assert_frame_equal(read(module.compress(TEXT.encode()), "download").frame, CLEAN)
+
+
+def test_long_cells_are_read_and_the_limit_of_csv_is_left_alone(read):
+    limit = csv.field_size_limit()
+    text = "w" * (limit + 1)
+    assert read(lines("a,b", f"{text},1", "x,2", "# end")).frame["a"].tolist() == [text, "x"]
+    with pytest.raises(BiasvarError, match="3 cells"):
+        read(lines("a,b", "x,2", "y,3", f"{text},1,2"))
+    assert csv.field_size_limit() == limit
+
+
+def test_a_line_break_in_a_name_is_a_space(read):
+    assert list(read('"sale\nprice",b\n1,2\n3,5\n').frame) == ["sale price", "b"]
+
+
+def test_a_first_name_may_open_like_a_comment(read):
+    assert list(read("# of rooms,b\n1.5%,$2\n3.5%,$5\n").frame) == ["# of rooms", "b"]
 
 
 REFUSED = {

@@ -55,6 +55,7 @@ def workbook(path, merge=None, **sheets):
                 [None, "Source: x"],
             ]
         },
+        {"data": [*ROWS, [""] * 5]},
         {"data": [*ROWS[:2], [], ROWS[0], *ROWS[2:]]},
     ],
 )
@@ -83,6 +84,12 @@ def test_a_message_names_the_sheets_row(tmp_path):
         read_table(path)
 
 
+def test_numbers_typed_as_text_are_in_doubt_in_a_workbook_too(tmp_path):
+    path = workbook(tmp_path / "t.xlsx", data=[["a", "b"], [0.5, "950"], [1.5, "1.234"]])
+    with pytest.raises(BiasvarError, match=r"'b' has '1\.234' in row 3.*--decimal"):
+        read_table(path)
+
+
 def test_a_stray_far_cell_is_refused_before_it_fills_memory(tmp_path):
     book = openpyxl.Workbook()
     book.active["A1"], book.active["XFD1048576"] = "a", 1
@@ -97,7 +104,7 @@ def test_the_content_decides_the_format(read):
 
 @pytest.mark.parametrize(
     ("content", "name"),
-    [(b"PK\x03\x04 cut", "t.xlsx"), (b"\xd0\xcf\x11\xe0 cut", "t.xls"), (b"plain", "t.csv.gz")],
+    [(b"PK\x03\x04 cut", "t.xlsx"), (b"\xd0\xcf\x11\xe0 cut", "t.xls"), (b"\x1f\x8b cut", "t.gz")],
 )
 def test_damaged_files(read, content, name):
     with pytest.raises(BiasvarError, match=f"Can't .*{name}"):

@@ -1,6 +1,6 @@
 """Tables as people save them, read into a frame of numbers, dates and labels.
 
-file -> cells (`delimited`, `workbook`, `parquet`) -> rows and columns of data (`layout`, `margins`)
+file -> grid of cells (`formats`) -> names (`header`) and rows of data (`margins`)
 -> typed columns (`columns`) -> `Table`
 """
 

@@ -1,138 +1,168 @@
-"""Text tables: decode the bytes, then find the separator, the header and the body."""
+"""Text tables: the opening rows show how they are written, and pandas parses the body."""
 
 from __future__ import annotations
 
-import csv
+import io
 import re
-from collections import Counter
-from itertools import islice, takewhile
+import warnings
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import partial
+from itertools import compress, islice
+from typing import IO, Any
 
 import numpy as np
+import pandas as pd
 from bs4 import UnicodeDammit
 
-from biasvar.data.tables.body import Body
-from biasvar.data.tables.files import check_size
-from biasvar.data.tables.layout import HEAD_ROWS, Row, find_layout
-from biasvar.data.tables.numbers import decimal_marks, is_number
-from biasvar.data.tables.reading import Cells, Reading, quote
-from biasvar.data.tables.records import SPACES, is_comment, is_remark, split_rows, uneven
+from biasvar.data.tables import records
+from biasvar.data.tables.numbers import EXACT, decimal_marks, is_number
+from biasvar.data.tables.reading import NO_LABEL, NO_VALUE, Grid, Reading, Row, quote
 from biasvar.errors import BiasvarError
 
-_HEAD_CHARACTERS = 2**18
-_NOT_A_TABLE = re.compile(
-    r"""\s*(?:\{\s*["'\n]|\[\s*[{\[]|<(?:!doctype|html|\?xml|table))|[\s\S]{0,100}?[\x01-\x08\x0e-\x19]""",
-    re.IGNORECASE,
+_MARGIN_LINES = 1_000  # room for the header, titles and footers, which are not rows
+_SAMPLED_CELLS = 20_000
+_SEP_LINE = re.compile(r'(?i)"?sep=(.)"?\W*\n')
+_NOT_A_TABLE = re.compile(  # JSON, markup, or the control characters of a binary file
+    r"""\s*(?:\{\s*["'\n]|\[\s*[{\[]|<(?:!doctype|html|\?xml|table))|.{0,100}[\x01-\x08\x0e-\x19]""",
+    re.IGNORECASE | re.DOTALL,
 )
-_SEP_LINE = re.compile(r'"?sep=(.)"?[^\w\n]*(?=\n)', re.IGNORECASE)
 
 
-def read_delimited(data: bytes, reading: Reading) -> Cells:
-    text = _text(data, reading)
-    del data
-    csv.field_size_limit(max(csv.field_size_limit(), 2**31 - 1))
-    if declared := _SEP_LINE.match(text):
-        text = text[declared.end() :]
-    lines = _opening_lines(text)
-    reading.separator = separator = declared[1] if declared else _separator(lines)
-    head = list(islice(split_rows(lines, separator), HEAD_ROWS + sum(map(is_comment, lines))))
-    width = _usual_width(head)[0]
-    check_size(reading.source, columns=width)
-    if 0 < width < reading.least_columns:
-        first = next(row for row in head if row.filled)
+def checked_blocks(stream: IO[bytes], reading: Reading) -> Iterator[bytes]:
+    """The stream in pieces, for as long as it stays within the limits."""
+    size = lines = 0
+    while block := stream.read(2**23):
+        end = b"\n" if b"\n" in block else b"\r"
+        if not size:
+            reading.check_size(columns=1 + max(map(block.partition(end)[0].count, b",;\t|")))
+        size += len(block)
+        lines += block.count(end)
+        reading.check_size(size=size, rows=lines - _MARGIN_LINES)
+        yield block
+
+
+@records.long_cells()
+def read_delimited(stream: IO[bytes], reading: Reading) -> Grid:
+    for _ in checked_blocks(stream, reading):  # refuses a large file in little memory
+        pass
+    stream.seek(0)
+    data = _plain_utf8(stream.read())
+    text = io.BytesIO(data)
+    lines = [line.decode() for line in (*text.readlines(2**18), *islice(text, 5))] or [""]
+    if _NOT_A_TABLE.match(start := "".join(lines)):
         raise BiasvarError(
-            f"{reading.source} has a single column, starting {first}. "
-            "A table needs a target and features, with commas, semicolons, tabs or spaces between."
-        )
-    head = _without_comments(head, width, reading)
-    names, start = find_layout(head, width, reading)
-    head = [row for row in head if row.line >= start and row.filled]
-    if short := width - len(names):
-        # R writes no name for its column of row names; other programs end rows with a separator.
-        ends_empty = not any("".join(row.cells[len(names) :]).strip() for row in head)
-        firsts = [row.cells[0] for row in head]
-        if not ends_empty and (
-            short > 1 or len(set(firsts)) < len(firsts) or decimal_marks(firsts)
-        ):
-            raise uneven(next(row for row in head if len(row.cells) == width), len(names), reading)
-        names = [*names, *[""] * short] if ends_empty else ["", *names]
-    offset = sum(len(line) + 1 for line in lines[: start - 1])
-    end = len(text) - len(text[-1000:]) + len(text[-1000:].rstrip("\n"))
-    body = text[offset:end].encode()
-    del text
-    return Cells(Body(body, start, names, head, reading).parse(), names)
-
-
-def _text(data: bytes, reading: Reading) -> str:
-    text = (
-        UnicodeDammit(data, user_encodings=["utf-8", "windows-1252"]).unicode_markup if data else ""
-    )
-    text = (text or "").replace("\0", "").removesuffix("\x1a")  # Ctrl-Z ends old Windows files
-    if "\r" in text:
-        text = text.replace("\r\n", "\n").replace("\r", "\n")
-    if _NOT_A_TABLE.match(text[:_HEAD_CHARACTERS]):
-        raise BiasvarError(
-            f"{reading.source} is not a table: it starts {quote(text[:30])}. "
+            f"{reading.source} is not a table: it starts {quote(start, 30)}. "
             "Save it as CSV, TSV, xlsx or Parquet."
         )
-    return text
+    if declared := _SEP_LINE.fullmatch(lines[0]):
+        lines[0] = ""
+    reading.unit = "line"
+    reading.separator = declared[1] if declared else records.find_separator(lines)
+    opening, width = records.opening_rows(lines, reading)
+    if opening and width < reading.least_columns:
+        raise BiasvarError(
+            f"{reading.source} has a single column, starting {opening[0]}. "
+            "A table needs a target and features, with commas, semicolons, tabs or spaces between."
+        )
+    return Grid(partial(_body, data, opening, reading), opening, width)
 
 
-def _opening_lines(text: str) -> list[str]:
-    """Enough whole lines to judge the file by, however long they are."""
-    end = _HEAD_CHARACTERS
-    while end < len(text) and text.count("\n", 0, end) < 6:
-        end *= 2
-    lines = text[:end].split("\n")
-    return lines if end >= len(text) else lines[:-1]
+def _plain_utf8(data: bytes) -> bytes:
+    """With one kind of line end, and without NULs or the Ctrl-Z that ends old Windows files."""
+    if not data:
+        return data
+    text = UnicodeDammit(data, user_encodings=["utf-8", "windows-1252"]).unicode_markup or ""
+    del data  # a large file is held twice at most
+    text = io.IncrementalNewlineDecoder(None, translate=True).decode(text, final=True)
+    text = text.replace("\0", "").removesuffix("\x1a")
+    return (text.rstrip("\n") if text.endswith("\n\n") else text).encode()
 
 
-def _usual_width(rows: list[Row]) -> tuple[int, float]:
-    """The commonest number of cells in a row, and the share of rows that have it."""
-    rows = [row for row in rows if row.filled]
-    rows = [row for row in rows if not is_comment(row.cells[0])] or rows
-    widths = Counter(len(row.cells) for row in rows)
-    # A title has one cell, and there may be more lines of titles than of table.
-    width = max(widths, key=lambda w: (w > 1 and 4 * widths[w] >= len(rows), widths[w]), default=0)
-    return width, widths[width] / max(len(rows), 1)
+@records.long_cells()
+def _body(
+    data: bytes, opening: list[Row], reading: Reading, names: list[str], start: int
+) -> pd.DataFrame:
+    """The columns of plain numbers as numbers, and the others as text."""
+    width = len(names)
+    rows = [row.cells for row in opening if row.line >= start]
+    even = [cells for cells in rows if len(cells) == width]
+    decimal, settled, text = _conventions(even[: 1 + _SAMPLED_CELLS // width], names, reading)
+    parse = partial(_parse, width=width, decimal=decimal, reading=reading)
+
+    # Most files have one full row on each line. Only the others are gone through row by row.
+    lines: Any = range(start, data.count(b"\n", 0, -1) + 2)
+    frame = None
+    with suppress(pd.errors.ParserError):
+        frame = parse(_from_line(data, start), text) if even == rows else None
+    if frame is None or len(frame) != len(lines) or _was_padded(frame, data, start, reading):
+        del frame
+        data, lines = records.even_rows(_from_line(data, start), start, width, reading)
+        start = 1
+        frame = parse(io.BytesIO(data), text, usecols=range(width))
+
+    if again := [i for i in range(width) if i not in text and _needs_text(frame[i], settled)]:
+        frame[again] = parse(_from_line(data, start), set(again), usecols=again)
+    return frame.set_axis(lines)
 
 
-def _separator(lines: list[str]) -> str:
-    """The one that gives the most even rows, and among equals the most numbers."""
-    lines = ([line for line in lines if not is_comment(line)] or lines)[:HEAD_ROWS]
-    scores = {}
-    for separator in ("\t", ";", "|", ",", SPACES):
-        rows = list(split_rows(lines, separator))
-        width, even = _usual_width(rows)
-        cells = [cell.strip() for row in rows[-20:] for cell in row.cells[:50]]
-        if width > 1:
-            scores[separator] = (even, np.mean([is_number(cell) for cell in cells]), cells)
-    spaces = scores.pop(SPACES, None)
-    if not scores:
-        return SPACES if spaces and spaces[0] > 0.5 else ","
-    best = max(scores, key=lambda separator: scores[separator][:2])
-    even, numbers, cells = scores[best]
-    # Words have spaces between them too, so those count only where they stand between numbers.
-    between_numbers = any(re.search(r"(?:^|\s)[-\d.,]+\s+[-\d.,]+(?:\s|$)", cell) for cell in cells)
-    if spaces and spaces[0] >= even and spaces[1] > numbers and (between_numbers or even < 0.5):
-        return SPACES
-    return best
-
-
-def _without_comments(head: list[Row], width: int, reading: Reading) -> list[Row]:
-    """Drop comments, but for one just above the numbers that names them, as NumPy writes it."""
-    separator = reading.separator or ""
-    kept = [row for row in head if not is_remark(row, width, separator)]
-    opening = list(takewhile(lambda row: is_comment(row.cells[0]), (r for r in head if r.filled)))
-    marked = [
-        row
-        for row in opening
-        if row.cells[0].partition(" ")[0] == "#" and (separator == SPACES or row.cells[0] != "#")
+def _conventions(
+    rows: list[list[str]], names: list[str], reading: Reading
+) -> tuple[str, bool, set[int]]:
+    """The decimal mark, whether that is certain, and the columns that are not plain numbers."""
+    columns = [
+        [cell for cell in map(str.strip, column) if not reading.is_blank(cell)]
+        for column in zip(*rows, strict=True)
     ]
-    below = [row for row in kept if row.filled and row not in marked]
-    if marked and below and reading.header and any(map(is_number, below[0].cells)):
-        line, (first, *rest) = marked[-1]
-        first = first if first.startswith("# of ") else first[1:].strip()
-        names = rest if separator == SPACES else [first, *rest]
-        if len(names) == width:
-            return [Row(line, names), *below]
-    return below
+    numeric = [cells for cells in columns if all(map(is_number, cells))]
+    marks = decimal_marks(cell for cells in numeric for cell in cells)
+    reading.decimal_marks |= marks
+    decimal = reading.decimal or ("," if marks == {","} else ".")
+    is_plain = re.compile(rf"[-+]?\d*[{decimal}]?\d*(?:[eE][-+]?\d+)?").fullmatch
+    text = {i for i, cells in enumerate(columns) if not all(map(is_plain, cells))}
+    text |= {i for i, name in enumerate(names) if reading.is_text(name)}
+    return decimal, bool(reading.decimal) or len(marks) == 1, text
+
+
+def _parse(
+    body: IO[bytes], text: set[int], *, width: int, decimal: str, reading: Reading, **options: Any
+) -> pd.DataFrame:
+    blank = [*NO_LABEL, *NO_VALUE, "None", *reading.missing]
+    # A column of mixed types is read again as text.
+    with warnings.catch_warnings(action="ignore", category=pd.errors.DtypeWarning):
+        return pd.read_csv(
+            body,
+            sep=r"\s+" if reading.separator == records.SPACES else reading.separator,
+            names=range(width),
+            index_col=False,
+            dtype=dict.fromkeys(text, object),
+            na_values={i: [""] if i in text else blank for i in range(width)} if text else blank,
+            keep_default_na=False,
+            decimal=decimal,
+            skipinitialspace=True,
+            skip_blank_lines=False,
+            **options,
+        )
+
+
+def _from_line(data: bytes, line: int) -> io.BytesIO:
+    stream = io.BytesIO(data)
+    for _ in range(line - 1):
+        stream.readline()
+    return stream
+
+
+def _was_padded(frame: pd.DataFrame, data: bytes, start: int, reading: Reading) -> bool:
+    """Whether a row is short: pandas fills it up with missing values, without a word."""
+    suspects = frame.iloc[:, -1].isna()
+    lines = compress(_from_line(data, start), suspects.tolist()) if suspects.any() else ()
+    rows, width = records.split_rows(map(bytes.decode, lines), reading.separator), frame.shape[1]
+    return any(len(row.cells) != width and row.filled for row in rows)
+
+
+def _needs_text(column: pd.Series, settled: bool) -> bool:
+    """A word far down, an id too long for a float, or a 1.234 whose mark is not `settled`."""
+    if column.dtype.kind != "f":
+        return column.dtype.kind != "i"
+    largest = np.fmax.reduce(np.abs(column.to_numpy()))
+    return bool(largest >= EXACT or (largest < 1000 and not settled))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
@@ -12,14 +13,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from biasvar.data.tables import files
 from biasvar.data.tables.columns import read_column
-from biasvar.data.tables.delimited import read_delimited
-from biasvar.data.tables.margins import data_rows, is_row_index, refuse_totals
+from biasvar.data.tables.formats import read_grid
+from biasvar.data.tables.header import find_header
+from biasvar.data.tables.margins import data_rows, refuse_totals
 from biasvar.data.tables.names import find, fold, tidy
-from biasvar.data.tables.parquet import read_parquet
-from biasvar.data.tables.reading import Cells, DateOrder, Decimal, Reading, Undecided, quote
-from biasvar.data.tables.workbook import read_workbook
+from biasvar.data.tables.reading import DateOrder, Decimal, Reading, Undecided, quote
 from biasvar.errors import BiasvarError
 
 _UNNAMED = re.compile(r"|Unnamed: \d+(?:\.\d+)?")  # the latter from a round trip through pandas
@@ -44,13 +43,13 @@ class Table:
 
     def column(self, name: str) -> str:
         """The column that `name` means, whatever its letter case and spacing."""
-        found = find(name, [*self.frame.columns, *self.left_out], within=self.reading.source)
-        if found in self.left_out:
+        column = find(name, [*self.frame.columns, *self.left_out], within=self.reading.source)
+        if column in self.left_out:
             raise BiasvarError(
-                f"Column {quote(found)} of {self.reading.source} {self.left_out[found]}. "
+                f"Column {quote(column)} of {self.reading.source} {self.left_out[column]}. "
                 "Choose another."
             )
-        return found
+        return column
 
 
 def read_table(
@@ -73,7 +72,7 @@ def read_table(
     option that settles it.
 
     Args:
-        path: The file. Text may be compressed as .gz, .bz2 or .xz.
+        path: The file. It may be compressed with gzip, bzip2 or xz.
         header: Whether the columns have names. If not, they are "0", "1" and so on.
         sheet: A workbook's sheet. By default the largest.
         missing: More spellings of a missing value, such as "-999".
@@ -91,105 +90,101 @@ def read_table(
         source=path.name,
         header=header,
         header_line=header_line,
+        sheet=sheet,
         missing=frozenset(map(tidy, missing)),
         text=frozenset(map(fold, [*text, *labels])),
         decimal=decimal,
         dates=dates,
         least_columns=least_columns,
     )
-    cells = _cells(path, sheet, reading)
-    raw = data_rows(cells, reading)
-    files.check_size(reading.source, rows=len(raw))
-    if raw.empty:
-        raise BiasvarError(f"{reading.source} has no rows of data. Export the table again.")
-    unnamed = [i for i, name in enumerate(cells.names) if _UNNAMED.fullmatch(name)]
-    names = list(cells.names)
-    for i in unnamed:
-        names[i] = f"column {i}"
-
-    def spelt(wanted: Iterable[str]) -> dict[str, str]:
-        exact = set(names)
-        return {n: n if n in exact else find(n, names, within=reading.source) for n in wanted}
-
-    left_out = {} if like else dict.fromkeys(spelt(drop).values(), "is dropped")
+    names, body = _names_and_body(path, reading)
+    unnamed = {i: f"column {i}" for i, name in enumerate(names) if _UNNAMED.fullmatch(name)}
+    names = [unnamed.get(i, name) for i, name in enumerate(names)]
     if like:
         reading.date_orders |= like.reading.date_orders
         reading.decimal_marks = reading.decimal_marks or set(like.reading.decimal_marks)
+        left_out, wanted = {}, list(like.frame)
     else:
-        spelt(text)
-    wanted = spelt(like.frame if like else (name for name in names if name not in left_out))
-    positions = _positions(names, set(wanted.values()), raw, reading)
-    frame = _typed({name: raw[positions[found]] for name, found in wanted.items()}, labels, reading)
+        left_out = {find(name, names, within=reading.source): "is dropped" for name in drop}
+        for name in text:
+            find(name, names, within=reading.source)
+        wanted = [name for name in names if name not in left_out]
+    frame = _typed(_chosen(body, names, wanted, reading), labels, reading)
     refuse_totals(frame, reading)
     if like:
         frame = _matched(frame, like, reading)
-    else:
-        left_out |= _without_data(frame, {names[i] for i in unnamed}, reading)
-        frame = frame.drop(columns=list(left_out), errors="ignore")
-    return Table(frame.reset_index(drop=True), raw.index.to_numpy(), reading, left_out)
+    elif without_data := _without_data(frame, set(unnamed.values()), reading):
+        frame = frame.drop(columns=list(without_data))
+        left_out |= without_data
+    return Table(frame.reset_index(drop=True), body.index.to_numpy(), reading, left_out)
+
+
+def _names_and_body(path: Path, reading: Reading) -> tuple[list[str], pd.DataFrame]:
+    grid = read_grid(path, reading)
+    reading.check_size(columns=grid.width)
+    names, start = find_header(grid, reading)
+    body = data_rows(grid.body(names, start), names, reading)
+    reading.check_size(rows=len(body))
+    if body.empty:
+        raise BiasvarError(f"{reading.source} has no rows of data. Export the table again.")
+    return names, body
+
+
+def _chosen(
+    body: pd.DataFrame, names: list[str], wanted: list[str], reading: Reading
+) -> dict[str, pd.Series]:
+    """The cells of each wanted column. A name may come twice only over the same values."""
+    if not wanted:
+        raise BiasvarError(f"Every column of {reading.source} is dropped. Drop fewer.")
+    positions: dict[str, list[int]] = {}
+    for i, name in enumerate(names):
+        positions.setdefault(name, []).append(i)
+    chosen = {}
+    for name in dict.fromkeys(wanted):
+        first, *copies = positions.get(name) or positions[find(name, names, within=reading.source)]
+        chosen[name] = body[first]
+        for copy in copies:
+            if not body[first].equals(body[copy]):
+                raise BiasvarError(
+                    f"Columns {first} and {copy} of {reading.source} (counted from 0) are both "
+                    f"named {quote(name)}, but their values differ. Rename one."
+                )
+            reading.notes.append(f"Left out a second copy of the column {quote(name)}.")
+    return chosen
+
+
+def _typed(
+    chosen: dict[str, pd.Series], labels: dict[str, set[str]], reading: Reading
+) -> pd.DataFrame:
+    """Each column with its type. One that reads in two ways waits for what the others show."""
+    columns: dict[str, Any] = dict.fromkeys(chosen)
+    for name, cells in chosen.items():
+        with suppress(Undecided):
+            columns[name] = read_column(name, cells, reading, labels.get(name))
+    for name, cells in chosen.items():
+        if columns[name] is None:
+            columns[name] = read_column(name, cells, reading, None)
+    return pd.DataFrame(columns, index=next(iter(chosen.values())).index, copy=False)
 
 
 def _without_data(frame: pd.DataFrame, unnamed: set[str], reading: Reading) -> dict[str, str]:
     """The empty columns, and the row index that pandas or R wrote, each with its reason."""
-    found = {}
-    leading = True
-    for name, column in frame.items():
-        if pd.isna(column.iloc[0]) and column.isna().all():
-            found[name] = "is empty"
+    reasons: dict[str, str] = {}
+    for position, (name, column) in enumerate(frame.items()):
+        if pd.isna(column.array[0]) and column.isna().all():
+            reasons[name] = "is empty"
             if name not in unnamed:
                 reading.notes.append(f"Left out the empty column {quote(name)}.")
-        elif leading and name in unnamed and is_row_index(column):
-            found[name] = "only numbers or names the rows"
+        elif position == len(reasons) and name in unnamed and _is_row_index(column):
+            reasons[name] = "only numbers or names the rows"
             reading.notes.append("Left out the unnamed column that numbers or names the rows.")
-        else:
-            leading = False
-    return found
+    return reasons
 
 
-def _cells(path: Path, sheet: str | None, reading: Reading) -> Cells:
-    with files.opened(path) as stream:
-        form = files.format_of(stream)
-        if form == "workbook":
-            return read_workbook(stream, sheet, reading)
-        if sheet is not None:
-            raise BiasvarError(f"{reading.source} is not a workbook. Leave out --sheet.")
-        if form == "parquet":
-            return read_parquet(stream, reading)
-        return read_delimited(files.text_bytes(stream, reading.source), reading)
-
-
-def _positions(
-    names: list[str], wanted: set[str], raw: pd.DataFrame, reading: Reading
-) -> dict[str, int]:
-    """Where each wanted column is. A name may come twice only over the same values."""
-    positions: dict[str, int] = {}
-    for i, name in enumerate(names):
-        if name in wanted and (first := positions.setdefault(name, i)) != i:
-            if not raw[first].equals(raw[i]):
-                raise BiasvarError(
-                    f"Columns {first} and {i} of {reading.source} (counted from 0) are both named "
-                    f"{quote(name)}, but their values differ. Rename one."
-                )
-            reading.notes.append(f"Left out a second copy of the column {quote(name)}.")
-    return positions
-
-
-def _typed(
-    raw: dict[str, pd.Series], labels: dict[str, set[str]], reading: Reading
-) -> pd.DataFrame:
-    """Each column with its type. One that reads in two ways waits for what the others show."""
-    columns: dict[str, Any] = dict.fromkeys(raw)
-    undecided = []
-    for name, cells in raw.items():
-        try:
-            columns[name] = read_column(name, cells, reading, labels.get(name))
-        except Undecided:
-            undecided.append(name)
-    for name in undecided:
-        columns[name] = read_column(name, raw[name], reading)
-    if not columns:
-        raise BiasvarError(f"Every column of {reading.source} is dropped. Drop fewer.")
-    return pd.DataFrame(columns, index=next(iter(raw.values())).index, copy=False)
+def _is_row_index(column: pd.Series) -> bool:
+    if column.dtype.kind == "i":
+        return column.is_unique or (column.diff() == 1).mean() > 0.5  # frames laid end to end
+    return column.dtype.kind == "O" and column.is_unique
 
 
 def _kind(column: pd.Series) -> str:
@@ -212,12 +207,7 @@ def _matched(frame: pd.DataFrame, like: Table, reading: Reading) -> pd.DataFrame
     """The frame with the types of `like`."""
     for name, model in like.frame.items():
         column, kind = frame[name], _kind(model)
-        if isinstance(model.dtype, pd.CategoricalDtype):
-            known = {str(level): level for level in model.cat.categories}
-            frame[name] = (
-                column.astype(object).map(lambda v, k=known: k.get(str(v))).astype(model.dtype)
-            )
-        elif column.isna().all():
+        if column.isna().all():
             frame[name] = model.iloc[:0].reindex(frame.index)
         elif _kind(column) != kind:
             filled = column.dropna()
