@@ -14,7 +14,6 @@ from biasvar.probes.chosen import ChosenLayer
 from biasvar.probes.diagnoses import diagnose_probe
 from biasvar.probes.folds import EVERY_FOLD, TRUE, deal
 from biasvar.probes.search import search
-from biasvar.probes.tasks import Tasks
 from biasvar.studies.table import TableStudy
 
 
@@ -169,9 +168,8 @@ def test_a_round_s_test_rows_play_no_part_in_its_choice(make_layers):
         test, other, labels = folds.rounds[0].test, X.copy(), folds.labels.copy()
         other[test] *= np.random.default_rng(0).uniform(0, 9, 100)
         labels[:, test] = 1 - labels[:, test]
-        before = search(folds, Tasks(table.engine, table.data))
-        changed = Tasks(table.engine, replace(table.data, X=other))
-        after = search(replace(folds, labels=labels), changed)
+        before = search(table.engine, table.data, folds)
+        after = search(table.engine, replace(table.data, X=other), replace(folds, labels=labels))
     a, b = (
         [result.winners[TRUE][0], *(t for screen in result.screens for t in screen.tuned[TRUE][0])]
         for result in (before, after)

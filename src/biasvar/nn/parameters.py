@@ -7,7 +7,6 @@ from collections.abc import Callable
 from typing import Any, Self
 
 import numpy as np
-import torch
 from sklearn.base import BaseEstimator
 from torch import Tensor, nn
 
@@ -90,19 +89,15 @@ class NetworkParameters(BaseEstimator):
 
     def stack_size(self, rows: int) -> int:
         """How many training sets of that many rows are worth handing to `fit_many` at once."""
-        if self.concurrency == "none":
+        if self.on_gpu:
             return _MOST_ON_GPU
         width = self._settings()["width"] if self.module is MLP else 0
         work = min(rows, self.batch_size or rows) * max(width / 64, 1) ** 2
         return max(1, min(_MOST_ON_CPU, int(_ROWS_PER_STEP / work)))
 
     @property
-    def concurrency(self) -> str:
-        """How stacks run side by side: in `"forks"`, new `"processes"`, or `"none"` on a GPU."""
-        if find_device(self.device).type != "cpu":
-            return "none"
-        # Autograd refuses to run in a fork of a process that sees a GPU.
-        return "forks" if self.module is MLP and not torch.cuda.is_available() else "processes"
+    def on_gpu(self) -> bool:
+        return find_device(self.device).type != "cpu"
 
     def _given(self) -> dict[str, Any]:
         return self._keywords | {k: v for k, v in vars(self).items() if k.startswith(_PREFIX)}

@@ -6,13 +6,13 @@ then runs on the layers that did best in that round.
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from heapq import nsmallest
 from itertools import islice
 from operator import attrgetter
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,10 +20,10 @@ from scipy.special import softmax
 
 from biasvar.arrays import Floats
 from biasvar.data.dataset import Dataset
+from biasvar.engines.run import Engine
 from biasvar.plans.folds import Round, Union
 from biasvar.probes.folds import CONTROL, TRUE, Folds
 from biasvar.probes.layer import RIDGE_STRENGTHS, UNSCALED, Layer, Scales
-from biasvar.probes.tasks import Tasks
 from biasvar.results.probe import Kind, Scaling
 
 SCALINGS: tuple[Scaling, ...] = ("none", "standard")
@@ -74,9 +74,10 @@ class Search(NamedTuple):
     """For each labelling, each probe on the chosen layer and scaling, in each tested round."""
 
 
-def search(folds: Folds, tasks: Tasks) -> Search:
-    layers = range(tasks.data.X.shape[1])
-    screens = tasks.run("Screening layers", [partial(_screen, folds, at) for at in layers])
+def search(engine: Engine, data: Dataset, folds: Folds) -> Search:
+    """The data's X is `(rows, layers, width)`."""
+    layers = [(folds, at) for at in range(data.X.shape[1])]
+    screens = run_all(engine, "Screening layers", _screen, data, layers)
     finalists = {
         (labelling, i): nsmallest(
             FINALISTS, (t for screen in screens for t in screen.tuned[labelling][i]), _inner_loss
@@ -85,17 +86,32 @@ def search(folds: Folds, tasks: Tasks) -> Search:
         for i in range(len(rounds))
     }
     finals = [
-        partial(_best_logistic, folds, trial, labelling, folds.rounds[i])
+        (folds, trial, labelling, folds.rounds[i])
         for (labelling, i), trials in finalists.items()
         for trial in trials
     ]
-    rivals = iter(tasks.run("Logistic probes", finals))
+    rivals = iter(run_all(engine, "Logistic probes", _best_logistic, data, finals))
     winners: list[list[Trial]] = [[], []]
     for (labelling, _), trials in finalists.items():
         winners[labelling].append(best([*trials, *islice(rivals, len(trials))]))
     final = winners[TRUE][-1]
-    path = tasks.run("Strengths", [partial(_path, folds, final, i) for i in (TRUE, CONTROL)])
+    path = run_all(engine, "Strengths", _path, data, [(folds, final, i) for i in (TRUE, CONTROL)])
     return Search(screens, [own[: len(folds.tested)] for own in winners], final, path)
+
+
+def run_all(
+    engine: Engine, label: str, step: Callable[..., Any], data: Dataset, calls: Sequence[tuple]
+) -> list[Any]:
+    """Each `step(data, *call)` on the engine's workers, which begin with the first.
+
+    These are processes, as SciPy's Cholesky solver holds the interpreter's lock.
+    """
+    engine.progress.expect(len(calls), label)
+    results: list[Any] = [None] * len(calls)
+    for i, finished in engine.workers.map(step, data, calls, range(len(calls), 0, -1)):
+        results[i] = finished.result
+        engine.progress.advance()
+    return results
 
 
 def layer_of(data: Dataset, layer: int) -> NDArray:
@@ -104,7 +120,7 @@ def layer_of(data: Dataset, layer: int) -> NDArray:
     return np.concatenate(parts, dtype=np.result_type(np.float32, *parts))
 
 
-def _screen(folds: Folds, at: int, data: Dataset) -> Screen:
+def _screen(data: Dataset, folds: Folds, at: int) -> Screen:
     probes = partial(_Probes, Layer(layer_of(data, at), folds), at)
     tuned = [
         [[best(probes(s, labelling).closed_forms(each)) for s in SCALINGS] for each in rounds]
@@ -113,12 +129,12 @@ def _screen(folds: Folds, at: int, data: Dataset) -> Screen:
     return Screen(tuned, probes("none", TRUE).unregularized())
 
 
-def _best_logistic(folds: Folds, like: Trial, labelling: int, each: Round, data: Dataset) -> Trial:
+def _best_logistic(data: Dataset, folds: Folds, like: Trial, labelling: int, each: Round) -> Trial:
     probes = _Probes(Layer(layer_of(data, like.layer), folds), like.layer, like.scaling, labelling)
     return best(probes.logistics(each, inner=True))
 
 
-def _path(folds: Folds, like: Trial, labelling: int, data: Dataset) -> list[Sequence[Trial]]:
+def _path(data: Dataset, folds: Folds, like: Trial, labelling: int) -> list[Sequence[Trial]]:
     probes = _Probes(Layer(layer_of(data, like.layer), folds), like.layer, like.scaling, labelling)
     rounds = [[*probes.logistics(r, inner=False), *probes.closed_forms(r)] for r in folds.tested]
     return list(zip(*rounds, strict=True))

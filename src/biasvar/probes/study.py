@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from biasvar.data.dataset import Dataset
 from biasvar.data.learner import Learner
 from biasvar.errors import BiasvarError
 from biasvar.plans.fit import new_seed
@@ -19,9 +20,8 @@ from biasvar.probes.estimator import LinearProbe
 from biasvar.probes.extraction import Activations
 from biasvar.probes.folds import CONTROL, TRUE, deal
 from biasvar.probes.inputs import check_activations, check_transfer, sketch
-from biasvar.probes.search import Trial, layer_of, search
+from biasvar.probes.search import Trial, layer_of, run_all, search
 from biasvar.probes.tables import Scorer, transfers
-from biasvar.probes.tasks import Tasks
 from biasvar.results.diagnosis import Diagnosis, Remedy
 from biasvar.results.probe import Probe
 from biasvar.stats.bounds import cover_probability
@@ -66,8 +66,8 @@ def probe(
         data = replace(study.data, X=X, X_test=X_test)
         assert data.classes is not None
         others = check_transfer(transfer, X, source.layers, data.classes)
-        folds, tasks = deal(study), Tasks(study.engine, data)
-        searched = search(folds, tasks)
+        folds = deal(study)
+        searched = search(study.engine, data, folds)
         scorer, (true, control) = Scorer(study, folds), searched.winners
         final = searched.final
 
@@ -76,16 +76,13 @@ def probe(
         chosen = _estimator(final, data.classes)
         free = LinearProbe(strength=0.0, scaling=final.scaling)
         path = [_estimator(trials[0], data.classes) for trials in searched.path[TRUE]]
-        split, seed = study.split, new_seed(study.rng)
-        *diagnoses, stabilities, freedom = tasks.run(
-            "Diagnosing",
-            [
-                lambda _: diagnose_probe(layer, free, common),
-                lambda _: diagnose_probe(layer, chosen, common),
-                lambda _: layer.stabilities([free, chosen], split, seed),
-                lambda _: layer.degrees_of_freedom(path),
-            ],
-        )
+        steps = [
+            (diagnose_probe, layer, free, common),
+            (diagnose_probe, layer, chosen, common),
+            (layer.stabilities, [free, chosen], study.split, new_seed(study.rng)),
+            (layer.degrees_of_freedom, path),
+        ]
+        *diagnoses, stabilities, freedom = run_all(study.engine, "Diagnosing", _call, data, steps)
         strengths = scorer.strengths(searched, freedom)
         own = (strengths["kind"] == final.kind) & (strengths["strength"] == final.strength)
         chosen.fit(rows[: data.n], layer.y[: data.n], data.weights)
@@ -131,6 +128,10 @@ def check_rows(y: Any, common: Mapping[str, Any]) -> NDArray:
         deal(study)
     assert study.data.classes is not None
     return study.data.classes
+
+
+def _call(_: Dataset, function: Callable[..., Any], *arguments: Any) -> Any:
+    return function(*arguments)
 
 
 def _more_data(diagnosis: Diagnosis) -> Remedy:

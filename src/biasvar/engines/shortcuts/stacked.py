@@ -35,8 +35,8 @@ class Stackable(Protocol):
     random_state: Any
     stage_parameter: str
     """The parameter, such as `"epochs"`, whose small values are stops on the way to large ones."""
-    concurrency: str
-    """`"none"` if its stacks must take turns in the calling process, as on a GPU."""
+    on_gpu: bool
+    """If so, its stacks take turns in the calling process."""
 
     def stack_size(self, rows: int) -> int:
         """How many training sets of that many rows to hand over at once."""
@@ -67,7 +67,7 @@ def solve(batch: Batch, families: list[Family], workers: Workers) -> Generator[O
         with suppress(ValueError, TypeError, ZeroDivisionError):  # bad settings: left to fail
             # A stack is trained whole or not at all, so a resumed run gives the same numbers.
             stacks = [s for s in _stacks(batch, models[family[0]]) if batch.lacks(family, s)]
-            planned[models[family[0]].concurrency == "none"] += [(family, s) for s in stacks]
+            planned[models[family[0]].on_gpu] += [(family, s) for s in stacks]
     for alone, tasks in planned.items():
         calls = [
             (batch.learners[f[0]], [stages[i] for i in f], [batch.fits[j] for j in s], batch.output)
