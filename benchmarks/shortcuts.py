@@ -90,6 +90,7 @@ def report(name, shape, fits, slow, fast):
 
 
 def main(word="", cases=CASES):
+    study([RandomForestRegressor()], *table(2_000, 10), plan(2_000, 8))  # starts the workers
     print("| case | table | fits | general or mlxtend, s | biasvar, s | gain |")
     for name, models, rows, columns, count in (case for case in cases if word in case[0]):
         X, y = table(rows, columns, is_classifier(models[0]))

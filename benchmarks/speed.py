@@ -3,7 +3,8 @@
     python benchmarks/speed.py [--only WORD]
 
 mlxtend's rounds all cost the same, so 20 are timed and scaled to its default of 200. Calls under
-two seconds are repeated, and the median is kept. scikit-learn's workers are already running.
+two seconds are repeated, and the median is kept. Both sides' workers are already running, except on
+the command line.
 """
 
 import argparse
@@ -143,6 +144,8 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", default="", help="peers, studies or commands")
     only = parser.parse_args().only
+    if only != "commands":
+        bv.decompose(ensemble.RandomForestRegressor(), *FRIEDMAN.sample(2_000, 0))
     if only in "peers":
         model_selection.learning_curve(svm.SVR(), *FRIEDMAN.sample(SMALL, 0), n_jobs=-1)
         table("model", "rows", "`decompose`", "`learning_curve`", "`sweep`")

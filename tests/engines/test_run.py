@@ -15,7 +15,6 @@ from threadpoolctl import threadpool_info
 
 from biasvar.data.dataset import check_dataset
 from biasvar.data.learner import Learner
-from biasvar.engines import workers
 from biasvar.engines.run import Engine
 from biasvar.plans.fit import Failure
 
@@ -35,13 +34,12 @@ def process_state():
 
 
 @pytest.mark.parametrize("n_jobs", [1, 2])
-def test_the_process_is_left_as_it_was(plan, tmp_path, monkeypatch, n_jobs):
+def test_the_process_is_left_as_it_was(plan, tmp_path, n_jobs):
     def interrupt(X):
         np.random.seed(random.randrange(9))  # noqa: NPY002
         warnings.simplefilter("error")
         raise KeyboardInterrupt
 
-    monkeypatch.setattr(workers, "PATIENCE", 0)
     learners = [Learner(Ridge()), Learner(DecisionTreeRegressor(max_depth=1))]
     before = process_state()
     with Engine(n_jobs=n_jobs, cache=tmp_path) as engine:

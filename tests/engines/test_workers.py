@@ -34,8 +34,8 @@ linux = pytest.mark.skipif(sys.platform != "linux", reason="signals and /proc")
 @pytest.fixture
 def eager(monkeypatch):
     """The calling thread waits for the worker processes, which then do all the work."""
-    for name, seconds in {"PATIENCE": 0, "OWN_CODE_PATIENCE": 0, "WAKE": 120}.items():
-        monkeypatch.setattr(workers, name, seconds)
+    monkeypatch.setattr(workers, "OWN_CODE_PATIENCE", 0)
+    monkeypatch.setattr(processes, "WAKE_SECONDS", 120)
 
 
 def run(function, count, data=DATA, **options):
@@ -118,11 +118,10 @@ def test_torch_is_held_to_one_thread():
     torch.set_num_threads(before)
 
 
-def test_no_process_starts_for_work_that_cannot_pay(monkeypatch):
-    processes.stop_idle()
-    monkeypatch.setattr(workers, "PATIENCE", 100)  # whatever the load on this machine
-    assert pids(3) == {os.getpid()}
-    assert not processes.Processes(2).is_running
+def test_a_little_of_the_users_own_code_runs_here(monkeypatch):
+    monkeypatch.setattr(workers, "OWN_CODE_PATIENCE", 100)  # whatever the load on this machine
+    monkeypatch.setattr(processes, "_launch", lambda _: pytest.fail("a pool was made"))
+    assert run(lambda *_: os.getpid(), 9, own_code=True)[0] == [os.getpid()] * 9
 
 
 def test_processes_start_during_a_long_first_task(tmp_path):

@@ -15,7 +15,7 @@ import signal
 import sys
 import threading
 import time
-from concurrent.futures import BrokenExecutor, Future, ThreadPoolExecutor
+from concurrent.futures import BrokenExecutor, Future, ThreadPoolExecutor, wait
 from contextlib import suppress
 from functools import cache
 from multiprocessing import resource_tracker
@@ -32,10 +32,13 @@ from biasvar.data.sources import is_installed, module_file
 from biasvar.engines.isolation import Finished
 from biasvar.engines.parcels import Task, UnsentError, read_data, sending, write_data
 
+WAKE_SECONDS = 0.03  # in which workers that have loaded answer
 IDLE_SECONDS = 300  # as joblib's own workers
 _ONE_THREAD = {f"{name}_NUM_THREADS": "1" for name in ("OMP", "OPENBLAS", "MKL", "NUMBA")}
 
-_idle: dict[tuple[int, int], ProcessPoolExecutor] = {}  # at most one, by its parent and its size
+# By the id of their parent, which a fork changes, and by their size. There is one at most.
+_idle: dict[tuple[int, int], ProcessPoolExecutor] = {}
+_expiries: list[threading.Timer] = []
 
 
 class Processes:
@@ -47,17 +50,16 @@ class Processes:
         self.size, self._key = size, (os.getpid(), size)
         self.most_running = 2 * size  # that keeps all busy; more would be copies held in memory
         self._executor: ProcessPoolExecutor | None = None
+        self._greeting: Future | None = None
         self._folder: TemporaryDirectory | None = None
         self._sent: tuple[Dataset, _Setting] | None = None
 
-    @property
-    def is_running(self) -> bool:
-        return self._executor is not None or self._key in _idle
-
     def greet(self, data: Dataset, task: Task) -> Future:
-        """Have workers import what the task needs, without running it."""
-        greetings = [self.submit(data, task, runs=False) for _ in range(self.size)]
-        return greetings[0]
+        """Have workers import what the task needs. Wait a moment, unless they are still loading."""
+        are_loading = self._greeting and not self._greeting.done()
+        self._greeting, *_ = [self.submit(data, task, runs=False) for _ in range(self.size)]
+        wait([self._greeting], 0 if are_loading else WAKE_SECONDS)
+        return self._greeting
 
     def submit(self, data: Dataset, task: Task, *, runs: bool = True) -> Future:
         try:
@@ -114,22 +116,20 @@ def _launch(size: int) -> ProcessPoolExecutor:
 
 
 def _keep(key: tuple[int, int], executor: ProcessPoolExecutor) -> None:
-    global _expiry
     stop_idle()
-    _idle[key], _expiry = executor, threading.Timer(IDLE_SECONDS, stop_idle)
-    _expiry.daemon = True
-    _expiry.start()
+    _idle[key], expiry = executor, threading.Timer(IDLE_SECONDS, stop_idle)
+    expiry.daemon = True
+    _expiries.append(expiry)
+    expiry.start()
 
 
 def stop_idle() -> None:
     """End the workers that wait for another study."""
-    _expiry.cancel()
+    while _expiries:
+        _expiries.pop().cancel()
     for key in list(_idle):
         if (executor := _idle.pop(key, None)) and key[0] == os.getpid():
             executor.shutdown(kill_workers=True)
-
-
-_expiry = threading.Timer(IDLE_SECONDS, stop_idle)
 
 
 @cache

@@ -5,12 +5,14 @@ The numbers never depend on where a task runs.
 
 from __future__ import annotations
 
+import math
+import time
 from collections import deque
 from collections.abc import Callable, Generator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from contextlib import closing
 from functools import partial
-from threading import Timer
+from threading import Event, Lock, Thread
 from typing import Any, TypeVar
 
 from joblib import cpu_count, effective_n_jobs
@@ -25,10 +27,9 @@ from biasvar.errors import BiasvarError
 
 T = TypeVar("T")
 
-PATIENCE = 0.25  # seconds of work that a study does alone before it starts any process
-OWN_CODE_PATIENCE = 1.0  # the same for the user's own classes, whose processes can't be used again
+# Seconds of the user's own code that a study runs alone, as its workers serve no later study.
+OWN_CODE_PATIENCE = 1.0
 LONG_TASK = 0.5  # seconds, after which a task shows that the others are worth waiting for workers
-WAKE = 0.03  # seconds in which workers that are running answer
 THREAD_CELLS = 20_000  # work on smaller arrays is mostly Python, for which threads take turns
 MOST_DEATHS = 3  # of workers in a row, with no task finished between
 
@@ -41,7 +42,7 @@ class Workers:
         self.cores = cpu_count() if cluster else effective_n_jobs(n_jobs)
         """On this machine."""
         self._pool = cluster or (Processes(self.cores) if self.cores > 1 else None)
-        self._patience = {False: PATIENCE, True: OWN_CODE_PATIENCE}
+        self._patience = OWN_CODE_PATIENCE
         self.warnings: dict[str, None] = {}
         """What the tasks warned of, each once."""
 
@@ -91,13 +92,9 @@ class Workers:
             yield from enumerate(map(self._noted, self.each(lambda task: task.run(data), tasks)))
             return
         with closing(_Queue(pool, data, sorted(tasks, key=lambda t: sizes[t.position]))) as queue:
-            while isinstance(pool, Processes) and queue.waiting and not queue.is_handed_over:
-                patience = self._patience[own_code]
-                if patience <= 0 or (pool.is_running and not own_code):
-                    queue.greet(pool)
-                if not queue.is_handed_over:
-                    task, finished = queue.run_smallest(max(patience, LONG_TASK))
-                    self._patience[own_code] -= finished.seconds
+            if tasks and isinstance(pool, Processes):
+                for task, finished in queue.run_until_ready(pool, self._patience * own_code):
+                    self._patience -= finished.seconds * own_code
                     yield task.position, self._noted(finished)
             for task, finished in queue.results():
                 yield task.position, self._noted(finished)
@@ -118,25 +115,37 @@ class _Queue:
         self.running: dict[Future, Task] = {}
         self.unsent: list[tuple[Task, str]] = []
         """The tasks that the pool can't load, and why."""
-        self.greeting: Future | None = None
-        self.is_handed_over = False
+        self.lock, self.is_handed_over = Lock(), False
+        self.overdue_at = math.inf
+        """When the task in the calling thread becomes a long one."""
 
-    def greet(self, pool: Processes) -> None:
-        """Start the processes. Once one of them has loaded a task, they take over."""
-        if self.greeting is None:
-            self.greeting = pool.greet(self.data, self.waiting[-1])
-            wait([self.greeting], WAKE)
-        self.is_handed_over = self.greeting.done()
-
-    def run_smallest(self, patience: float) -> tuple[Task, Finished]:
-        """In this thread. If it takes longer than `patience`, the pool begins on the others."""
-        task, timer = self.waiting.popleft(), Timer(patience, self._hand_out)
-        timer.start()
+    def run_until_ready(self, pool: Processes, patience: float) -> Generator[tuple[Task, Finished]]:
+        """Work in this thread: alone for `patience` seconds, then while the processes load."""
+        start, greeting, over = time.monotonic() + patience, None, Event()
+        Thread(target=self._watch, args=[over], daemon=True).start()
         try:
-            return task, task.run(self.data)
+            while self.waiting and not self.is_handed_over:
+                if greeting is None and time.monotonic() >= start:
+                    greeting = pool.greet(self.data, self.waiting[-1])
+                if greeting and greeting.done():
+                    return
+                task = self.waiting.popleft()
+                self.overdue_at = max(start, time.monotonic() + LONG_TASK)
+                try:
+                    finished = task.run(self.data)
+                finally:
+                    with self.lock:
+                        self.overdue_at = math.inf
+                yield task, finished
         finally:
-            timer.cancel()
-            timer.join()
+            over.set()
+
+    def _watch(self, over: Event) -> None:
+        """During a long task, the pool begins on the others."""
+        while not over.wait(LONG_TASK / 5):
+            with self.lock:
+                if time.monotonic() > self.overdue_at:
+                    self._hand_out()
 
     def _hand_out(self) -> None:
         self.is_handed_over = True

@@ -30,6 +30,7 @@ from biasvar.solvers.ridge import MOST_CONDITION, is_above, ridge_path
 
 MOST_CELLS = 2**24  # in the Gram matrices that are held at once: 128 MB
 FLOAT32_CONDITION, FLOAT32_OFFSET = 1e4, 100  # past either, the model's own rounding shows
+MANY_DEALS = 8  # with fewer, threads share the work inside each deal
 TIE = 1e-7  # class scores this close are told apart by rounding alone
 
 
@@ -84,13 +85,16 @@ class _Ridges:
         sets = {j: self.batch.fits[j].train for j in fits}
         dealt = list(deals(sets, self.data.n, max(MOST_CELLS // self.width**2, 1)))
         cells = sum(map(len, sets.values())) * self.width // max(len(sets), 1)
-        return chain.from_iterable(workers.each(self._from_blocks, dealt, cells=cells))
+        each: Any = partial(workers.each, cells=cells)
+        across, inside = (each, map) if len(dealt) >= MANY_DEALS else (map, each)
+        return chain.from_iterable(across(partial(self._from_blocks, inside), dealt))
 
-    def _from_blocks(self, deal: Deal) -> list[Outcome]:
-        blocks, outcomes = [self._moments(rows) for rows in deal.blocks], list[Outcome]()
-        for j, members in deal.members.items():
-            outcomes += self._from_moments(j, Moments.merge(*(blocks[b] for b in members)))
-        return outcomes
+    def _from_blocks(self, each: Any, deal: Deal) -> list[Outcome]:
+        def one(j: int) -> list[Outcome]:
+            return self._from_moments(j, Moments.merge(*(blocks[b] for b in deal.members[j])))
+
+        blocks = list(each(self._moments, deal.blocks))
+        return list(chain.from_iterable(each(one, list(deal.members))))
 
     def _moments(self, rows: Rows) -> Moments:
         weights = self.data.weights
