@@ -121,14 +121,19 @@ class _Queue:
 
     def run_until_ready(self, pool: Processes, patience: float) -> Generator[tuple[Task, Finished]]:
         """Work in this thread: alone for `patience` seconds, then while the processes load."""
-        start, greeting, over = time.monotonic() + patience, None, Event()
+        start, over = time.monotonic() + patience, Event()
+        greeting, is_second = None, False
         Thread(target=self._watch, args=[over], daemon=True).start()
         try:
             while self.waiting and not self.is_handed_over:
                 if greeting is None and time.monotonic() >= start:
                     greeting = pool.greet(self.data, self.waiting[-1])
                 if greeting and greeting.done():
-                    return
+                    if is_second or not isinstance(greeting.exception(), pool.deaths):
+                        return
+                    pool.stop()  # those of an earlier study held stale code, or have died since
+                    greeting, is_second = None, True
+                    continue
                 task = self.waiting.popleft()
                 self.overdue_at = max(start, time.monotonic() + LONG_TASK)
                 try:
