@@ -38,10 +38,12 @@ def eager(monkeypatch):
     monkeypatch.setattr(processes, "WAKE_SECONDS", 120)
 
 
-def run(function, count, data=DATA, **options):
+def run(function, count, threads=False, **options):
     """One study's results in order, and its warnings."""
     with closing(workers.Workers(2)) as cores:
-        done = dict(cores.map(function, data, [(i,) for i in range(count)], [1] * count, **options))
+        if threads:
+            return [*cores.each(lambda i: function(DATA, i), range(count))], list(cores.warnings)
+        done = dict(cores.map(function, DATA, [(i,) for i in range(count)], [1] * count, **options))
     return [done[i].result for i in range(count)], list(cores.warnings)
 
 

@@ -79,17 +79,15 @@ class Workers:
         sizes: Sequence[float],
         *,
         own_code: bool = False,
-        threads: bool = False,
     ) -> Generator[tuple[int, Finished]]:
         """Yield each position i and the call `function(data, *arguments[i])`, as they finish.
 
-        `sizes` are their rough relative costs. `own_code` says that they run the user's classes,
-        and `threads` that they are only work on arrays, which needs no processes.
+        `sizes` are their rough relative costs. `own_code` says that they run the user's classes.
         """
         config = get_config()
         tasks = [Task(i, function, some, config) for i, some in enumerate(arguments)]
-        if not (pool := self._pool) or (threads and isinstance(pool, Processes)):
-            yield from enumerate(map(self._noted, self.each(lambda task: task.run(data), tasks)))
+        if not (pool := self._pool):
+            yield from ((task.position, self._noted(task.run(data))) for task in tasks)
             return
         with closing(_Queue(pool, data, sorted(tasks, key=lambda t: sizes[t.position]))) as queue:
             if tasks and isinstance(pool, Processes):
