@@ -12,7 +12,7 @@ from biasvar.version import __version__ as __version__
 if TYPE_CHECKING:
     from biasvar.data import worlds
     from biasvar.data.worlds import World
-    from biasvar.results.comparison import Comparison, Sweep, VarianceSources
+    from biasvar.results.comparison import BaggingCurve, Comparison, Sweep, VarianceSources
     from biasvar.results.curve import LearningCurve
     from biasvar.results.decomposition import Decomposition
     from biasvar.results.diagnosis import Diagnosis, Remedy
@@ -31,6 +31,7 @@ if TYPE_CHECKING:
     from biasvar.studies.vc_bound import vc_bound
 
 __all__ = [
+    "BaggingCurve",
     "BiasvarError",
     "BiasvarWarning",
     "Comparison",
@@ -59,6 +60,7 @@ __all__ = [
 
 # Any other public name is a study, in the module of the same name.
 _HOMES = {
+    "BaggingCurve": "results.comparison",
     "Comparison": "results.comparison",
     "Decomposition": "results.decomposition",
     "Diagnosis": "results.diagnosis",

@@ -92,8 +92,7 @@ def test_a_model_that_imports_torch_as_it_fits_is_seeded(plan, eager):
     np.testing.assert_array_equal(study(2), study(1))
 
 
-@pytest.mark.parametrize("threads", [True, False])
-def test_a_worker_has_one_thread_and_the_callers_settings(threads, eager, monkeypatch, tmp_path):
+def test_a_worker_has_one_thread_and_the_callers_settings(eager, monkeypatch, tmp_path):
     def task(data, i):
         warnings.warn("careful\nand more", stacklevel=1)
         limits = {pool["num_threads"] for pool in threadpool_info()}
@@ -104,7 +103,7 @@ def test_a_worker_has_one_thread_and_the_callers_settings(threads, eager, monkey
     monkeypatch.setenv("BIASVAR_TEST", "set")
     monkeypatch.chdir(tmp_path)
     with config_context(working_memory=77):
-        results, warned = run(task, 4, threads=threads)
+        results, warned = run(task, 4)
     for where, *settings in results:
         assert where != (os.getpid(), threading.get_ident())
         assert settings == [{1}, 77, "set", tmp_path]
@@ -231,10 +230,9 @@ def test_what_cannot_be_pickled_or_unpickled_runs_here(eager):
         assert "one core" in warning
 
 
-@pytest.mark.parametrize("threads", [True, False])
-def test_an_error_in_a_task_is_raised_here(threads, eager):
+def test_an_error_in_a_task_is_raised_here(eager):
     with pytest.raises(ZeroDivisionError):
-        run(lambda data, i: 1 / i, 3, threads=threads)
+        run(lambda data, i: 1 / i, 3)
 
 
 SCRIPT = """

@@ -13,6 +13,7 @@ from sklearn.preprocessing import StandardScaler
 
 from biasvar.data import inputs
 from biasvar.data.dataset import Dataset
+from biasvar.data.fingerprint import same_model
 from biasvar.data.learner import final_step
 from biasvar.models.candidate import OTHER_FAMILY, Candidate, typed
 from biasvar.models.encoder import DENSE_COLUMNS, Encoder, is_plain
@@ -79,7 +80,7 @@ def references(model: Any, data: Dataset, loss: str) -> list[Candidate]:
         ("a scaled linear model", make_pipeline(scaler, last)) for last in _linear(data, wide)
     ]
     for name, last in _flexible(data, loss).items():
-        if repr(last) != repr(final_step(model)[1]):
+        if not same_model(last, final_step(model)[1]):
             models.append((name, last if plain else make_pipeline(Encoder(), last)))
     return [
         Candidate(

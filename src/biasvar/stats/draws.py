@@ -1,4 +1,4 @@
-"""Quantities that carry their own uncertainty, as arrays of draws.
+"""Quantities that carry their own uncertainty, as arrays `(..., draws)`.
 
 The first draw is the estimate itself. The others add what chance could have changed, so that any
 formula can be applied to all of them, and the quantiles of its result are its interval.
@@ -6,20 +6,50 @@ formula can be applied to all of them, and the quantiles of its result are its i
 
 from __future__ import annotations
 
+from functools import cache
+from typing import Literal, get_args
+
 import numpy as np
+from scipy.special import ndtri
 
 from biasvar.arrays import Floats
 from biasvar.stats.intervals import Estimate
 
 DRAWS = 1_001
-_NORMAL = np.random.default_rng(0).standard_normal((8, DRAWS))
-_NORMAL = (_NORMAL - _NORMAL.mean(axis=1, keepdims=True)) / _NORMAL.std(axis=1, keepdims=True)
-_NORMAL[:, 0] = 0
+
+Source = Literal["loss", "odds", "net effect", "law", "gain", "slope"]
+"""Errors that are independent of the rows and of each other."""
 
 
-def doubt(index: int, sd: float) -> Floats:
-    """Draws of an error of its own. Equal `index` means the same error."""
-    return sd * _NORMAL[-1 - index]
+def value(draws: Floats) -> Floats:
+    return draws[..., :1]
+
+
+def variance(draws: Floats) -> Floats:
+    return draws.var(axis=-1, keepdims=True)
+
+
+def doubt(source: Source, sd: Floats | float, like: Floats) -> Floats:
+    """As many draws of a normal error as `like` has."""
+    return sd * _normal(source, like.shape[-1])
+
+
+@cache
+def _normal(source: Source, draws: int) -> Floats:
+    """Evenly spaced quantiles, in an order of the source's own."""
+    rng = np.random.default_rng(get_args(Source).index(source))
+    return np.append(0, rng.permutation(ndtri((np.arange(draws - 1) + 0.5) / (draws - 1))))
+
+
+def belief(draws: Floats, clarity: float, expected: Floats | float = 0.0) -> Floats:
+    """From 0 to 1: how far a quantity, and any `expected` size, stands out from its error."""
+    signal = value(draws) ** 2 + expected**2
+    return signal / (signal + clarity * variance(draws) + 1e-12)
+
+
+def log_slope(curve: dict[int, Floats], a: int, b: int) -> Floats:
+    """Between two sizes, on logarithmic scales."""
+    return np.log(curve[b] / curve[a]) / np.log(b / a)
 
 
 def summarize(draws: Floats) -> Estimate:

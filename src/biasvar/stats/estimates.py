@@ -10,6 +10,8 @@ from numpy.typing import NDArray
 from scipy.optimize import brentq
 
 from biasvar.arrays import Floats
+from biasvar.stats.constants import CALIBRATED, Constants
+from biasvar.stats.draws import summarize
 from biasvar.stats.full_size import FullSize, at_full_size
 from biasvar.stats.intervals import Estimate, Sample
 from biasvar.stats.layout import Role
@@ -26,10 +28,11 @@ class Estimates:
     """The record must have measured the loss in a role near the full size."""
 
     record: Record
+    constants: Constants = CALIBRATED
 
     @cached_property
     def full(self) -> FullSize:
-        return at_full_size(means_of(self.record))
+        return at_full_size(means_of(self.record), self.constants)
 
     @cached_property
     def terms(self) -> Terms:
@@ -53,16 +56,17 @@ class Estimates:
             return Terms(
                 loss=none, variance=none, spread=none, bias_plus_noise=none, train_loss=none
             )
-        raw = self.full.terms(size)
-        total, rest = raw.loss.clipped(0, loss.most), raw.bias_plus_noise.clipped(0, loss.most)
-        variance = raw.variance.clipped(-loss.most, loss.most)
+        draws = self.full.losses[size]
+        part = draws * self.full.variance_share(size)
+        total, rest = (summarize(term).clipped(0, loss.most) for term in (draws, draws - part))
+        variance = summarize(part).clipped(-loss.most, loss.most)
         if variance.value + rest.value > (1 + 1e-9) * total.value:  # carried past the loss's bound
             value = total.value - variance.value
             rest = Estimate(value, min(rest.low, value), rest.high)
         return Terms(
             loss=total,
             variance=variance,
-            spread=raw.spread.clipped(0, loss.most),
+            spread=summarize(draws * self.full.spread_share(size)).clipped(0, loss.most),
             bias_plus_noise=rest,
             train_loss=self._train_loss(size).clipped(),
         )

@@ -1,20 +1,21 @@
-"""The loss to expect from more rows. docs/method.md explains the two laws."""
+"""The loss to expect from more rows. docs/remedies.md gives the two laws."""
 
 from __future__ import annotations
 
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import expit
 
 from biasvar.arrays import Floats
-from biasvar.stats.draws import doubt, summarize
-from biasvar.stats.full_size import FullSize, clear_part, slope_between
+from biasvar.stats.draws import belief, doubt, log_slope, summarize, value
+from biasvar.stats.full_size import MOST_SHARE, FullSize
 from biasvar.stats.intervals import Estimate, Gain
 from biasvar.stats.layout import Role
 
 TIMES = 2 ** np.arange(0.25, 16.1, 0.25)  # what 65,000 times the rows don't reach is out of reach
-GAIN_DOUBT = 0.25  # of the logarithm of the gain, from simulations of many learners and worlds
+MOST_RISE = (
+    0.01  # the steepest that an interval lets the loss grow with rows, on logarithmic scales
+)
 
 
 @dataclass(frozen=True)
@@ -28,9 +29,9 @@ class Forecast:
 
     def loss(self, n: float) -> Estimate:
         x = np.log(self.sizes)
-        value, low, high = (np.interp(np.log(n), x, y) for y in (self.value, self.low, self.high))
+        middle, low, high = (np.interp(np.log(n), x, y) for y in (self.value, self.low, self.high))
         # Below the smallest measured size, the loss could be as much higher as rows are fewer.
-        return Estimate(value, low, high * max(self.sizes[0] / n, 1))
+        return Estimate(middle, low, high * max(self.sizes[0] / n, 1))
 
     def rows(self, target: float) -> tuple[float, float, float]:
         """The rows from which the estimate, the lower and the upper end stay within `target`."""
@@ -47,82 +48,73 @@ class Forecast:
         return needed(self.value), needed(self.low), needed(self.high)
 
 
-def _remaining(full: FullSize, times: Floats) -> Floats:
-    """`(times, draws)`: the share of the loss that is left with that many times the rows."""
-    times = np.asarray(times, dtype=float)[:, None]
-    # The two sizes below the full one at which the variance was measured, or the best there is.
-    n, power = full.means.n_train, full.means.power
-    anchors = [s for s in full.means.sizes_of(Role.SMALL, Role.HALF) if s in full.odds] or [
-        min(full.losses)
-    ]
-    small, half = anchors[0], anchors[-1]
-    recent = -slope_between(full.losses, half, n)
-    earlier = -slope_between(full.losses, small, half) if small < half else recent
-    usual = np.maximum(0.7 * recent + 0.3 * earlier, 0)
+def remaining(full: FullSize, times: Floats | float) -> Floats:
+    """The share of the loss that is left with that many times the rows."""
+    means, constants, n = full.means, full.constants, full.means.n_train
+    sizes = means.sizes_of(Role.SMALL, Role.HALF) or [means.top]
+    small, half = sizes[0], sizes[-1]
+    recent = -log_slope(full.losses, half, n)
+    earlier = -log_slope(full.losses, small, half) if small < half else recent
+    slope = np.maximum(constants.recency * recent + (1 - constants.recency) * earlier, 0)
 
-    # A learner that keeps adapting follows a power law, down to a floor that is not yet in sight.
-    # A clear bend in its curve goes on.
-    slope = np.maximum(usual + 1.3 * np.clip(clear_part(recent - earlier), -0.15, 0.15), 0)
-    exponent = np.maximum(slope / _reducible(full, half), 0.15) * np.exp(np.abs(doubt(4, 0.3)))
-    adapting = 1 - slope / exponent * (1 - times**-exponent)
+    # A learner that keeps adapting follows its power law, down to what rows can't remove.
+    reducible = _reducible(full, half)
+    adapting = 1 - reducible * (1 - times ** (-slope / reducible))
 
-    # One of fixed capacity keeps its bias, and the variance's share goes on falling. That falling
-    # share is its sign, provided that it explains the whole fall of the loss.
-    gaps = {size: expit(full.odds_at(size)) for size in (small, half, n)}
-    share = {size: np.minimum(power * gap**power, 0.97) for size, gap in gaps.items()}
-    trend = np.log(gaps[n][0] / gaps[small][0]) / -np.log(small / n) * power
-    explained = np.log((1 - share[n][0]) / (1 - share[half][0])) / -np.log(half / n) / power
-    unexplained = max(recent[0] - max(explained, 0), 0)
-    stiff = np.clip(-2 * trend, 0, 1) / (1 + unexplained**2 / (0.03**2 + 9 * recent.var()))
-
-    # Near an interpolation peak no curve can be continued, but the share falls as 1 / rows. It
-    # may lie just behind, further behind, or ahead, where the share rises and the loss stays level.
-    signs = (
-        (-full.slope[0] - usual[0] - 0.3) / 0.4,
-        (max(gaps[small][0], gaps[half][0]) - max(gaps[n][0], 0.75)) / 0.1,
-        (trend - 0.3) / 0.3 * (share[n][0] > usual[0]),
+    # One of fixed capacity keeps its bias, while the variance's share goes on falling. That fall
+    # is its sign, provided that it explains the whole fall of the loss.
+    power = means.power  # loss ** power = bias_plus_noise ** power + spread ** power
+    shares = {m: np.minimum(full.spread_share(m) ** power, MOST_SHARE) for m in (small, half, n)}
+    decay = np.clip(-value(log_slope(shares, small, n)), 0, 1)
+    explained = value(log_slope({m: 1 - share for m, share in shares.items()}, half, n)) / power
+    unexplained = np.maximum(recent - np.maximum(explained, 0), recent - value(recent))
+    stiff = np.minimum(constants.stiffness * decay, 1) * (
+        1 - belief(unexplained, constants.clarity)
     )
-    peak = float(np.clip(max(signs), 0, 1))
-    now, later = share[n], share[n] * times ** -max(peak, np.clip(-trend, 0.2, 1))
+
+    # A curve that plunges at its end is past an interpolation peak, and can't be continued. But
+    # there the variance's share falls as 1 / rows.
+    peak = np.clip(value(-full.slope - slope) / constants.peak_slope - 1, 0, 1)
+    now, later = shares[n], shares[n] * times ** -np.maximum(decay, peak)
     fixed = (1 - now) / (1 - later) if power == 1 else np.sqrt(1 - now + later)
 
-    weight = np.clip(max(stiff, peak) + doubt(5, 0.2), 0, 1)
-    left = (weight * fixed + (1 - weight) * adapting) ** np.exp(doubt(6, GAIN_DOUBT))
-    return left * times ** np.minimum(doubt(7, 0.02) * gaps[n], 0.01)
+    weight = np.clip(np.maximum(stiff, peak) + doubt("law", constants.law_doubt, now), 0, 1)
+    left = weight * fixed + (1 - weight) * adapting
+    tilt = np.minimum(doubt("slope", constants.slope_doubt, now) * full.gap_share(n), MOST_RISE)
+    return left ** np.exp(doubt("gain", constants.gain_doubt, now)) * times**tilt
 
 
-def _reducible(full: FullSize, half: int) -> float:
+def _reducible(full: FullSize, half: int) -> Floats:
     """The share of the loss that more rows could remove. A rising train loss is a floor."""
-    top = max(full.means.optimism)
-    ratios = {size: (1 - full.means.optimism[size]) ** 2 for size in (half, top)}
-    rising = ratios[top] * full.losses[top][0] >= ratios[half] * full.losses[half][0]
-    return float(np.clip(1 - ratios[top], 0.02, 0.95)) if rising else 0.95
+    means = full.means
+    ratios = {size: (1 - means.optimism[size]) ** 2 for size in (half, means.top)}
+    early, late = (ratios[size] * value(means.loss[size]) for size in (half, means.top))
+    return np.where(late >= early, (1 - ratios[means.top]) ** full.constants.floor_power, 1)
 
 
-def _ahead(full: FullSize, times: Floats, floor: float) -> Floats:
-    loss = full.loss
-    return np.maximum(loss * _remaining(full, times), np.minimum(floor, loss))
+def _ahead(full: FullSize, times: Floats | float, floor: float) -> Floats:
+    return np.maximum(full.loss * remaining(full, times), np.minimum(floor, full.loss))
 
 
 def forecast(full: FullSize, floor: float = 0.0) -> Forecast:
     """`floor` is a known noise, which no number of rows gets below."""
     measured = sorted(full.losses)
-    ahead = _ahead(full, TIMES, floor)
+    ahead = _ahead(full, TIMES[:, None], floor)
     draws = np.vstack([[full.losses[s] for s in measured], ahead])
-    value = draws[:, 0]
-    below, above = np.abs(np.quantile(draws, [0.025, 0.975], axis=1) - value)
+    middle = draws[:, 0]
+    below, above = np.abs(np.quantile(draws, [0.025, 0.975], axis=1) - middle)
     for side in (below, above):  # no forecast is surer than a nearer one
         side[len(measured) - 1 :] = np.maximum.accumulate(side[len(measured) - 1 :])
     columns = (
         np.append(measured, full.means.n_train * TIMES),
-        value,
-        np.maximum(value - below, 0),
-        value + above,
+        middle,
+        np.maximum(middle - below, 0),
+        middle + above,
     )
     return Forecast(*(tuple(column.tolist()) for column in columns))
 
 
 def gain(full: FullSize, times: float, floor: float = 0.0) -> Gain:
     """How far the loss falls with that many times the rows."""
-    loss, ahead = full.loss, _ahead(full, np.array([times]), floor)[0]
+    loss, ahead = full.loss, _ahead(full, times, floor)
     return Gain(summarize(loss - ahead), summarize(1 - ahead / loss))

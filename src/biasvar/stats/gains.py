@@ -2,27 +2,24 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
 
-from biasvar.arrays import Floats, Rows
+from biasvar.arrays import Floats, Mask
+from biasvar.stats.constants import CALIBRATED, Constants
 from biasvar.stats.estimates import Estimates
-from biasvar.stats.full_size import FullSize
 from biasvar.stats.intervals import Estimate, Gain, Sample
 from biasvar.stats.layout import Role
+from biasvar.stats.record import FitSet
 from biasvar.stats.selection import winners_luck
 from biasvar.stats.tally import RowSums
 
-FITS_LUCK = 1.1  # rows also err together, through the few fits that they share
-
-Heat = tuple[Role, int]
-"""One of the user's fits: a position in the first set of that role."""
-Outputs = Mapping[Heat, NDArray]
-"""A model's outputs for the rows that each of those fits held out."""
+Outputs = Mapping[int, NDArray]
+"""For some of the user's first large fits, by position: a model's outputs for its held-out rows."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,103 +27,75 @@ class Pairing:
     """Other models beside the user's, each trained and tested on the same rows as it was."""
 
     estimates: Estimates
+    constants: Constants = CALIBRATED
 
     @cached_property
-    def _heats(self) -> dict[Heat, tuple[Rows, NDArray]]:
-        record = self.estimates.record
-        return {
-            (role, i): (rows, outputs)
-            for role in (Role.LARGE, Role.HALF)
-            for i, rows, outputs in record.first(role).held_out()
-            if len(rows)
-        }
+    def _large(self) -> FitSet:
+        return self.estimates.record.first(Role.LARGE)
 
     @cached_property
     def user(self) -> Outputs:
-        return {heat: outputs for heat, (_, outputs) in self._heats.items()}
+        return {i: outputs for i, rows, outputs in self._large.held_out() if len(rows)}
 
-    def rows(self, heats: Sequence[Heat]) -> Rows:
-        """The scored rows that any of those fits held out."""
-        return np.unique(np.concatenate([self._heats[heat][0] for heat in heats]))
+    def _tested(self, fits: Collection[int]) -> Mask:
+        return np.logical_or.reduce([self._large.layout.held[i] for i in fits])
 
-    def losses(self, model: Outputs, heats: Sequence[Heat]) -> Floats:
-        """For each of `rows(heats)`."""
-        scoring, held = self.estimates.record.scoring, (self._heats[heat][0] for heat in heats)
-        each = ((r, scoring.losses(model[heat], r)) for heat, r in zip(heats, held, strict=True))
+    def _sample(self, fits: Collection[int]) -> Sample:
+        return self._large.scoring.scored.among(self._tested(fits))
+
+    def _losses(self, model: Outputs, fits: Collection[int]) -> Floats:
+        """For each row that those fits tested."""
+        scoring = self._large.scoring
+        held = {i: np.flatnonzero(self._large.layout.held[i]) for i in fits}
+        each = ((rows, scoring.losses(model[i], rows)) for i, rows in held.items())
         sums = RowSums.of(len(scoring.scored.y), each)
         return sums.means[sums.reached]
 
-    def _sample(self, heats: Sequence[Heat]) -> Sample:
-        return self.estimates.record.scoring.scored.among(self.rows(heats))
-
-    def lead(self, model: Outputs, over: Outputs, heats: Sequence[Heat]) -> Estimate:
+    def lead(self, model: Outputs, over: Outputs, fits: Collection[int]) -> Estimate:
         """How much lower its loss is, on those fits."""
-        return self._sample(heats).estimate(self.losses(over, heats) - self.losses(model, heats))
+        return self._sample(fits).estimate(self._losses(over, fits) - self._losses(model, fits))
 
-    def luck(self, models: Sequence[Outputs], heats: Sequence[Heat]) -> list[float]:
+    def luck(self, models: Sequence[Outputs], fits: Collection[int]) -> list[float]:
         """What each one's lead owes to being picked from them all. A sure lead owes less."""
-        losses = np.array([self.losses(model, heats) for model in (self.user, *models)])
-        total = winners_luck(losses, self._sample(heats))
-        leads = [self.lead(model, self.user, heats) for model in models]
+        losses = np.array([self._losses(model, fits) for model in (self.user, *models)])
+        total = winners_luck(losses, self._sample(fits))
+        leads = [self.lead(model, self.user, fits) for model in models]
         winner = max(leads, key=lambda lead: lead.value, default=Estimate(0, 0, 0))
         return [total * min(lead.margin / (winner.margin or 1), 1) for lead in leads]
 
     def gain(self, model: Outputs, luck: float = 0.0) -> Gain:
         """The fall in loss at the full size, less `luck`, from all the fits that the model has."""
-        large, half = (
-            [h for h in sorted(model, key=lambda h: h[1]) if h[0] is role]
-            for role in (Role.LARGE, Role.HALF)
-        )
-        sample = self._sample(large)
-        own, user = (self.losses(one, large) for one in (model, self.user))
+        fits, step = model.keys(), self._step(self._large.layout.n_train)
+        own, user = (step * self._losses(one, fits) for one in (model, self.user))
         # The user's loss is known better than from these few fits. That helps in so far as the
-        # candidate doesn't share their luck.
+        # model doesn't share their luck: `apart` is 0 if it makes the same errors, and 1 at most.
         apart = min(float(np.var(user - own) / (np.var(user) or 1)), 1)
-        own_step, user_step = (self._step(one, large, half) for one in (model, self.user))
-        known = self.estimates.row_losses[self.rows(large)]
-        user = apart * known + (1 - apart) * user_step * user
-        doubt = np.hypot(luck, apart * (1 - own_step) * sample.mean(own))
-        return paired_gain(self.estimates.full, user, own * own_step + luck, sample, doubt, apart)
+        user += apart * (self.estimates.row_losses[self._tested(fits)] - user)
+        return self._gain(user, own + luck, self._sample(fits), apart, luck)
 
-    def _step(self, model: Outputs, large: Sequence[Heat], half: Sequence[Heat]) -> float:
-        """The factor by which its loss falls from the large fits' size to the full size."""
-        record = self.estimates.record
-        sizes = [record.first(role).layout.n_train for role in (Role.LARGE, Role.HALF)]
-        share = sizes[0] / record.n_train
-        if not half:  # take it to improve as the user's model does, short of an interpolation peak
-            return float(share ** -np.clip(self.estimates.full.slope[0], -0.6, 0))
-        both = np.intersect1d(self.rows(large), self.rows(half))
-        at_large, at_half = (
-            self.losses(model, heats)[np.isin(self.rows(heats), both)]
-            @ record.scoring.scored.weights[both]
-            + 1e-300
-            for heats in (large, half)
-        )
-        slope = np.log(at_large / at_half) / np.log(sizes[0] / sizes[1])
-        return float(share ** -np.clip(0.9 * slope, -1.5, 0))
+    def unpaired_gain(self, losses: Floats, n_train: int) -> Gain:
+        """From a model's loss on each scored row, by fits of its own with that many rows to use."""
+        sample = self._large.scoring.scored.sample
+        return self._gain(self.estimates.row_losses, self._step(n_train) * losses, sample, 1, 0)
 
+    def _step(self, n_train: int) -> float:
+        """The factor by which a loss falls from that size to the full one.
 
-def paired_gain(
-    full: FullSize, user: Floats, other: Floats, sample: Sample, doubt: float, apart: float
-) -> Gain:
-    """From two models' losses on the same rows, which may be only some of the scored ones.
+        Any model is taken to improve as the user's does, short of an interpolation peak. Its own
+        slope, from a few smaller fits, would be too noisy to do better.
+        """
+        slope = np.clip(self.estimates.full.slope[0], -self.constants.rival_slope, 0)
+        return float((self.estimates.record.n_train / n_train) ** slope)
 
-    `doubt` is a margin that the rows don't show. `apart` runs from 0 for a model that shares all
-    the user's errors to 1 for one that shares none.
-    """
-    loss, measured = full.loss, float(sample.mean(user)) or 1.0
-    share = 1 - float(sample.mean(other)) / measured
-    doubt = np.hypot(doubt / measured, 2 * full.loss_doubt * np.sqrt(apart))
-    # A gain's share of the loss is surer than its size, since easy or hard rows move both losses.
-    margin = np.hypot(
-        FITS_LUCK * sample.estimate((1 - share) * user - other).margin / measured,
-        (1 - share) * doubt,
-    )
-    amount = Estimate.around(
-        share * loss[0], np.hypot(margin, share * 2 * np.log(loss).std()) * loss[0]
-    )
-    paired = Estimate.around(amount.value, FITS_LUCK * sample.estimate(user - other).margin)
-    amount = max(amount, paired, key=lambda estimate: estimate.margin)
-    return Gain(
-        amount.clipped(-np.inf, loss.max()), Estimate.around(share, margin).clipped(-np.inf, 1)
-    )
+    def _gain(self, user: Floats, own: Floats, sample: Sample, apart: float, luck: float) -> Gain:
+        loss, measured = self.estimates.full.loss, float(sample.mean(user)) or 1.0
+        left = float(sample.mean(own)) / measured
+        reach = np.log(self.estimates.record.n_train / self._large.layout.n_train)
+        carried = self.estimates.full.slope[0] * reach * np.sqrt(apart)
+        doubt = np.hypot(luck / measured, self.constants.rival_doubt * carried)
+        # The share is surer than the amount, since easy or hard rows move both losses.
+        of_rows = self.constants.shared_fits * sample.estimate(left * user - own).margin / measured
+        share = Estimate.around(1 - left, np.hypot(of_rows, left * doubt))
+        margin = np.hypot(share.margin, 1.96 * share.value * np.log(loss).std())
+        amount = Estimate.around(share.value * loss[0], margin * loss[0])
+        return Gain(amount.clipped(-np.inf, loss.max()), share.clipped(-np.inf, 1))

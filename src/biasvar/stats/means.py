@@ -13,6 +13,8 @@ from biasvar.stats.layout import Role
 from biasvar.stats.record import Record
 from biasvar.stats.tally import RowSums
 
+LEAST_OPTIMISM = 0.05
+
 
 @dataclass(frozen=True, eq=False)
 class Means:
@@ -28,12 +30,17 @@ class Means:
     """The gap between disjoint fits, as a share of their loss."""
     close: dict[int, Floats]
     """The same for close pairs."""
-    optimism: dict[int, float]
+    optimism: dict[int, Floats]
     """`1 - sqrt(train loss / loss)`. For least squares, it is the variance's share of the loss."""
     row_error: float
     """The relative standard error of the largest fits' loss."""
     repeats: float
     """How many fits near the full size predicted a row."""
+
+    @property
+    def top(self) -> int:
+        """The largest size that the estimator reads."""
+        return max(self.sizes.values())
 
     def sizes_of(self, *roles: Role) -> list[int]:
         return [self.sizes[role] for role in roles if role in self.sizes]
@@ -61,22 +68,26 @@ def means_of(record: Record) -> Means:
     def gap_shares(name: str) -> dict[int, Floats]:
         return {n: draws[name, n] / draws[f"{name} loss", n] for n in tallies if (name, n) in draws}
 
+    roles = Role.SMALL, Role.HALF, Role.LARGE, Role.FULLEST
+    sizes = {role: size for role in roles for size in record.sizes(role)}
+    top = max(sizes.values())
     return Means(
         n_train=record.n_train,
-        sizes={role: n for role in Role if role is not Role.EXTRA for n in record.sizes(role)},
+        sizes=sizes,
         power=record.scoring.loss.power,
         loss={size: draws["loss", size] for size in tallies},
         apart=gap_shares("apart"),
         close=gap_shares("close"),
         optimism={size: _optimism(record, size) for size in tallies},
-        row_error=float(np.sqrt(covariance[-1, -1])),
+        row_error=float(np.linalg.norm(pulls[:, list(sums).index(("loss", top))])),
         repeats=sum(tallies[size].repeats for size in record.sizes(Role.LARGE, Role.FULLEST)),
     )
 
 
-def _optimism(record: Record, size: int) -> float:
+def _optimism(record: Record, size: int) -> Floats:
     tally, same_rows = record.tallies[size], record.scoring.watched_at
     test = tally.loss.means if same_rows is None else tally.loss.means[same_rows]
     ratio = tally.train.means.mean() / (test.mean() or 1) if tally.train.reached.any() else 1
     # On other rows, a small difference between the two losses may be only that between the rows.
-    return max(1 - np.sqrt(np.clip(ratio, 0, 1)), 0.05 if same_rows is None else 1e-4)
+    least = LEAST_OPTIMISM if same_rows is None else 1e-4
+    return np.maximum([1 - np.sqrt(np.clip(ratio, 0, 1))], least)

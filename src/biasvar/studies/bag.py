@@ -17,7 +17,7 @@ from biasvar.models.changes import bag_of
 from biasvar.models.ensembles import combine
 from biasvar.plans import ring
 from biasvar.plans.fit import Failure
-from biasvar.stats.gains import paired_gain
+from biasvar.stats.gains import Pairing
 from biasvar.stats.intervals import Gain
 from biasvar.studies.measure import Measurement
 from biasvar.studies.race import LEAST_GAIN
@@ -44,10 +44,7 @@ def try_bagging(study: TableStudy, measured: Measurement) -> list[tuple[Candidat
         return study.scoring.losses(outputs[: len(study.split.scored)])
 
     def gain(rows: Floats) -> Gain:
-        # On time-ordered rows the bag has only the past, so it is carried along the user's slope.
-        carried = rows * (len(study.split.pool) / study.data.n) ** -float(estimates.full.slope[0])
-        sample = study.scoring.scored.sample
-        return paired_gain(estimates.full, estimates.row_losses, carried, sample, 0.0, 1.0)
+        return Pairing(estimates).unpaired_gain(rows, len(study.split.pool))
 
     try:
         first = list(bag_members(study, learner, FIRST_MEMBERS))

@@ -107,4 +107,4 @@ def is_precise(full: FullSize, learners: int = 1) -> bool:
     """Whether more fits would no longer sharpen the terms enough to be worth their time."""
     alone = PRECISION * min(full.means.n_train / CHEAP_ROWS, 1)
     enough = max(alone if learners == 1 else SHAPE_PRECISION, BESIDE_ROWS * full.means.row_error)
-    return full.fit_error <= enough
+    return bool(full.fit_error <= enough)

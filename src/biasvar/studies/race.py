@@ -15,7 +15,7 @@ from biasvar.models.candidate import OTHER_FAMILY, UNCHANGED, Candidate
 from biasvar.models.changes import blend_of
 from biasvar.models.ensembles import combine
 from biasvar.plans.fit import Failure
-from biasvar.stats.gains import Heat, Pairing
+from biasvar.stats.gains import Pairing
 from biasvar.stats.intervals import Estimate, Gain
 from biasvar.stats.layout import Role
 from biasvar.studies.measure import Measurement
@@ -27,7 +27,6 @@ ENOUGH_ROWS = 4_000  # pin a paired gain down to about 2% of the loss
 COSTLY_ROWS = 3_000  # from here on, further fits have to earn their time
 STEADY_ROWS = 20_000  # on the same test rows, a second fit this large tells little new
 MOST_RETESTS = 3  # fits on the same test rows
-SLOPE_FITS = 2  # at half the size, to see how fast a finalist still improves with rows
 LEAST_GAIN = 0.01  # of the loss
 SETTLED = 0.06  # of the loss: on a costly table, a gain known this closely needs no more fits
 BLEND_REACH = 0.3  # a family this far above the best one's loss may still add to a blend
@@ -37,9 +36,8 @@ BLEND_REACH = 0.3  # a family this far above the best one's loss may still add t
 class Runner:
     candidate: Candidate
     learner: Learner | None = None
-    """What is fitted for it. The user's model is fitted already, and a blend through `members`."""
-    members: Sequence[Runner] = ()
-    outputs: dict[Heat, NDArray] = field(default_factory=dict)
+    """What is fitted for it. The user's model and a blend's members are fitted already."""
+    outputs: dict[int, NDArray] = field(default_factory=dict)
     failed: bool = False
 
 
@@ -50,12 +48,9 @@ class Race:
         self.loss = float(measured.estimates.full.loss[0])
         unchanged = Candidate(UNCHANGED, "your model", measured.learner.template, "model")
         self.user = Runner(unchanged, outputs=dict(self.pairing.user))
-        large, half = (
-            [heat for heat in self.user.outputs if heat[0] is role]
-            for role in (Role.LARGE, Role.HALF)
-        )
+        large = list(self.user.outputs)
         if study.split.is_cross_validated:
-            tested = np.cumsum([len(self.user.outputs[heat]) for heat in large])
+            tested = np.cumsum([len(self.user.outputs[i]) for i in large])
             first, most = (
                 1 if tested[0] >= FIRST_ROWS else 2,
                 int(np.searchsorted(tested, ENOUGH_ROWS)) + 1,
@@ -63,7 +58,6 @@ class Race:
         else:
             first, most = 1, 1 if len(study.split.pool) > STEADY_ROWS else MOST_RETESTS
         self.first, self.all = large[:first], large[:most]
-        self.half = half[::2][: min(SLOPE_FITS, len(self.all))]
 
     def run(
         self, changes: Sequence[Candidate], rivals: Sequence[Candidate]
@@ -86,7 +80,6 @@ class Race:
         winners, blends = list(best.values()), self._ranked(list(self._blends(finalists)), self.all)
         if blends and self._lead(blends[0], finalists[0], self.all).value > LEAST_GAIN * self.loss:
             winners.append(blends[0])
-        self._fit([w for w in winners if self._lead(w, self.user, self.all).high > 0], self.half)
 
         picked_from = [*finalists, *blends]
         lucks = self.pairing.luck([runner.outputs for runner in picked_from], self.all)
@@ -97,43 +90,32 @@ class Race:
             for runner in (*winners, *stopped)
         ]
 
-    def _fit(self, runners: Sequence[Runner], heats: Sequence[Heat]) -> None:
-        study, own, others = self.study, self.study.data, self.study.rivals_data
-        by_data: dict[Dataset, dict[Runner, Learner]] = defaultdict(dict)
-        for runner in (member for one in runners for member in one.members or [one]):
-            if runner.learner and heats:
-                by_data[own if runner.candidate.same_family else others][runner] = runner.learner
-        paired = (self.measured.first_fits[role][i] for role, i in heats)
+    def _fit(self, runners: Sequence[Runner], which: Sequence[int]) -> None:
+        study, planned = self.study, self.measured.first_fits[Role.LARGE]
         fits = [
-            replace(fit, predict=fit.predict[: len(self.user.outputs[heat])])
-            for heat, fit in zip(heats, paired, strict=True)
+            replace(planned[i], predict=planned[i].predict[: len(self.user.outputs[i])])
+            for i in which
         ]
+        by_data: dict[Dataset, dict[Runner, Learner]] = defaultdict(dict)
+        for runner in runners:
+            if runner.learner and fits:
+                data = study.data if runner.candidate.same_family else study.rivals_data
+                by_data[data][runner] = runner.learner
         for data, learners in by_data.items():
             each = study.predictions(data, list(learners.values()), fits)
             for runner, outcomes in zip(learners, each, strict=True):
-                for heat, outcome in zip(heats, outcomes, strict=True):
-                    if not isinstance(outcome, Failure):
-                        runner.outputs[heat] = outcome
-                    elif heat[0] is Role.LARGE:
+                for i, outcome in zip(which, outcomes, strict=True):
+                    if isinstance(outcome, Failure):
                         runner.failed = True
-        for blend in (runner for runner in runners if runner.members):
-            self._combine(blend, heats)
+                    else:
+                        runner.outputs[i] = outcome
 
-    def _combine(self, blend: Runner, heats: Sequence[Heat]) -> Runner:
-        for heat in heats:
-            if all(heat in member.outputs for member in blend.members):
-                outputs = (member.outputs[heat] for member in blend.members)
-                blend.outputs[heat] = combine(
-                    outputs, self.study.loss.output, self.study.data.n_classes
-                )
-        return blend
+    def _lead(self, runner: Runner, over: Runner, fits: Sequence[int]) -> Estimate:
+        return self.pairing.lead(runner.outputs, over.outputs, fits)
 
-    def _lead(self, runner: Runner, over: Runner, heats: Sequence[Heat]) -> Estimate:
-        return self.pairing.lead(runner.outputs, over.outputs, heats)
-
-    def _ranked(self, runners: Sequence[Runner], heats: Sequence[Heat]) -> list[Runner]:
+    def _ranked(self, runners: Sequence[Runner], fits: Sequence[int]) -> list[Runner]:
         alive = [runner for runner in runners if not runner.failed]
-        return sorted(alive, key=lambda runner: -self._lead(runner, self.user, heats).value)
+        return sorted(alive, key=lambda runner: -self._lead(runner, self.user, fits).value)
 
     def _survivors(self, ranked: Sequence[Runner]) -> list[Runner]:
         """Those of a kind that could be its best, could beat the user's, and need more fits."""
@@ -165,4 +147,6 @@ class Race:
         for size in (3,) if study.loss.output == "labels" else (2, 3):  # a vote needs three
             if len(members := pool[:size]) == size:
                 blend = blend_of([m.candidate for m in members], self.measured.learner, study.data)
-                yield self._combine(Runner(blend, members=members), self.all)
+                each = ([member.outputs[i] for member in members] for i in self.all)
+                outputs = (combine(one, study.loss.output, study.data.n_classes) for one in each)
+                yield Runner(blend, outputs=dict(zip(self.all, outputs, strict=True)))

@@ -15,6 +15,7 @@ import pandas as pd
 from biasvar.data.learner import Learner
 from biasvar.data.libraries import parts
 from biasvar.data.limits import MOST_SWEEP_VALUES
+from biasvar.data.settings import bad_setting
 from biasvar.data.worlds import World
 from biasvar.errors import BiasvarError
 from biasvar.models.parameters import resolve, with_parameters
@@ -90,11 +91,8 @@ def _made(factory: Any, name: str, value: Any) -> Any:
 def _checked(model: Any) -> Any:
     """Refuse a value that scikit-learn would, before any other value has been fitted."""
     for part in parts(model):
-        if type(part).__module__.startswith("sklearn.") and hasattr(part, "_parameter_constraints"):
-            try:
-                part._validate_params()
-            except ValueError as error:
-                raise BiasvarError(f"{error} Change the values.") from None
+        if complaint := bad_setting(part):
+            raise BiasvarError(f"{complaint} Change the values.")
     return model
 
 
