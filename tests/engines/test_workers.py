@@ -1,3 +1,4 @@
+import multiprocessing
 import os
 import random
 import signal
@@ -188,6 +189,40 @@ def test_an_edited_module_does_not_run_stale_code(eager, tmp_path, monkeypatch, 
     assert run(task, 4) == ([22] * 4, [])
 
 
+def test_workers_follow_a_changed_path(eager, tmp_path, monkeypatch):
+    for version in ("old", "new"):
+        (home := tmp_path / version / "site-packages").mkdir(parents=True)
+        (home / "biasvar_test_model.py").write_text(f"VALUE = {version!r}")
+    processes.stop_idle()
+    for version in ("old", "new"):
+        monkeypatch.syspath_prepend(tmp_path / version / "site-packages")
+        assert run(lambda *_: __import__("biasvar_test_model").VALUE, 4)[0] == [version] * 4
+
+
+def test_numpy_treats_errors_alike_wherever_a_task_runs(eager):
+    with np.errstate(all="raise"):
+        here = workers.Workers(1).here(np.geterr).result
+        for threads in (True, False):
+            assert run(lambda *_: np.geterr(), 2, threads)[0] == [here] * 2
+        assert set(np.geterr().values()) == {"raise"}
+
+
+@linux
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+@pytest.mark.parametrize("daemon", [False, True])
+def test_a_process_of_multiprocessing_ends_after_its_study(eager, daemon):
+    def study():
+        results, warned = run(lambda *_: os.getpid(), 2)
+        assert (os.getpid() in results, warned) == (daemon, [])
+
+    child = multiprocessing.get_context("fork").Process(target=study, daemon=daemon)
+    child.start()
+    child.join(90)
+    code = child.exitcode
+    child.kill()
+    assert code == 0
+
+
 @linux
 def test_a_dead_workers_task_runs_again_and_joblibs_own_workers_live_on(tmp_path, eager):
     def task(data, i):
@@ -301,3 +336,17 @@ def test_no_worker_and_no_data_outlives_the_program(tmp_path, how):
         assert printed == ("stopped\n" if how == "SIGINT" else "")
     wait_until(lambda: not any(is_running(file.name) for file in marks.iterdir()))
     assert not list(temporary.iterdir())
+
+
+@linux
+def test_no_data_outlives_a_program_that_is_killed_while_workers_load(tmp_path):
+    script = """
+        import os
+        from biasvar.engines.workers import Workers
+
+        list(Workers(2).map(lambda data: os.kill(os.getpid(), 9), [1], [()] * 2, [1] * 2))
+    """
+    command = [sys.executable, "-c", textwrap.dedent(script)]
+    ended = subprocess.run(command, env=os.environ | {"TMPDIR": str(tmp_path)}, capture_output=True)
+    assert ended.returncode == -signal.SIGKILL
+    wait_until(lambda: not list(tmp_path.iterdir()))

@@ -77,6 +77,7 @@ def observe(config: dict[str, Any], function: Callable[..., Any], *arguments: An
         stack.enter_context(_thread_pools(len(sys.modules))["openmp"].limit(limits=1))
         stack.enter_context(parallel_config("sequential"))
         stack.enter_context(config_context(**config))
+        stack.enter_context(np.errstate(all="warn", under="ignore"))  # as in a new process
         stack.callback(setattr, _THREAD, "heard", getattr(_THREAD, "heard", None))
         _THREAD.heard = heard = dict[str, None]()
         start = time.perf_counter()

@@ -10,7 +10,6 @@ from __future__ import annotations
 import importlib
 import os
 import pickle
-import shutil
 import signal
 import sys
 import threading
@@ -18,7 +17,7 @@ import time
 from concurrent.futures import BrokenExecutor, Future, ThreadPoolExecutor, wait
 from contextlib import suppress
 from functools import cache
-from multiprocessing import resource_tracker
+from multiprocessing import parent_process, resource_tracker
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
@@ -26,6 +25,7 @@ from uuid import uuid4
 
 import cloudpickle
 from joblib.externals.loky import ProcessPoolExecutor, process_executor
+from joblib.externals.loky.backend import resource_tracker as loky_tracker
 
 from biasvar.data.dataset import Dataset
 from biasvar.data.sources import is_installed, module_file
@@ -36,8 +36,9 @@ WAKE_SECONDS = 0.03  # in which workers that have loaded answer
 IDLE_SECONDS = 300  # as joblib's own workers
 _ONE_THREAD = {f"{name}_NUM_THREADS": "1" for name in ("OMP", "OPENBLAS", "MKL", "NUMBA")}
 
-# By the id of their parent, which a fork changes, and by their size. There is one at most.
-_idle: dict[tuple[int, int], ProcessPoolExecutor] = {}
+# Their parent's id, which a fork changes, their number, and the path that they import from.
+_Key = tuple[int, int, tuple[str, ...]]
+_idle: dict[_Key, ProcessPoolExecutor] = {}  # one at most
 _expiries: list[threading.Timer] = []
 
 
@@ -47,7 +48,7 @@ class Processes:
     deaths = (BrokenExecutor,)
 
     def __init__(self, size: int) -> None:
-        self.size, self._key = size, (os.getpid(), size)
+        self.size, self._key = size, (os.getpid(), size, tuple(sys.path))
         self.most_running = 2 * size  # that keeps all busy; more would be copies held in memory
         self._executor: ProcessPoolExecutor | None = None
         self._greeting: Future | None = None
@@ -75,7 +76,9 @@ class Processes:
     def _setting(self, data: Dataset) -> _Setting:
         """The data is written once, and each worker reads it once."""
         if self._sent is None or self._sent[0] is not data:
-            self._folder = self._folder or TemporaryDirectory(ignore_cleanup_errors=True)
+            if not self._folder:
+                self._folder = TemporaryDirectory(ignore_cleanup_errors=True)
+                loky_tracker.register(self._folder.name, "folder")  # removed even after `kill -9`
             write_data(data, file := Path(self._folder.name, uuid4().hex))
             if self._sent:
                 self._sent[1].file.unlink()
@@ -90,10 +93,13 @@ class Processes:
             executor.shutdown(kill_workers=True)
 
     def close(self) -> None:
+        if parent_process():  # such a process waits for its children before any exit hook runs
+            self.stop()
         if self._executor:
             _keep(self._key, self._executor)
         if self._folder:
             self._folder.cleanup()
+            loky_tracker.unregister(self._folder.name, "folder")
         self._executor = self._folder = self._sent = None
 
 
@@ -111,11 +117,11 @@ def _launch(size: int) -> ProcessPoolExecutor:
 
     with ThreadPoolExecutor(1) as thread:
         thread.submit(start).result()
-    _stop_idle_at_exit()
+    _stop_idle_at_exit(os.getpid())
     return executor
 
 
-def _keep(key: tuple[int, int], executor: ProcessPoolExecutor) -> None:
+def _keep(key: _Key, executor: ProcessPoolExecutor) -> None:
     stop_idle()
     _idle[key], expiry = executor, threading.Timer(IDLE_SECONDS, stop_idle)
     expiry.daemon = True
@@ -133,8 +139,8 @@ def stop_idle() -> None:
 
 
 @cache
-def _stop_idle_at_exit() -> None:
-    """loky waits for workers to load and to end, and does so before `atexit` hooks are called."""
+def _stop_idle_at_exit(process: int) -> None:
+    """Once in each `process`. loky waits for its workers before `atexit` hooks are called."""
     threading._register_atexit(stop_idle)  # type: ignore[attr-defined]
 
 
@@ -187,8 +193,6 @@ class _Worker:
             for file in list(self.data):
                 if not file.exists():
                     self.data.pop(file, None)
-        if self.study:
-            shutil.rmtree(self.study, ignore_errors=True)
         os._exit(0)
 
 

@@ -12,6 +12,7 @@ from collections.abc import Callable, Generator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from contextlib import closing
 from functools import partial
+from multiprocessing import current_process
 from threading import Event, Lock, Thread
 from typing import Any, TypeVar
 
@@ -39,6 +40,8 @@ class Workers:
 
     def __init__(self, n_jobs: int) -> None:
         cluster = None if n_jobs == 1 else Cluster.active()
+        if not cluster and current_process().daemon:  # which may have no children
+            n_jobs = 1
         self.cores = cpu_count() if cluster else effective_n_jobs(n_jobs)
         """On this machine."""
         self._pool = cluster or (Processes(self.cores) if self.cores > 1 else None)
