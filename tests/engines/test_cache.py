@@ -4,6 +4,7 @@ import sqlite3
 import subprocess
 import sys
 import textwrap
+import time
 
 import numpy as np
 import pytest
@@ -15,7 +16,8 @@ from sklearn.tree import DecisionTreeRegressor
 from biasvar import BiasvarError
 from biasvar.data.dataset import check_dataset
 from biasvar.data.learner import Learner
-from biasvar.engines import run
+from biasvar.data.sources import process_start
+from biasvar.engines import packages, run
 from biasvar.engines.run import Engine
 
 X = np.random.default_rng(0).normal(size=(60, 3))
@@ -140,6 +142,7 @@ def package(request, tmp_path, monkeypatch):
     monkeypatch.syspath_prepend(folder.parent)
 
     def forget():
+        monkeypatch.setattr(packages, "_STARTED", time.time())
         for name in [name for name in sys.modules if name.startswith("biasvar_test_")]:
             del sys.modules[name]
 
@@ -169,12 +172,55 @@ def test_a_change_to_a_module_in_memory_is_seen(study, package):
 
 def test_a_module_that_a_script_imports_as_it_fits_is_seen(study, package):
     folder, load = package
+    load()
     source = MODEL.replace("+ 4", "+ __import__('biasvar_test_other').VALUE")
     exec(source, cell := {"__name__": "__main__"})
     assert [study(cell["Model"]())[1] for _ in range(2)] == [6, 0]
     (folder.parent / "biasvar_test_other.py").write_text("VALUE = 10")
     load()
     assert study(cell["Model"]())[1] == 6
+
+
+def test_old_code_in_memory_is_not_kept_as_that_of_the_new_file(study, package):
+    folder, load = package
+    study(model := load())
+    time.sleep(0.05)  # file times are coarse
+    (folder / "late.py").write_text("VALUE = 10")
+    old, _, [warning] = study(model)
+    assert (set(np.ravel(old)), study(model)[1]) == ({3}, 0)
+    assert "biasvar_test_package have changed" in warning
+    importlib.reload(sys.modules["biasvar_test_package.late"])
+    assert set(np.ravel(study(model)[0])) == {12}
+    assert set(np.ravel(study(load())[0])) == {12}
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="/proc")
+def test_a_process_knows_when_it_started():
+    code = "import time; print(time.time())\n"
+    code += "from biasvar.data.sources import process_start; print(process_start())"
+    before = time.time()
+    first_line, start = map(float, subprocess.check_output([sys.executable, "-c", code]).split())
+    assert process_start() < before <= start + 0.01 <= first_line + 0.03
+
+
+@pytest.mark.parametrize("package", ["project"], indirect=True)
+@pytest.mark.parametrize(("use", "made"), [("near.VALUE", 0), ("vars(near)['VALUE']", 6)])
+def test_only_what_is_read_from_a_module_counts(study, package, use, made):
+    package[1]()
+    near = sys.modules["biasvar_test_package.near"]
+    exec(MODEL.replace("+ 4", f"+ {use}"), cell := {"__name__": "__main__", "near": near})
+    study(model := cell["Model"]())
+    near.UNRELATED = 1
+    assert study(model)[1] == made
+    near.VALUE = 10
+    assert study(model)[1] == 6
+
+
+def test_an_attribute_is_not_taken_for_a_module(study, package):
+    exec(MODEL.replace("level_", "biasvar_test_other"), cell := {"__name__": "__main__"})
+    study(cell["Model"]())
+    (package[0].parent / "biasvar_test_other.py").write_text("VALUE = 10")
+    assert study(cell["Model"]())[1] == 0
 
 
 def test_a_search_over_scipys_distributions_is_kept(study):

@@ -8,12 +8,14 @@ reverse.
 from __future__ import annotations
 
 import copy
+import dis
 import hashlib
 import io
 import sys
 import threading
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from functools import cache, cached_property
+from itertools import pairwise
 from types import ClassMethodDescriptorType, CodeType, FunctionType, ModuleType, SimpleNamespace
 from typing import Any
 
@@ -49,7 +51,7 @@ class Fingerprint(cloudpickle.Pickler):
         self.modules: set[str] = set()
         """Those whose classes and functions the things hold."""
         self.names: set[str] = set()
-        """The words in the user's code, among which is any module that it imports as it runs."""
+        """What the user's code imports as it runs, and its strings, which may name a module."""
         try:
             self.dump(things)
         except Exception as error:  # an object's own hooks can raise anything
@@ -71,7 +73,10 @@ class Fingerprint(cloudpickle.Pickler):
 
     def reducer_override(self, thing: Any) -> Any:
         if isinstance(thing, CodeType):  # without its file and lines, which a notebook changes
-            self.names.update(thing.co_names, (c for c in thing.co_consts if isinstance(c, str)))
+            self.names.update(c for c in thing.co_consts if isinstance(c, str))
+            self.names.update(
+                step.argval for step in dis.get_instructions(thing) if step.opname == "IMPORT_NAME"
+            )
             steps = thing.co_code, thing.co_exceptiontable, thing.co_consts, thing.co_names
             return _made_of(steps, thing.co_varnames, thing.co_argcount, thing.co_flags)
         if isinstance(thing, cached_property):
@@ -90,7 +95,7 @@ class Fingerprint(cloudpickle.Pickler):
     def _reduce_callable(self, thing: Any, own: bool) -> Any:
         if own and isinstance(thing, FunctionType):
             # cloudpickle takes a function whole if it can't be found by its name, as a copy can't.
-            twin = FunctionType(thing.__code__, thing.__globals__, closure=thing.__closure__)
+            twin = FunctionType(thing.__code__, _globals(thing), closure=thing.__closure__)
             vars(twin).update(vars(thing), defaults=(thing.__defaults__, thing.__kwdefaults__))
             return _made_of(thing.__code__, super().reducer_override(twin)[2])
         if isinstance(thing, _CACHED_FUNCTION):
@@ -108,6 +113,28 @@ def _made_of(*parts: Any) -> tuple[Any, ...]:
 
 def _members(thing: type | ModuleType) -> dict[str, Any]:
     return {name: value for name, value in vars(thing).items() if name not in _BOOKKEEPING}
+
+
+def _globals(function: FunctionType) -> dict[str, Any]:
+    """Its globals. An own module that it uses only as `config.NAME` keeps just those names."""
+    uses, narrowed = list(_global_uses(function.__code__)), dict(function.__globals__)
+    for name in dict(uses):
+        if type(module := narrowed.get(name)) is ModuleType and is_own(module.__name__):
+            attributes = [attribute for used, attribute in uses if used == name]
+            if all(attribute in vars(module) for attribute in attributes):
+                narrowed[name] = part = ModuleType(module.__name__)
+                vars(part).update({each: vars(module)[each] for each in attributes})
+    return narrowed
+
+
+def _global_uses(code: CodeType) -> Iterator[tuple[str, str]]:
+    """Each name that may be a global, and the attribute that is read from it at once, or ""."""
+    for step, after in pairwise(dis.get_instructions(code)):
+        if "GLOBAL" in step.opname or step.opname == "LOAD_NAME":
+            yield step.argval, after.argval if after.opname in ("LOAD_ATTR", "LOAD_METHOD") else ""
+    for inner in code.co_consts:
+        if isinstance(inner, CodeType):
+            yield from _global_uses(inner)
 
 
 def _identity(*things: Any) -> Hashable:

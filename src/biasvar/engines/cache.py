@@ -69,6 +69,11 @@ class Cache:
             except (UnreadableError, OSError) as error:
                 self._known[thing] = None
                 self._problems[f"The cache was not used, as a change can't be seen: {error}"] = None
+            for package in self._sources.changed:
+                self._problems[
+                    f"The files of {package} have changed since Python started, so the cache "
+                    "keeps these fits only for this session. Restart Python to keep them for good."
+                ] = None
         return self._known[thing]
 
     def read(self, key: str) -> tuple[NDArray, list[str]] | None:

@@ -11,8 +11,12 @@ from functools import cache
 from importlib.machinery import all_suffixes
 from importlib.util import find_spec
 from pathlib import Path
+from uuid import uuid4
 
-from biasvar.data.sources import is_installed, module_file
+from biasvar.data.sources import has_changed, is_installed, module_file, process_start
+
+_STARTED = process_start()
+_MARKS: dict[int, tuple[object, bytes]] = {}  # each holds its spec, so that the id stays its own
 
 
 class Packages:
@@ -20,6 +24,8 @@ class Packages:
 
     def __init__(self) -> None:
         self._read, self._imports = cache(self._read_package), cache(_imports)
+        self.changed: set[str] = set()
+        """The packages whose code in memory may be older than their files."""
 
     def digest(self, modules: Iterable[str], names: Iterable[str]) -> bytes:
         """Of the whole package of each module, of those that it imports, and of any in `names`.
@@ -33,13 +39,23 @@ class Packages:
             if (package := waiting.pop().split(".")[0]) not in digests:
                 digests[package], imports = self._read(package)
                 waiting |= imports
-        return b"".join(digests[package] for package in sorted(digests))
+        imported = sorted(name for name in list(sys.modules) if digests.get(name.split(".")[0]))
+        changed = {name.split(".")[0] for name in imported if has_changed(name, since=_STARTED)}
+        self.changed |= changed
+        marks = map(_mark, imported if changed else ())
+        return b"".join([*(digests[package] for package in sorted(digests)), *marks])
 
     def _read_package(self, package: str) -> tuple[bytes, set[str]]:
         files = _files(package)
         own = (self._imports(file) for file in files if not is_installed(str(file)))
         total = hashlib.sha256(b"".join(map(_digest, files)))
         return total.digest() if files else b"", set().union(*own)
+
+
+def _mark(module: str) -> bytes:
+    """What no other process has, nor this one after a reload, which makes a new spec."""
+    spec = getattr(sys.modules.get(module), "__dict__", {}).get("__spec__")
+    return _MARKS.setdefault(id(spec), (spec, uuid4().bytes))[1]
 
 
 def _files(package: str) -> list[Path]:

@@ -8,6 +8,7 @@ so they wait a while for the next study.
 from __future__ import annotations
 
 import importlib
+import math
 import os
 import pickle
 import signal
@@ -15,7 +16,6 @@ import sys
 import threading
 import time
 from concurrent.futures import BrokenExecutor, Future, ThreadPoolExecutor, wait
-from contextlib import suppress
 from functools import cache
 from multiprocessing import parent_process, resource_tracker
 from pathlib import Path
@@ -28,7 +28,7 @@ from joblib.externals.loky import ProcessPoolExecutor, process_executor
 from joblib.externals.loky.backend import resource_tracker as loky_tracker
 
 from biasvar.data.dataset import Dataset
-from biasvar.data.sources import is_installed, module_file
+from biasvar.data.sources import has_changed, is_installed, module_file
 from biasvar.engines.isolation import Finished
 from biasvar.engines.parcels import Task, UnsentError, read_data, sending, write_data
 
@@ -179,11 +179,10 @@ class _Worker:
     def _may_be_stale(self) -> bool:
         """Whether it has imported a module of the user's own, or one that has changed since."""
         for name in list(sys.modules):
-            with suppress(OSError, TypeError):  # some have no file
-                status = os.stat(file := module_file(name) or "")  # noqa: PTH116
-                is_own = name not in self.first_modules and not is_installed(file)
-                if is_own or max(status.st_mtime, status.st_ctime) > self.born:
-                    return True
+            # A module with no real file, such as `torch.ops`, never counts as changed.
+            is_library = name in self.first_modules or is_installed(str(module_file(name)))
+            if has_changed(name, since=self.born if is_library else -math.inf):
+                return True
         return False
 
     def watch(self, parent: int) -> None:
