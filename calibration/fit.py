@@ -3,7 +3,8 @@
     python calibration/simulate.py    # once
     python calibration/fit.py
 
-Each group of constants is moved until its score stops falling. Then each constant's term is taken
+From today's values, or all halved or doubled with --start, each group of constants is moved until
+its score stops falling. Then each constant's term is taken
 out in turn, to show what it is worth. Every fourth setting is held out from the search.
 """
 
@@ -13,27 +14,33 @@ from dataclasses import replace
 import numpy as np
 from scores import Tables
 
-from biasvar.stats.constants import CALIBRATED
+from biasvar.stats.constants import CALIBRATED, Constants
 
 NEVER = 1e9
 # For each score: the constants that it sets, each with the value that takes its term out.
 GROUPS = {
-    "terms": {"clarity": NEVER, "optimism": 0, "trend_doubt": 0, "overlap_doubt": 0},
+    "terms": {"clarity": NEVER, "stiff_clarity": 0, "coupling": 0, "overlap_doubt": 0},
     "intervals": {
+        "trend_doubt": 0,
         "shared_rows": 0,
         "stiff_doubt": 0,
         "stiff_power": 0,
         "net_doubt": 0,
     },
-    "intervals_of_few_fits": {},
-    "forecasts": {"recency": 1, "floor_power": 0, "stiffness": 0, "peak_slope": NEVER},
+    "intervals_of_few_fits": {"unmeasured_bend": 0},
+    "forecasts": {
+        "recency": 1,
+        "floor_power": 0,
+        "stiffness": 0,
+        "peak_rise": NEVER,
+    },
     "forecast_intervals": {"gain_doubt": 0, "law_doubt": 0, "slope_doubt": 0},
     "gains": {"rival_slope": 0},
     "gain_intervals": {"shared_fits": 1, "rival_doubt": 0},
 }
 HELD_OUT = 4
-STEPS = (1.4, 1.15)
-LEAST_FALL = 2e-4  # of the score; a smaller one would only chase noise along a flat direction
+STEPS = (1.4, 1.15, 1.15)
+LEAST_FALL = 1e-3  # of the score; a smaller one would only chase noise along a flat direction
 
 
 def searched(score, constants, names):
@@ -70,8 +77,10 @@ def worth(cases, without):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", default="", help="the groups whose name has this word")
+    parser.add_argument("--start", type=float, default=1, help="a factor on every constant")
     args = parser.parse_args()
-    constants, tables = CALIBRATED, Tables(CALIBRATED)
+    tables = Tables(CALIBRATED)
+    constants = Constants(**{name: args.start * now for name, now in vars(CALIBRATED).items()})
     for group, off in GROUPS.items():
         if args.only not in group:
             continue

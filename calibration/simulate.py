@@ -1,6 +1,6 @@
 """Record what biasvar's fits predict on random tables, beside the truth by brute force.
 
-    python calibration/simulate.py [--settings 240] [--jobs 2]
+    python calibration/simulate.py [--settings 280] [--jobs 2]
 
 Each setting becomes one file in calibration/runs/, and a stopped run goes on where it was. The
 files don't depend on the constants, so they are needed again only if the plans change.
@@ -24,7 +24,7 @@ from biasvar.studies.measure import recorded, stages
 from biasvar.studies.table import TableStudy
 
 RUNS = Path(__file__).parent / "runs"
-SETTINGS, TABLES, TEST_ROWS = 240, 3, 6_000
+SETTINGS, TABLES, TEST_ROWS = 280, 3, 6_000
 
 
 def refits(case, model, n, fits, X):

@@ -26,8 +26,10 @@ SHAPES = {
     "network": 0.15,
 }
 # Those shapes are soon learnt, and their curves level off. Most real tables have detail at every
-# scale and go on improving with rows, so all settings from this number on are like that.
-FIRST_ROUGH = 140
+# scale and go on improving with rows, so a second run of settings is like that.
+ROUGH = range(140, 240)
+# Least squares near its interpolation peak is rare there, yet errs most, so it has a third.
+NEAR_PEAK = range(240, 280)
 LEARNERS = 4  # in a setting. They get the same tables, so each pair of them is a remedy's trial
 
 
@@ -40,10 +42,13 @@ def pick(rng, options):
 class World:
     """Inputs of mixed kinds, a truth of some shape, and noise of some size and law."""
 
-    def __init__(self, rng, n, loss, rough):
-        self.shape, self.loss = "rough" if rough else pick(rng, SHAPES), loss
+    def __init__(self, rng, n, loss, shape=None, columns=None):
+        self.shape, self.loss = shape or pick(rng, SHAPES), loss
+        rough = self.shape == "rough"
         self.classes = pick(rng, {2: 0.7, 3: 0.2, 5: 0.1}) * (loss in ("brier", "log", "zero_one"))
-        if self.shape == "wide":  # on either side of where least squares interpolates
+        if columns:
+            self.d = columns
+        elif self.shape == "wide":  # on either side of where least squares interpolates
             self.d = min(round(n * pick(rng, [0.15, 0.3, 0.42, 0.55, 0.7, 1.4, 2])), 560)
         elif rough:
             self.d = pick(rng, [3, 4, 6, 8, 12])
@@ -214,7 +219,13 @@ class Setting:
 
 def setting(number):
     rng = np.random.default_rng([2027, number])
+    if number in NEAR_PEAK:
+        n = pick(rng, [120, 200, 320])
+        share = pick(rng, [0.45, 0.5, 0.6, 0.65, 0.72, 1.25, 1.5, 1.9])
+        world = World(rng, n, "squared", "wide", round(n * share))
+        models = [linear_model.LinearRegression(), linear_model.Ridge(pick(rng, [0.3, 3, 30]))]
+        return Setting(world, n, "squared", models)
     n, loss = pick(rng, ROWS), pick(rng, LOSSES)
-    world = World(rng, n, loss, rough=number >= FIRST_ROUGH)
+    world = World(rng, n, loss, "rough" if number in ROUGH else None)
     models = learners(world, n, rng)
     return Setting(world, n, loss, [models[i] for i in rng.permutation(len(models))[:LEARNERS]])

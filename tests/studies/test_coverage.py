@@ -72,6 +72,15 @@ def test_least_squares(d, fits):
     assert not term_faults(results, least_squares(200, d))
 
 
+@pytest.mark.parametrize("fits", [10, 15])
+def test_a_steady_model_on_a_test_set(fits):
+    world, results = worlds.linear(10), []
+    for seed in range(TABLES):
+        rows, test = world.sample(600, seed), world.sample(600, TABLES + seed)
+        results.append(bv.decompose(LinearRegression(), *rows, test=test, fits=fits))
+    assert not term_faults(results, least_squares(600, 10))
+
+
 def test_these_tests_notice_wrong_doubts(lines):
     def with_doubts(factor):
         names = [f.name for f in fields(CALIBRATED) if "doubt" in f.name or "shared" in f.name]
@@ -81,7 +90,8 @@ def test_these_tests_notice_wrong_doubts(lines):
 
     assert with_doubts(1) == "{}"
     assert "too wide" in with_doubts(10)
-    assert "hold" in with_doubts(0.01)
+    narrow = [bv.Estimate.around(one.terms.loss.value, one.terms.loss.margin / 3) for one in lines]
+    assert "hold" in str(faults(narrow, least_squares(200, 40)["loss"]))
 
 
 def test_forecast_of_least_squares(lines):

@@ -25,7 +25,8 @@ def test_forecast_of_least_squares():
     assert np.diff([found.margin for found in ahead]).min() >= -1e-12
     needed = curve.rows_needed(ahead[2].value)
     assert needed.low <= needed.value == pytest.approx(1600, rel=0.02)
-    assert str(curve.rows_needed(0.3)) == "not reachable with more rows"
+    assert not curve.rows_needed(0.9).reachable  # the noise is 1
+    assert str(curve.rows_needed(0.01)) == "not reachable with more rows"
 
 
 def test_chosen_sizes():
@@ -142,3 +143,22 @@ def test_a_rising_train_loss_is_a_floor_under_the_forecast():
 
     curve = bv.learning_curve(MemorizesFewRows(), *worlds.linear(5).sample(400, 0))
     assert curve.forecast(10_000).value > 0.9 * curve.table["train_loss"].iloc[-1]
+
+
+class NeedsRows(DecisionTreeRegressor):
+    def fit(self, X, y):
+        if len(X) < 170:
+            raise ValueError("too few rows")
+        return super().fit(X, y)
+
+
+def test_a_curve_that_could_not_be_measured_is_not_called_flat():
+    curve = bv.learning_curve(NeedsRows(), *bv.worlds.friedman().sample(400, 0), n_jobs=1)
+    assert curve.rows_needed(0.85 * curve.forecast(400).value).reachable
+
+
+def test_a_future_without_weight_is_refused():
+    X, y = bv.worlds.friedman().sample(100, 0)
+    rows = {"time": np.arange(100), "sample_weight": 1.0 * (np.arange(100) < 70)}
+    with pytest.raises(bv.BiasvarError, match="weight of 0"):
+        bv.learning_curve(DecisionTreeRegressor(), X, y, **rows)

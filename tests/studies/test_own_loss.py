@@ -105,6 +105,12 @@ def test_a_world_states_no_noise_where_its_mean_is_not_the_best_prediction():
     assert "noise is unknown" in upper.notes[0]
 
 
+def test_a_world_with_targets_outside_its_range_is_refused():
+    world = bv.World(lambda X: np.full(len(X), 12), np.arange(30.0), "counts")
+    with pytest.raises(bv.BiasvarError, match="a count of 0"):
+        bv.simulate(LinearRegression(), world, loss=Gamma(), fits=3)
+
+
 def test_absolute_noise_of_counts_is_around_their_median():
     world = bv.World(lambda X: np.full(len(X), 0.5), np.arange(30.0), "counts")
     result = bv.simulate(LinearRegression(), world, loss="absolute", fits=3)
@@ -121,6 +127,11 @@ class Signed(bv.Loss):
         return (predictions - y)[..., 0]
 
 
+class Misses(bv.Loss):
+    def __call__(self, predictions, y):
+        return (abs(predictions - y) > 0.3).mean(axis=-1)
+
+
 class Costs(MyBrier):
     output = "labels"
 
@@ -130,6 +141,7 @@ class Costs(MyBrier):
     [
         (Total(), "one loss for each row"),
         (Signed(), "from 0 to"),
+        (Misses(), "convex"),
         (Costs(), "labels have no mean"),
         (Gamma, "an instance"),
         (metrics.mean_squared_error, "subclass of biasvar.Loss"),

@@ -11,20 +11,20 @@ from biasvar.stats.terms import Terms
 from biasvar.studies.regime import regime
 
 
-def bowl(d, depth):
-    """A line can't follow the square: its bias is 2 depth², beside a noise of 1."""
-    return bv.World(lambda X: X[:, 0] + depth * X[:, 1] ** 2, worlds.linear(d).x, 1.0)
+def wave(d):
+    """A line can't follow the wave: its bias is 2, beside a noise of 1."""
+    return bv.World(lambda X: X[:, 0] + 2 * np.sin(3 * X[:, 1]), worlds.linear(d).x, 1.0)
 
 
 @pytest.mark.parametrize(
     ("model", "world", "n", "options", "expected"),
     [
         (KNeighborsRegressor(1), worlds.linear(1), 300, {}, "high_variance"),
-        (LinearRegression(), bowl(2, 1), 300, {}, "high_bias"),
-        (LinearRegression(), bowl(60, 0.8), 240, {"noise": 1.0}, "high_bias_and_variance"),
+        (LinearRegression(), wave(2), 300, {}, "high_bias"),
+        (LinearRegression(), wave(110), 300, {"noise": 1.0}, "high_bias_and_variance"),
         (LinearRegression(), worlds.linear(3), 400, {}, "near_noise_floor"),
         (LinearRegression(), worlds.linear(3), 1_500, {"noise": 1.0}, "near_noise_floor"),
-        (LinearRegression(), bowl(2, 1), 300, {"target_loss": 6}, "acceptable"),
+        (LinearRegression(), wave(2), 300, {"target_loss": 6}, "acceptable"),
     ],
 )
 @pytest.mark.parametrize("seed", [0, 1])

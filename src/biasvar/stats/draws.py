@@ -25,7 +25,7 @@ def value(draws: Floats) -> Floats:
     return draws[..., :1]
 
 
-def variance(draws: Floats) -> Floats:
+def error_variance(draws: Floats) -> Floats:
     return draws.var(axis=-1, keepdims=True)
 
 
@@ -44,7 +44,7 @@ def _normal(source: Source, draws: int) -> Floats:
 def belief(draws: Floats, clarity: float, expected: Floats | float = 0.0) -> Floats:
     """From 0 to 1: how far a quantity, and any `expected` size, stands out from its error."""
     signal = value(draws) ** 2 + expected**2
-    return signal / (signal + clarity * variance(draws) + 1e-12)
+    return signal / (signal + clarity * error_variance(draws) + 1e-12)
 
 
 def log_slope(curve: dict[int, Floats], a: int, b: int) -> Floats:

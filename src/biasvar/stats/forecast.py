@@ -72,9 +72,10 @@ def remaining(full: FullSize, times: Floats | float) -> Floats:
         1 - belief(unexplained, constants.clarity)
     )
 
-    # A curve that plunges at its end is past an interpolation peak, and can't be continued. But
-    # there the variance's share falls as 1 / rows.
-    peak = np.clip(value(-full.slope - slope) / constants.peak_slope - 1, 0, 1)
+    # Where the share rises to outweigh the loss's fall, an interpolation peak is near. No curve can
+    # be continued there, but beyond the peak the share falls as 1 / rows.
+    rise = value(log_slope(shares, small, n)) * (value(shares[n]) > value(slope))
+    peak = np.clip(rise / constants.peak_rise - 1, 0, 1)
     now, later = shares[n], shares[n] * times ** -np.maximum(decay, peak)
     fixed = (1 - now) / (1 - later) if power == 1 else np.sqrt(1 - now + later)
 

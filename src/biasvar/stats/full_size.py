@@ -15,14 +15,14 @@ from scipy.special import expit, logit
 
 from biasvar.arrays import Floats
 from biasvar.stats.constants import CALIBRATED, Constants
-from biasvar.stats.draws import belief, doubt, log_slope, value, variance
+from biasvar.stats.draws import belief, doubt, error_variance, log_slope, value
 from biasvar.stats.layout import SWAPPED, Role
 from biasvar.stats.means import Means
 
 # Bounds that keep the formulas finite beside an interpolation peak, where the odds are endless.
 MOST_SHARE = 0.97
 STEEPEST = 2.0  # of the loss against the size, on logarithmic scales
-UNKNOWN_SLOPE = 0.5  # this doubt reaches to a loss that falls as 1 / rows
+UNKNOWN_SLOPE = 0.25  # half-way between a flat curve and one that falls with the root of the rows
 UNKNOWN_ODDS = 2.0  # this doubt leaves the share anywhere from 2% to 98%
 
 
@@ -112,11 +112,12 @@ def _odds(share: Floats) -> Floats:
 def _carried_loss(means: Means, constants: Constants) -> _Curve:
     n, top, losses = means.n_train, means.top, means.loss
     down = [top, *means.sizes_of(Role.HALF, Role.SMALL)]
-    slopes = [log_slope(losses, a, b) for b, a in pairwise(down)] or [0 * losses[top]]
+    slopes = [log_slope(losses, a, b) for b, a in pairwise(down)]
+    slopes = slopes or [np.full_like(losses[top], -UNKNOWN_SLOPE)]
     slope, bend = np.clip(slopes[0], -STEEPEST, 0), value(slopes[0] - slopes[-1])
     if len(near := means.sizes_of(Role.LARGE, Role.FULLEST)) == 1:
-        doubts = {1: UNKNOWN_SLOPE, 2: constants.trend_doubt * np.abs(value(slope)), 3: 0.0}
-        return _Curve(losses[top] * (n / top) ** slope, slope, doubts[len(down)], bend)
+        unconfirmed = np.abs(value(slope)) * (len(slopes) == 1)  # it could be flat, or twice this
+        return _Curve(losses[top] * (n / top) ** slope, slope, unconfirmed, bend)
     # Beside an interpolation peak, 1 / loss is linear in 1 / size. Elsewhere that does no harm.
     large = near[0]
     rise = (1 - losses[top] / losses[large]) * (1 / top - 1 / n) / (1 / large - 1 / top)
@@ -141,14 +142,17 @@ def _by_trend(
     if not (sizes := [size for size in means.sizes_of(Role.HALF, Role.SMALL) if size in odds]):
         return None
     half, reach = sizes[0], np.log(means.n_train / sizes[0])
-    slope = constants.optimism * log_slope(means.optimism, half, means.top)
+    slope = constants.coupling * log_slope(means.optimism, half, means.top)
     level = odds[half]
     if len(sizes) == 2:
         small, span = odds[sizes[1]], np.log(half / sizes[1])
         beyond = (level - small) / span - slope
-        slope = slope + belief(beyond, constants.clarity) * beyond
+        # The less a learner memorizes, the more of its odds is the luck of a few fits.
+        clarity = constants.clarity + constants.stiff_clarity * (1 - means.optimism[half])
+        slope = slope + belief(beyond, clarity) * beyond
         level = (level + small + slope * span) / 2
-    slope_doubt = constants.trend_doubt * np.hypot(value(slope), curve.bend)
+    bend = curve.bend if len(sizes) == 2 else constants.unmeasured_bend
+    slope_doubt = constants.trend_doubt * np.hypot(value(slope), bend)
     slope = np.clip(slope, -1, 1)  # a variance falls no faster than 1 / rows
     return _Route(level + slope * reach, slope_doubt * reach, slope)
 
@@ -178,7 +182,7 @@ def _weighed(a: _Route | None, b: _Route | None) -> _Route | None:
     """Each by its precision. Disagreement between them adds to the doubt."""
     if a is None or b is None:
         return a or b
-    errors = [variance(route.odds) + route.doubt**2 + 1e-12 for route in (a, b)]
+    errors = [error_variance(route.odds) + route.doubt**2 + 1e-12 for route in (a, b)]
     weight = errors[1] / sum(errors)
     disagreement = weight * (1 - weight) * value(a.odds - b.odds) ** 2
     doubts = (weight * a.doubt) ** 2 + ((1 - weight) * b.doubt) ** 2 + disagreement

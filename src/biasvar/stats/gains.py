@@ -28,6 +28,7 @@ class Pairing:
 
     estimates: Estimates
     constants: Constants = CALIBRATED
+    """For the gains alone. The estimates have their own."""
 
     @cached_property
     def _large(self) -> FitSet:

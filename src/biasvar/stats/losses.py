@@ -43,9 +43,10 @@ class LossStyle:
 class Loss(ABC):
     """A loss for each row. Subclass it to give a study your own, as `loss=`.
 
-    Only `__call__` is needed. The central prediction is the refits' mean, so the variance is what
-    an endless ensemble of refits would win. To take that mean in another space, such as that of
-    logarithms, give `encode` and `decode`; `__call__` then gets its predictions encoded.
+    Only `__call__` is needed, and it must be convex. The central prediction is the refits' mean,
+    so the variance is what an endless ensemble of refits would win. To take that mean in another
+    space, such as that of logarithms, give `encode` and `decode`; `__call__` then gets its
+    predictions encoded.
     """
 
     name: ClassVar[str]

@@ -13,7 +13,8 @@ from biasvar.stats.layout import Role
 from biasvar.stats.record import Record
 from biasvar.stats.tally import RowSums
 
-LEAST_OPTIMISM = 0.05
+MOST_ERROR = 3.0  # relative. Only a mean near 0 of values on both sides of 0 has more
+LEAST_OPTIMISM = 0.03  # at the full size, where train and test loss are of different rows
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,6 +60,7 @@ def means_of(record: Record) -> Means:
     means = sample.mean(rows)
     means = np.maximum(means, 1e-12 * means.max() + 1e-150)
     pulls = sample.influence(rows) / means
+    pulls /= np.maximum(np.linalg.norm(pulls, axis=0) / MOST_ERROR, 1)
     covariance = pulls.T @ pulls
     root = matrix_root(covariance) * quantile(sample.units) / 1.96
     normal = np.random.default_rng(1).standard_normal((len(sums), DRAWS))
@@ -89,5 +91,6 @@ def _optimism(record: Record, size: int) -> Floats:
     test = tally.loss.means if same_rows is None else tally.loss.means[same_rows]
     ratio = tally.train.means.mean() / (test.mean() or 1) if tally.train.reached.any() else 1
     # On other rows, a small difference between the two losses may be only that between the rows.
-    least = LEAST_OPTIMISM if same_rows is None else 1e-4
+    # A learner with so little optimism has a fixed capacity, so it is taken to fall as 1 / rows.
+    least = min(LEAST_OPTIMISM * record.n_train / size, 1) if same_rows is None else 1e-4
     return np.maximum([1 - np.sqrt(np.clip(ratio, 0, 1))], least)

@@ -46,7 +46,7 @@ def decompose_predictions(
         loss: `"squared"`, `"absolute"`, `"poisson"`, `"log"`, `"brier"`, `"zero_one"` or a `Loss`.
         truth: The best possible predictions, in the form of one fit's, to tell bias from noise.
     """
-    measure, raw = check_loss(loss), np.asarray(predictions)
+    loss, raw = check_loss(loss), np.asarray(predictions)
     if raw.ndim not in (2, 3) or min(raw.shape[:2]) < 2:
         raise BiasvarError(
             f"predictions has shape {raw.shape}. Give (fits, rows) or (fits, rows, outputs), "
@@ -55,8 +55,8 @@ def decompose_predictions(
     fits, size = raw.shape[:2]
     y = check_length(y, "y", size, "predictions")
     check_length(raw.swapaxes(0, 1), "predictions", size)
-    classes = _classes(raw, y, measure) if measure.is_for_classes else None
-    stack = _encoded(raw, measure, classes, "predictions")
+    classes = _classes(raw, y, loss) if loss.is_for_classes else None
+    stack = _encoded(raw, loss, classes, "predictions")
     target = (
         check_numbers(y, "y", "For classes, use loss='brier', 'log' or 'zero_one'.").reshape(
             size, -1
@@ -67,14 +67,14 @@ def decompose_predictions(
     best = None
     if truth is not None:
         known = check_length(truth, "truth", size, "predictions")
-        best = _encoded(known[None], measure, classes, "truth")[0]
+        best = _encoded(known[None], loss, classes, "truth")[0]
     if target.shape != stack.shape[1:] or (best is not None and best.shape != target.shape):
         raise BiasvarError(
             "predictions, y and truth have different numbers of outputs. Match them."
         )
-    check_targets(measure, target)
-    if not np.isfinite(measure(stack, target)).all():
-        raise BiasvarError(f"loss={measure!r} is not finite for some predictions. Change those.")
+    check_targets(loss, target)
+    if not np.isfinite(loss(stack, target)).all():
+        raise BiasvarError(f"loss={loss!r} is not finite for some predictions. Change those.")
 
     kind, n_train, overlap, rows = _origin(trained_on, fits), 0, 0.0, np.arange(size)
     if kind is None:
@@ -83,14 +83,14 @@ def decompose_predictions(
         if kind != "seeds" and all(indices.max() < size for indices in sets):
             stack, rows = _left_out(stack, sets)
     target, best = target[rows], None if best is None else best[rows]
-    split = decompose_stack(measure, stack, [(1, target)], Sample.of(len(rows)), best)
-    terms, notes, losses = split.terms, [], measure(stack, target)
+    split = decompose_stack(loss, stack, [(1, target)], Sample.of(len(rows)), best)
+    terms, notes, losses = split.terms, [], loss(stack, target)
     if kind == "overlapping_sets":
         terms = _allowing_for(overlap, terms)
         notes.append(f"The training sets share {overlap:.0%} of their rows, which hides variance.")
-    clipped = losses[measure.clipped(stack, target)].sum() / (losses.sum() or 1)
+    clipped = losses[loss.clipped(stack, target)].sum() / (losses.sum() or 1)
     return decomposition(
-        measure,
+        loss,
         terms,
         split.rows,
         target,

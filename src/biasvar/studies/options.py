@@ -75,6 +75,12 @@ def check_targets(loss: Loss, y: Floats) -> None:
             f"{loss!r} is {losses[at]:g} for the target {y[at[1]]} and the prediction "
             f"{guesses[at]}. A loss is finite, from 0 to its `most`. Change it, or drop such rows."
         )
+    middle = loss(loss.encode(guesses, y.shape[1]).mean(axis=0), y)
+    if np.mean(middle > losses.mean(axis=0) * (1 + 1e-6) + 1e-12) > 0.01:
+        raise BiasvarError(
+            f"Under {loss!r} the mean of two predictions can be worse than they are on average, "
+            "so it is no central prediction. Give a convex loss, or an `encode` that makes it one."
+        )
 
 
 @dataclass(frozen=True, kw_only=True)

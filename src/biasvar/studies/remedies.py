@@ -40,14 +40,14 @@ def try_remedies(study: TableStudy, measured: Measurement, floor: float) -> Tria
     if measured.estimates.is_flawless:
         return Trials()
     terms = measured.estimates.terms
-    spread = terms.spread.value / terms.loss.value
+    spread_share = terms.spread.value / terms.loss.value
     own = [
         change
         for change in changes(measured.learner.template)
-        if spread > LEAST_VARIANCE or change.kind not in ("regularize", "bagging")
+        if spread_share > LEAST_VARIANCE or change.kind not in ("regularize", "bagging")
     ]
     gains = Race(study, measured).run(own[:MOST_CHANGES], _rivals(study, measured))
-    if spread > BAGGING_VARIANCE:
+    if spread_share > BAGGING_VARIANCE:
         gains += try_bagging(study, measured)
 
     cures = (

@@ -88,6 +88,11 @@ class TableStudy(Study):
         """The rows of a test set have no weights."""
         weights = self.data.weights if rows[0] < self.data.n else None
         own = np.ones(len(rows)) if weights is None else weights[rows]
+        if not own.any():
+            raise BiasvarError(
+                "All the rows that would train or test the model have a weight of 0. Leave rows "
+                "without weight out, so that the split is made among the others."
+            )
         return Targets(self.data.targets(rows), own, clusters)
 
     def _predicts_classes(self, learner: Learner, X: Any, y: Any) -> bool:

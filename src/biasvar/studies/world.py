@@ -125,6 +125,12 @@ class WorldStudy(Study):
         worked = np.array([raw is not None for raw in refits.raw])
         stack = self.encode(np.array([raw for raw in refits.raw if raw is not None]))
         outcomes = self.world.outcomes(self.X_test, quadratic=loss.is_quadratic)
+        with np.errstate(all="ignore"):
+            if not np.isfinite(loss.expected(stack[0], outcomes)).all():
+                raise BiasvarError(
+                    f"loss={loss!r} is not finite for some targets that this world can give, such "
+                    "as a count of 0. Use another loss or world."
+                )
         best = loss.best(truth, outcomes)
         split = decompose_stack(loss, stack, outcomes, self.sample, best)
         clipped = sum((loss(p, truth) * loss.clipped(p, truth)).mean() for p in stack)
