@@ -1,3 +1,5 @@
+from contextlib import closing
+
 import numpy as np
 import pytest
 
@@ -37,8 +39,9 @@ def agreement(plan):
     def check(shortcut, models, data, output="values", kind="blocks", atol=1e-8, count=6):
         batch = Batch(data, output, [Learner(model) for model in models], plan(data, kind, count))
         families = shortcut.families(batch)
-        outcomes = shortcut.solve(batch, families, Workers(2)) if families else ()
-        fast = {(i, j): predictions for i, j, predictions, _ in outcomes}
+        with closing(Workers(2)) as workers:
+            outcomes = shortcut.solve(batch, families, workers) if families else ()
+            fast = {(i, j): predictions for i, j, predictions, _ in outcomes}
         for i, j, expected, _ in general(batch, Workers(1)) if fast else ():
             if (i, j) in fast:
                 assert fast[i, j].shape == expected.shape
