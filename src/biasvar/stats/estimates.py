@@ -14,13 +14,11 @@ from biasvar.stats.constants import CALIBRATED, Constants
 from biasvar.stats.draws import summarize
 from biasvar.stats.full_size import FullSize, at_full_size
 from biasvar.stats.intervals import Estimate, Sample
-from biasvar.stats.layout import Role
+from biasvar.stats.layout import NEAR_FULL, Role
 from biasvar.stats.means import means_of
 from biasvar.stats.record import Record
 from biasvar.stats.tally import RowSums
 from biasvar.stats.terms import RowTerms, Terms
-
-NEAR_FULL = Role.LARGE, Role.FULLEST
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,7 +74,7 @@ class Estimates:
         record = self.record
         if size in record.tallies:
             return _measured_train_loss(record, size)
-        top = record.sizes(*NEAR_FULL)[-1]
+        top = self.full.means.top
         last, step = _measured_train_loss(record, top), 0.0
         if lower := [n for n in record.sizes(Role.SMALL, Role.HALF, Role.LARGE) if n < top]:
             rise = last.value - _measured_train_loss(record, lower[-1]).value
@@ -86,8 +84,7 @@ class Estimates:
     @property
     def last_step(self) -> float:
         """How far the loss was carried down from the largest measured size."""
-        losses, top = self.full.losses, self.record.sizes(*NEAR_FULL)[-1]
-        return float(losses[top][0] - losses[self.record.n_train][0])
+        return float(self.full.losses[self.full.means.top][0] - self.full.loss[0])
 
     @property
     def clipped_share(self) -> float:

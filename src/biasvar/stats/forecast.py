@@ -65,7 +65,8 @@ def remaining(full: FullSize, times: Floats | float) -> Floats:
     # is its sign, provided that it explains the whole fall of the loss.
     power = means.power  # loss ** power = bias_plus_noise ** power + spread ** power
     shares = {m: np.minimum(full.spread_share(m) ** power, MOST_SHARE) for m in (small, half, n)}
-    decay = np.clip(-value(log_slope(shares, small, n)), 0, 1)
+    trend = value(log_slope(shares, small, n))
+    decay = np.clip(-trend, 0, 1)
     explained = value(log_slope({m: 1 - share for m, share in shares.items()}, half, n)) / power
     unexplained = np.maximum(recent - np.maximum(explained, 0), recent - value(recent))
     stiff = np.minimum(constants.stiffness * decay, 1) * (
@@ -74,7 +75,7 @@ def remaining(full: FullSize, times: Floats | float) -> Floats:
 
     # Where the share rises to outweigh the loss's fall, an interpolation peak is near. No curve can
     # be continued there, but beyond the peak the share falls as 1 / rows.
-    rise = value(log_slope(shares, small, n)) * (value(shares[n]) > value(slope))
+    rise = trend * (value(shares[n]) > value(slope))
     peak = np.clip(rise / constants.peak_rise - 1, 0, 1)
     now, later = shares[n], shares[n] * times ** -np.maximum(decay, peak)
     fixed = (1 - now) / (1 - later) if power == 1 else np.sqrt(1 - now + later)

@@ -16,7 +16,7 @@ from scipy.special import expit, logit
 from biasvar.arrays import Floats
 from biasvar.stats.constants import CALIBRATED, Constants
 from biasvar.stats.draws import belief, doubt, error_variance, log_slope, value
-from biasvar.stats.layout import SWAPPED, Role
+from biasvar.stats.layout import NEAR_FULL, SWAPPED, Role
 from biasvar.stats.means import Means
 
 # Bounds that keep the formulas finite beside an interpolation peak, where the odds are endless.
@@ -115,7 +115,7 @@ def _carried_loss(means: Means, constants: Constants) -> _Curve:
     slopes = [log_slope(losses, a, b) for b, a in pairwise(down)]
     slopes = slopes or [np.full_like(losses[top], -UNKNOWN_SLOPE)]
     slope, bend = np.clip(slopes[0], -STEEPEST, 0), value(slopes[0] - slopes[-1])
-    if len(near := means.sizes_of(Role.LARGE, Role.FULLEST)) == 1:
+    if len(near := means.sizes_of(*NEAR_FULL)) == 1:
         unconfirmed = np.abs(value(slope)) * (len(slopes) == 1)  # it could be flat, or twice this
         return _Curve(losses[top] * (n / top) ** slope, slope, unconfirmed, bend)
     # Beside an interpolation peak, 1 / loss is linear in 1 / size. Elsewhere that does no harm.

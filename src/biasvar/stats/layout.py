@@ -21,6 +21,9 @@ class Role(Enum):
     EXTRA = "a point on a learning curve, or a member of a bag"
 
 
+NEAR_FULL = Role.LARGE, Role.FULLEST
+
+
 @dataclass(frozen=True, eq=False)
 class Layout:
     """Fits of one size. Each predicts its held-out scored rows, then its watched training rows."""

@@ -9,7 +9,7 @@ import numpy as np
 from biasvar.arrays import Floats
 from biasvar.stats.draws import DRAWS
 from biasvar.stats.intervals import matrix_root, quantile
-from biasvar.stats.layout import Role
+from biasvar.stats.layout import NEAR_FULL, Role
 from biasvar.stats.record import Record
 from biasvar.stats.tally import RowSums
 
@@ -82,7 +82,7 @@ def means_of(record: Record) -> Means:
         close=gap_shares("close"),
         optimism={size: _optimism(record, size) for size in tallies},
         row_error=float(np.linalg.norm(pulls[:, list(sums).index(("loss", top))])),
-        repeats=sum(tallies[size].repeats for size in record.sizes(Role.LARGE, Role.FULLEST)),
+        repeats=sum(tallies[size].repeats for size in record.sizes(*NEAR_FULL)),
     )
 
 

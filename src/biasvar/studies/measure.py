@@ -12,9 +12,9 @@ from biasvar.data.learner import Learner
 from biasvar.plans import ring
 from biasvar.plans.fit import Failure, Fit
 from biasvar.plans.ring import Rung
-from biasvar.stats.estimates import NEAR_FULL, Estimates
+from biasvar.stats.estimates import Estimates
 from biasvar.stats.full_size import FullSize
-from biasvar.stats.layout import Role
+from biasvar.stats.layout import NEAR_FULL, Role
 from biasvar.stats.record import Record
 from biasvar.studies.remarks import Failures, clipping_warnings
 from biasvar.studies.table import TableStudy

@@ -63,7 +63,8 @@ def check_targets(loss: Loss, y: Floats) -> None:
         return
     guesses = np.stack([(y + y.mean(axis=0)) / 2, (y[::-1] + y.mean(axis=0)) / 2])
     with np.errstate(all="ignore"):
-        losses = np.asarray(loss(loss.encode(guesses, y.shape[1]), y))
+        encoded = loss.encode(guesses, y.shape[1])
+        losses = np.asarray(loss(encoded, y))
     if losses.shape != guesses.shape[:-1]:
         raise BiasvarError(
             f"{loss!r} gave shape {losses.shape} for predictions of shape {guesses.shape}. It "
@@ -75,7 +76,7 @@ def check_targets(loss: Loss, y: Floats) -> None:
             f"{loss!r} is {losses[at]:g} for the target {y[at[1]]} and the prediction "
             f"{guesses[at]}. A loss is finite, from 0 to its `most`. Change it, or drop such rows."
         )
-    middle = loss(loss.encode(guesses, y.shape[1]).mean(axis=0), y)
+    middle = loss(encoded.mean(axis=0), y)
     if np.mean(middle > losses.mean(axis=0) * (1 + 1e-6) + 1e-12) > 0.01:
         raise BiasvarError(
             f"Under {loss!r} the mean of two predictions can be worse than they are on average, "
