@@ -42,6 +42,16 @@ class Remedy:
 
 
 @dataclass(frozen=True, kw_only=True)
+class Untried:
+    """A change or another model that could not be measured. Nothing is claimed of it."""
+
+    description: str
+    reason: str
+    """Such as its error, or that it would cost many times the user's model."""
+    same_family: bool = True
+
+
+@dataclass(frozen=True, kw_only=True)
 class Hotspot:
     """Rows where one term is larger than elsewhere, beyond chance."""
 
@@ -78,6 +88,8 @@ class Diagnosis(Result):
     """Those that help, largest gain first."""
     tried: tuple[Remedy, ...] = ()
     """Those that were measured and showed no clear gain."""
+    untried: tuple[Untried, ...] = ()
+    """Those that failed, were left out or ran out of time."""
     curve: LearningCurve
     hotspots: tuple[Hotspot, ...] = ()
     capacity: Capacity | None = None

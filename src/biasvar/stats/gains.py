@@ -18,8 +18,16 @@ from biasvar.stats.record import FitSet
 from biasvar.stats.selection import winners_luck
 from biasvar.stats.tally import RowSums
 
+LEAST_GAIN = 0.01  # of the loss
+LIKELY = 0.75  # a gain above this much of its 95% margin is real with a chance over 90%
+
 Outputs = Mapping[int, NDArray]
 """For some of the user's first large fits, by position: a model's outputs for its held-out rows."""
+
+
+def helps(share: Estimate) -> bool:
+    """Whether a gain, as a share of the loss, is worth having and likely to be real."""
+    return share.value > max(LEAST_GAIN, LIKELY * (share.value - share.low))
 
 
 @dataclass(frozen=True, eq=False)

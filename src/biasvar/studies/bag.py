@@ -17,10 +17,9 @@ from biasvar.models.changes import bag_of
 from biasvar.models.ensembles import combine
 from biasvar.plans import ring
 from biasvar.plans.fit import Failure
-from biasvar.stats.gains import Pairing
+from biasvar.stats.gains import LEAST_GAIN, Pairing
 from biasvar.stats.intervals import Gain
 from biasvar.studies.measure import Measurement
-from biasvar.studies.race import LEAST_GAIN
 from biasvar.studies.remarks import Failures
 from biasvar.studies.study import CELLS_AT_ONCE
 from biasvar.studies.table import TableStudy

@@ -80,6 +80,7 @@ def diagnose_learner(
             target_loss=target_loss,
             remedies=trials.helped,
             tried=trials.did_not,
+            untried=trials.untried,
             curve=build.curve(study, measured, floor=floor),
             hotspots=hotspots(study, decomposition, measured.estimates.row_gaps),
             capacity=capacity(study, measured),

@@ -15,7 +15,7 @@ from biasvar.models.candidate import OTHER_FAMILY, UNCHANGED, Candidate
 from biasvar.models.changes import blend_of
 from biasvar.models.ensembles import combine
 from biasvar.plans.fit import Failure
-from biasvar.stats.gains import Pairing
+from biasvar.stats.gains import LEAST_GAIN, Pairing
 from biasvar.stats.intervals import Estimate, Gain
 from biasvar.stats.layout import Role
 from biasvar.studies.measure import Measurement
@@ -27,7 +27,6 @@ ENOUGH_ROWS = 4_000  # pin a paired gain down to about 2% of the loss
 COSTLY_ROWS = 3_000  # from here on, further fits have to earn their time
 STEADY_ROWS = 20_000  # on the same test rows, a second fit this large tells little new
 MOST_RETESTS = 3  # fits on the same test rows
-LEAST_GAIN = 0.01  # of the loss
 SETTLED = 0.06  # of the loss: on a costly table, a gain known this closely needs no more fits
 BLEND_REACH = 0.3  # a family this far above the best one's loss may still add to a blend
 

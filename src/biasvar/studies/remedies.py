@@ -8,12 +8,13 @@ from dataclasses import dataclass
 from biasvar.models.candidate import Candidate
 from biasvar.models.changes import changes
 from biasvar.models.references import references
-from biasvar.results.diagnosis import Remedy
+from biasvar.results.diagnosis import Remedy, Untried
 from biasvar.stats import forecast
+from biasvar.stats.gains import helps
 from biasvar.stats.intervals import Estimate, Gain
 from biasvar.studies.bag import try_bagging
 from biasvar.studies.measure import Measurement
-from biasvar.studies.race import LEAST_GAIN, Race
+from biasvar.studies.race import Race
 from biasvar.studies.table import TableStudy
 
 MORE_ROWS = 4
@@ -22,7 +23,6 @@ MOST_CHANGES = 8
 LEAST_VARIANCE = 0.02  # with less, nothing that only lowers variance can gain
 BAGGING_VARIANCE = 0.1  # halving the rows costs a bag's members more than a smaller share repays
 CURED_VARIANCE = 0.3  # with more, another family's gain is put down to its being steadier
-LIKELY = 0.75  # a gain above this much of its 95% margin is real with a chance over 90%
 
 NO_GAIN = Estimate(0, 0, 0)
 
@@ -33,6 +33,11 @@ class Trials:
     did_not: tuple[Remedy, ...] = ()
     best_gain: Estimate = NO_GAIN
     """Of the best model, less the luck of being picked. 0 where that is the user's."""
+    untried: tuple[Untried, ...] = ()
+    tried_capacity: bool = True
+    """Whether any change to the capacity of the user's own model was measured."""
+    tried_rivals: bool = True
+    """Whether the flexible models of other families were. Without them no floor is claimed."""
 
 
 def try_remedies(study: TableStudy, measured: Measurement, floor: float) -> Trials:
@@ -68,11 +73,6 @@ def try_other_families(study: TableStudy, measured: Measurement) -> Estimate:
     if measured.estimates.is_flawless:
         return NO_GAIN
     return _best(gain for _, gain in Race(study, measured).run([], _rivals(study, measured)))
-
-
-def helps(share: Estimate) -> bool:
-    """Whether a gain, as a share of the loss, is worth having and likely to be real."""
-    return share.value > max(LEAST_GAIN, LIKELY * (share.value - share.low))
 
 
 def _rivals(study: TableStudy, measured: Measurement) -> list[Candidate]:
