@@ -21,7 +21,7 @@ nav:
   - index.md
   - tutorial.md
   - ideas.md
-  - Studies: [studies.md, remedies.md, method.md, inputs.md, reports.md]
+  - Studies: [studies.md, remedies.md, method.md, models.md, inputs.md, reports.md]
   - Command line: [commands.md, tables.md]
   - Networks: [networks.md, width.md, mc-dropout.md, probes.md]
   - Speed: [speed.md, scale.md, mlxtend.md]
