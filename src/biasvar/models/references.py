@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 from scipy import sparse
 from sklearn import ensemble, linear_model
@@ -23,6 +23,12 @@ ALPHAS = (0.01, 0.1, 1, 3, 10, 30, 100, 300, 1_000, 10_000, 100_000)
 FOREST_ROWS = 15_000  # each tree sees about this many at most, which bounds time and memory
 MOST_CLASSES = 100  # boosting grows a tree, and a forest keeps a number in each leaf, for each
 BOOSTING_LOSSES = {"absolute": "absolute_error", "poisson": "poisson"}
+
+
+class Rivals(NamedTuple):
+    linear: list[Candidate]
+    flexible: list[Candidate]
+    """Those without which nothing can be said of the noise."""
 
 
 def _linear(data: Dataset, wide: bool) -> Iterator[Any]:
@@ -71,20 +77,24 @@ def _flexible(data: Dataset, loss: str) -> dict[str, Any]:
     }
 
 
-def references(model: Any, data: Dataset, loss: str) -> list[Candidate]:
+def references(model: Any, data: Dataset, loss: str) -> Rivals:
     """Each takes the same X as the user's `model`, and none is that model again."""
     plain = is_plain(data.X) and (data.X_test is None or is_plain(data.X_test))
     wide = sparse.issparse(data.X) or len(getattr(data.X, "shape", ())) < 2
     scaler = StandardScaler() if plain else Encoder(dense=not wide)
-    models = [
-        ("a scaled linear model", make_pipeline(scaler, last)) for last in _linear(data, wide)
-    ]
-    for name, last in _flexible(data, loss).items():
-        if not same_model(last, final_step(model)[1]):
-            models.append((name, last if plain else make_pipeline(Encoder(), last)))
-    return [
-        Candidate(
-            OTHER_FAMILY, f"{name}: {type(final_step(other)[1]).__name__}", other, *typed(other)
-        )
-        for name, other in models
-    ]
+    return Rivals(
+        [
+            _rival("a scaled linear model", make_pipeline(scaler, last))
+            for last in _linear(data, wide)
+        ],
+        [
+            _rival(name, last if plain else make_pipeline(Encoder(), last))
+            for name, last in _flexible(data, loss).items()
+            if not same_model(last, final_step(model)[1])
+        ],
+    )
+
+
+def _rival(name: str, model: Any) -> Candidate:
+    description = f"{name}: {type(final_step(model)[1]).__name__}"
+    return Candidate(OTHER_FAMILY, description, model, *typed(model))

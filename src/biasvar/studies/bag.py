@@ -28,8 +28,16 @@ MEMBERS = 15  # an odd number, and 93% of what endless bagging gains
 FIRST_MEMBERS = 3  # enough to see that more would be wasted
 
 
-def try_bagging(study: TableStudy, measured: Measurement) -> list[tuple[Candidate, Gain]]:
-    """A bag and its gain, unless the model fails on half the rows."""
+class MemberError(BiasvarError):
+    """A fit of one of a bag's members failed."""
+
+    def __init__(self, failures: Failures, learner: Learner) -> None:
+        super().__init__(*failures.error(learner).args)
+        self.reason = failures.commonest()
+
+
+def try_bagging(study: TableStudy, measured: Measurement) -> tuple[Candidate, Gain | Failure]:
+    """A bag, and its gain or why that could not be measured."""
     learner, estimates, each = (
         measured.learner,
         measured.estimates,
@@ -52,9 +60,9 @@ def try_bagging(study: TableStudy, measured: Measurement) -> list[tuple[Candidat
         if gain(three - (one - three) * study.loss.power**2 / 2).share.high <= 2 * LEAST_GAIN:
             members = FIRST_MEMBERS
         whole = losses(chain(first, bag_members(study, learner, members - FIRST_MEMBERS)))
-    except BiasvarError:
-        return []
-    return [(bag_of(learner, members, study.data), gain(whole))]
+    except MemberError as error:
+        return bag_of(learner, members, study.data), Failure(error.reason)
+    return bag_of(learner, members, study.data), gain(whole)
 
 
 def bag_members(study: TableStudy, learner: Learner, members: int) -> Iterator[NDArray]:
@@ -78,7 +86,7 @@ def bag_members(study: TableStudy, learner: Learner, members: int) -> Iterator[N
         ]
         [outcomes] = study.predictions(study.data, [learner], fits)
         if (failures := Failures().plus(outcomes)).reasons:
-            raise failures.error(learner)
+            raise MemberError(failures, learner)
         arrays = iter(o for o in outcomes if not isinstance(o, Failure))
         for rung in rungs:
             halves = [next(arrays) for _ in rung.fits]

@@ -41,5 +41,8 @@ def decompose(model: Any, X: Any, y: Any, *, noise: Noise = None, **common: Any)
         elif noise == "estimate":
             from biasvar.studies.remedies import try_other_families  # its models load slowly
 
-            terms = with_noise_ceiling(study, terms, try_other_families(study, measured))
+            trials = try_other_families(study, measured)
+            if trials.tried_rivals:
+                terms = with_noise_ceiling(study, terms, trials.best_gain)
+            warnings = trials.warnings
         return table_decomposition(study, measured, terms, warnings=warnings)

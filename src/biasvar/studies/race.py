@@ -19,6 +19,7 @@ from biasvar.stats.gains import LEAST_GAIN, Pairing
 from biasvar.stats.intervals import Estimate, Gain
 from biasvar.stats.layout import Role
 from biasvar.studies.measure import Measurement
+from biasvar.studies.remarks import Failures
 from biasvar.studies.table import TableStudy
 
 # What a race may spend. These set its time, and how small a gain it finds; not what it reports.
@@ -37,7 +38,8 @@ class Runner:
     learner: Learner | None = None
     """What is fitted for it. The user's model and a blend's members are fitted already."""
     outputs: dict[int, NDArray] = field(default_factory=dict)
-    failed: bool = False
+    failure: str | None = None
+    """Why it could not be measured."""
 
 
 class Race:
@@ -58,13 +60,12 @@ class Race:
             first, most = 1, 1 if len(study.split.pool) > STEADY_ROWS else MOST_RETESTS
         self.first, self.all = large[:first], large[:most]
 
-    def run(
-        self, changes: Sequence[Candidate], rivals: Sequence[Candidate]
-    ) -> list[tuple[Candidate, Gain]]:
+    def runner(self, candidate: Candidate) -> Runner:
+        view = None if candidate.same_family else self.study.view
+        return Runner(view.for_user(candidate) if view else candidate, Learner(candidate.model))
+
+    def run(self, runners: Sequence[Runner]) -> list[tuple[Candidate, Gain]]:
         """The best of each kind, and a blend if it beats them all, each with its gain."""
-        view = self.study.view
-        runners = [Runner(change, Learner(change.model)) for change in changes]
-        runners += [Runner(view.for_user(r) if view else r, Learner(r.model)) for r in rivals]
         self.study.engine.progress.expect(len(runners) * len(self.all), "Trying remedies")
 
         self._fit(runners, self.first)
@@ -83,7 +84,8 @@ class Race:
         picked_from = [*finalists, *blends]
         lucks = self.pairing.luck([runner.outputs for runner in picked_from], self.all)
         luck = dict(zip(picked_from, lucks, strict=True))
-        stopped = [ranked[0] for kind, ranked in by_kind.items() if kind not in best]
+        left = (ranked for kind, ranked in by_kind.items() if kind not in best)
+        stopped = [runner for ranked in left for runner in self._ranked(ranked, self.first)[:1]]
         return [
             (runner.candidate, self.pairing.gain(runner.outputs, luck.get(runner, 0)))
             for runner in (*winners, *stopped)
@@ -104,16 +106,16 @@ class Race:
             each = study.predictions(data, list(learners.values()), fits)
             for runner, outcomes in zip(learners, each, strict=True):
                 for i, outcome in zip(which, outcomes, strict=True):
-                    if isinstance(outcome, Failure):
-                        runner.failed = True
-                    else:
+                    if not isinstance(outcome, Failure):
                         runner.outputs[i] = outcome
+                if (failures := Failures().plus(outcomes)).reasons:
+                    runner.failure = failures.commonest()
 
     def _lead(self, runner: Runner, over: Runner, fits: Sequence[int]) -> Estimate:
         return self.pairing.lead(runner.outputs, over.outputs, fits)
 
     def _ranked(self, runners: Sequence[Runner], fits: Sequence[int]) -> list[Runner]:
-        alive = [runner for runner in runners if not runner.failed]
+        alive = [runner for runner in runners if not runner.failure]
         return sorted(alive, key=lambda runner: -self._lead(runner, self.user, fits).value)
 
     def _survivors(self, ranked: Sequence[Runner]) -> list[Runner]:

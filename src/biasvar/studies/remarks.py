@@ -40,15 +40,15 @@ class Failures:
     def warnings(self, fits: int) -> list[str]:
         if not self.reasons:
             return []
-        return [f"{len(self.reasons)} of {fits} fits failed and were left out: {self._commonest()}"]
+        return [f"{len(self.reasons)} of {fits} fits failed and were left out: {self.commonest()}"]
 
     def error(self, learner: Learner) -> BiasvarError:
         return BiasvarError(
-            f"{learner} failed: {self._commonest()} Check that model.fit(X, y) and "
+            f"{learner} failed: {self.commonest()} Check that model.fit(X, y) and "
             "model.predict(X) work on a part of these rows."
         )
 
-    def _commonest(self) -> str:
+    def commonest(self) -> str:
         text = " ".join(Counter(self.reasons).most_common(1)[0][0].split())
         return (text[:297] + "..." if len(text) > 300 else text).rstrip(".") + "."
 

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
 
 from biasvar.models.candidate import Candidate
 from biasvar.models.changes import changes
 from biasvar.models.references import references
+from biasvar.plans.fit import Failure
 from biasvar.results.diagnosis import Remedy, Untried
 from biasvar.stats import forecast
 from biasvar.stats.gains import helps
@@ -25,6 +26,7 @@ BAGGING_VARIANCE = 0.1  # halving the rows costs a bag's members more than a sma
 CURED_VARIANCE = 0.3  # with more, another family's gain is put down to its being steadier
 
 NO_GAIN = Estimate(0, 0, 0)
+CAPACITY_KINDS = ("regularize", "add_capacity", "add_features", "train_longer", "dropout")
 
 
 @dataclass(frozen=True)
@@ -39,6 +41,13 @@ class Trials:
     tried_rivals: bool = True
     """Whether the flexible models of other families were. Without them no floor is claimed."""
 
+    @property
+    def warnings(self) -> list[str]:
+        """For a result that has no `untried` of its own."""
+        named = [f"Could not try {one.description}. {one.reason}" for one in self.untried]
+        no_ceiling = "Without those models the noise has no ceiling, so bias is not told from it."
+        return named if self.tried_rivals else [*named, no_ceiling]
+
 
 def try_remedies(study: TableStudy, measured: Measurement, floor: float) -> Trials:
     """`floor` is a known noise, which no number of rows gets below."""
@@ -51,9 +60,15 @@ def try_remedies(study: TableStudy, measured: Measurement, floor: float) -> Tria
         for change in changes(measured.learner.template)
         if spread_share > LEAST_VARIANCE or change.kind not in ("regularize", "bagging")
     ]
-    gains = Race(study, measured).run(own[:MOST_CHANGES], _rivals(study, measured))
+    gains, trials = _race(study, measured, own[:MOST_CHANGES])
+    cut = f"Only the first {MOST_CHANGES} changes to a model are tried."
+    untried = [*trials.untried, *(_untried(change, cut) for change in own[MOST_CHANGES:])]
     if spread_share > BAGGING_VARIANCE:
-        gains += try_bagging(study, measured)
+        bag, outcome = try_bagging(study, measured)
+        if isinstance(outcome, Failure):
+            untried.append(_untried(bag, outcome.reason))
+        else:
+            gains.append((bag, outcome))
 
     cures = (
         "regularize" if terms.variance.value > CURED_VARIANCE * terms.loss.value else "add_capacity"
@@ -65,18 +80,41 @@ def try_remedies(study: TableStudy, measured: Measurement, floor: float) -> Tria
     others = [remedy for remedy in fitted if not remedy.same_family]
     unlisted = others if any(helps(remedy.share) for remedy in others) else others[1:]
     did_not = (r for r in (*fitted, more) if not helps(r.share) and r not in unlisted)
-    return Trials(helped, tuple(did_not), _best(gain for _, gain in gains))
+    return replace(
+        trials,
+        helped=helped,
+        did_not=tuple(did_not),
+        best_gain=_best(gain for _, gain in gains),
+        untried=tuple(untried),
+    )
 
 
-def try_other_families(study: TableStudy, measured: Measurement) -> Estimate:
-    """The gain of the best of them, for a ceiling on the noise."""
-    if measured.estimates.is_flawless:
-        return NO_GAIN
-    return _best(gain for _, gain in Race(study, measured).run([], _rivals(study, measured)))
+def try_other_families(study: TableStudy, measured: Measurement) -> Trials:
+    """For a ceiling on the noise. No remedy is listed."""
+    return Trials() if measured.estimates.is_flawless else _race(study, measured, [])[1]
 
 
-def _rivals(study: TableStudy, measured: Measurement) -> list[Candidate]:
-    return references(measured.learner.template, study.rivals_data, study.loss.name)
+def _race(
+    study: TableStudy, measured: Measurement, changes: Sequence[Candidate]
+) -> tuple[list[tuple[Candidate, Gain]], Trials]:
+    """The gains of the best of those changes and the other families, and what was measured."""
+    race = Race(study, measured)
+    rivals = references(measured.learner.template, study.rivals_data, study.loss.name)
+    own, linear, flexible = ([race.runner(one) for one in some] for some in (changes, *rivals))
+    gains = race.run(runners := [*own, *linear, *flexible])
+    untried = (_untried(one.candidate, one.failure) for one in runners if one.failure)
+    return gains, Trials(
+        best_gain=_best(gain for _, gain in gains),
+        untried=tuple(dict.fromkeys(untried)),
+        tried_capacity=any(one.candidate.kind in CAPACITY_KINDS and not one.failure for one in own),
+        tried_rivals=bool(flexible) and not any(one.failure for one in flexible),
+    )
+
+
+def _untried(candidate: Candidate, reason: str) -> Untried:
+    return Untried(
+        description=candidate.description, reason=reason, same_family=candidate.same_family
+    )
 
 
 def _best(gains: Iterable[Gain]) -> Estimate:
