@@ -22,6 +22,16 @@ def make_layers():
     return make
 
 
+@pytest.fixture
+def one_thread():
+    """The tiny models are too small for more, and waiting threads slow a busy machine."""
+    torch = pytest.importorskip("torch")
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    yield
+    torch.set_num_threads(threads)
+
+
 @pytest.fixture(scope="session")
 def tiny(tmp_path_factory):
     """The folder of a small model with random weights, and a tokenizer of whole words."""

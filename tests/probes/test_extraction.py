@@ -11,6 +11,7 @@ from biasvar.probes import activations
 
 torch = pytest.importorskip("torch")
 transformers = pytest.importorskip("transformers")
+pytestmark = pytest.mark.usefixtures("one_thread")
 
 TEXTS = ["the cat sat on the mat .", "dog", "a red dog ran under a blue rug .", "the cat is red"]
 

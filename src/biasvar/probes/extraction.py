@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
+from biasvar.data.fingerprint import UnreadableError
 from biasvar.engines.cache import Cache
 from biasvar.engines.progress import Progress
 from biasvar.errors import BiasvarError, BiasvarWarning
@@ -67,7 +68,8 @@ def activations(
         model: A causal or encoder model's name on the Hugging Face Hub, its folder, or the loaded
             model. Of an encoder-decoder, the encoder is read. No remote code is run.
         texts: Strings, or conversations, which go through the model's chat template. A conversation
-            is a list of messages such as `{"role": "user", "content": "Hello"}`.
+            is a list of messages such as `{"role": "user", "content": "Hello"}`. A string that
+            has been through the template is read as its conversation.
         pooling: The vector of the last token, or the mean over the tokens.
         layers: Those to keep, numbered as in `hidden_states`: 0 is the embedding and -1 the last.
         batch_size: The most texts in a batch. By default it follows their length.
@@ -87,7 +89,7 @@ def activations(
     problems: dict[str, None] = {}
     store = None if cache is None else Cache(cache, problems)
     network = load(model, tokenizer, device, dtype)
-    coded = encode(network.tokenizer, checked, pooling, skip_markers, network.most_tokens)
+    coded = encode(network.tokenizer, checked, pooling, skip_markers, network.limits)
     depth, width, can_pad = network.survey(coded[0])
     kept = check_layers(layers, depth)
 
@@ -95,7 +97,11 @@ def activations(
     rows: dict[Tokens, list[int]] = {}  # equal texts run once, and so stay exact copies
     for row, text in enumerate(coded):
         rows.setdefault(text, []).append(row)
-    keys = {} if store is None else _keys(network.digest(), kept, rows)
+    try:
+        keys = {} if store is None else _keys(network.digest(), kept, rows)
+    except UnreadableError as error:
+        store, keys = None, {}
+        problems[f"The cache was not used, as a change to the model can't be seen: {error}"] = None
     for text, key in keys.items():
         if store and (entry := store.read(key)):
             pooled[rows.pop(text)] = entry[0]

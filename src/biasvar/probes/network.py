@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import hashlib
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from os import PathLike, fspath
@@ -16,10 +15,12 @@ from huggingface_hub import utils as hub
 from numpy.typing import NDArray
 
 from biasvar.errors import BiasvarError
-from biasvar.probes.tokens import Tokens
+from biasvar.probes.fingerprint import ModelFingerprint
+from biasvar.probes.tokens import Limits, Tokens
 
 DTYPES = ("auto", "float32", "bfloat16", "float16")
 NO_LIMIT = 10**9  # a tokenizer without a limit states a larger one
+TRIAL_TOKENS = 16  # enough for attention and positions to matter
 
 
 class Network:
@@ -44,32 +45,38 @@ class Network:
             getattr(model.config.get_text_config(), "max_position_embeddings", None),
             self.tokenizer.model_max_length,
         )
-        self.most_tokens = min((n for n in limits if n and 0 < n < NO_LIMIT), default=None)
+        length = min((n for n in limits if n and 0 < n < NO_LIMIT), default=None)
+        self.limits = Limits(length, _vocabulary(self.body))
 
     def digest(self) -> bytes:
-        """Changes with the weights, their precision or the architecture, but not with the name."""
-        total = hashlib.sha256(self._config.to_json_string().encode())
-        for name, tensor in self.body.state_dict().items():
-            total.update(name.encode())
-            total.update(tensor.detach().cpu().reshape(-1).view(torch.uint8).numpy())
-        return total.digest()
+        """Changes with all that the model holds, and with what it makes of some fixed tokens.
+
+        The second shows what lies outside the model, such as a patched library or autocast.
+        """
+        ids = np.arange(min(n for n in (*self.limits, TRIAL_TOKENS) if n))[None]
+        outputs = self._means(ids, np.ones_like(ids), np.ones(ids.shape))
+        return ModelFingerprint(self.body, outputs).digest
 
     def survey(self, text: Tokens) -> tuple[int, int, bool]:
         """The number of layers, their width, and whether padding is harmless.
 
         Configurations name the first two in many ways. And a few models, such as FNet and ConvBERT,
-        let masked tokens reach the others, which shows when the padding is another token.
+        let masked tokens reach the others, which shows when the padding is another token. A hook
+        that steers the last position shows only beside the text without padding.
         """
         ids = np.array([[*text.ids[:3], 0]])
         real = np.array([[1] * (ids.shape[1] - 1) + [0]])
-        one, other = (self._means(ids + pad * (1 - real), real, real) for pad in (1, 2))
+        last = np.eye(ids.shape[1])[[-2]]
+        one, other = (self._means(ids + pad * (1 - real), real, last) for pad in (1, 2))
+        alone = self._means(ids[:, :-1], real[:, :-1], last[:, :-1])
+        rounding = max(1e-3, 8 * torch.finfo(self.body.dtype).eps)  # another shape, another kernel
         _, depth, width = one.shape
-        return depth, width, bool(np.allclose(one, other, atol=1e-5 * np.abs(one).max()))
+        return depth, width, _agree(one, other, 1e-5) and _agree(one, alone, rounding)
 
     def pooled(self, batch: Sequence[Tokens]) -> NDArray[np.float32]:
         """`(texts, layers, width)`. Padding goes on the right, so no token's position moves."""
         shape = len(batch), max(len(text.ids) for text in batch)
-        ids = np.full(shape, self.tokenizer.pad_token_id or 0)
+        ids = np.zeros(shape, np.int64)  # any token will do, and a pad token may have no embedding
         real, shares = np.zeros(shape, np.int64), np.zeros(shape, np.float32)
         for row, text in enumerate(batch):
             ids[row, : len(text.ids)], real[row, : len(text.ids)] = text.ids, 1
@@ -92,8 +99,23 @@ class Network:
                 width = max(state.shape[-1] for state in states)
                 states = [torch.nn.functional.pad(s, (0, width - s.shape[-1])) for s in states]
             weights = torch.from_numpy(shares).float()[:, None]
-            means = [(weights.to(s.device) @ s[:, : ids.shape[1]].float()).cpu() for s in states]
+            with torch.autocast(device.type, enabled=False):
+                means = [
+                    (weights.to(s.device) @ s[:, : ids.shape[1]].float()).cpu() for s in states
+                ]
         return torch.cat(means, dim=1).numpy()
+
+
+def _agree(a: NDArray, b: NDArray, tolerance: float) -> bool:
+    """Whether each layer's two vectors differ by at most that fraction of their length."""
+    return bool((np.linalg.norm(a - b, axis=-1) <= tolerance * np.linalg.norm(b, axis=-1)).all())
+
+
+def _vocabulary(body: Any) -> int | None:
+    try:
+        return len(body.get_input_embeddings().weight)
+    except (NotImplementedError, AttributeError):  # such as a model that hashes characters
+        return None
 
 
 @contextmanager

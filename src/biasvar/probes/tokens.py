@@ -3,23 +3,29 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from biasvar.errors import BiasvarError
+from biasvar.probes.chat import Chat, Messages
 
-Text = str | Sequence[Mapping[str, str]]
+Text = str | Messages
 """A plain text, or a conversation: messages that each have a `role` and a `content`."""
-
-_PLACEHOLDER = "\ue000content\ue000"  # private-use characters, which no template holds
 
 
 class Tokens(NamedTuple):
     ids: tuple[int, ...]
     read: tuple[int, ...]
     """The positions whose vectors are averaged."""
+
+
+class Limits(NamedTuple):
+    """What a model takes, where it says."""
+
+    length: int | None
+    vocabulary: int | None
 
 
 def check_texts(texts: Any) -> list[Any]:
@@ -45,61 +51,83 @@ def _is_conversation(text: Any) -> bool:
 
 
 def encode(
-    tokenizer: Any, texts: Sequence[Text], pooling: str, skip_markers: bool, most: int | None
+    tokenizer: Any, texts: Sequence[Text], pooling: str, skip_markers: bool, limits: Limits
 ) -> list[Tokens]:
-    """`most` is the longest input that the model takes."""
-    coded = []
+    coded, reader = [], _Reader(tokenizer, skip_markers)
     for i, text in enumerate(texts):
-        reader = _plain if isinstance(text, str) else _conversation
-        ids, read = reader(tokenizer, text, skip_markers)
+        ids, read = reader(text)
         if not read:
             raise BiasvarError(f"Text {i}, {text!r:.60}, has no tokens to read. Drop it.")
-        if most and len(ids) > most:
+        if limits.length and len(ids) > limits.length:
             raise BiasvarError(
-                f"Text {i} has {len(ids):,} tokens, but the model takes at most {most:,}. "
-                "Shorten it."
+                f"Text {i} has {len(ids):,} tokens, but the model takes at most "
+                f"{limits.length:,}. Shorten it."
+            )
+        if limits.vocabulary and max(ids) >= limits.vocabulary:
+            raise BiasvarError(
+                f"Text {i} holds the token {tokenizer.decode([max(ids)])!r}, for which the model "
+                "has no embedding. Remove it, use the model's own tokenizer, or call "
+                "model.resize_token_embeddings(len(tokenizer))."
             )
         coded.append(Tokens(tuple(ids), tuple(read[-1:] if pooling == "last" else read)))
     return coded
 
 
-def _plain(tokenizer: Any, text: Any, skip_markers: bool) -> tuple[list[int], list[int]]:
-    coded = tokenizer(text, return_special_tokens_mask=True, verbose=False)
-    added = coded["special_tokens_mask"]
-    return coded["input_ids"], [at for at in range(len(added)) if not (skip_markers and added[at])]
+class _Reader:
+    """From a text to its tokens, and the positions of those that may be read."""
 
+    def __init__(self, tokenizer: Any, skip_markers: bool) -> None:
+        self.tokenizer, self.skip_markers, self.chat = tokenizer, skip_markers, Chat(tokenizer)
+        self.markers = {getattr(tokenizer, f"{n}_token_id") for n in ("bos", "eos", "cls", "sep")}
 
-def _conversation(tokenizer: Any, messages: Any, skip_markers: bool) -> tuple[list[int], list[int]]:
-    """Without markers, the tokens of the last message's content are read."""
-    text = _rendered(tokenizer, messages)
-    # The template writes any start token itself.
-    coded = tokenizer(
-        text, add_special_tokens=False, return_offsets_mapping=skip_markers, verbose=False
-    )
-    if not skip_markers:
-        return coded["input_ids"], list(range(len(coded["input_ids"])))
-    frame = _rendered(tokenizer, [*messages[:-1], {**messages[-1], "content": _PLACEHOLDER}])
-    before, content, after = frame.rpartition(_PLACEHOLDER)
-    if not (content and text.endswith(after) and "offset_mapping" in coded):
-        raise BiasvarError(
-            "The last message can't be located among this model's tokens. Leave out skip_markers."
-        )
-    start, end = len(before), len(text) - len(after)
-    spans = enumerate(coded["offset_mapping"])
-    return coded["input_ids"], [at for at, (a, b) in spans if a < end and b > start]
+    def __call__(self, text: Text) -> tuple[list[int], Sequence[int]]:
+        if isinstance(text, str):
+            ids, content = self._string(text)
+        elif len(text) == 1 and self.chat.has_written(text[0]["content"]):
+            ids, content = self._string(text[0]["content"])
+        else:
+            ids, content = self._conversation(text)
+        return ids, content if self.skip_markers else range(len(ids))
 
+    def _conversation(self, messages: Messages) -> tuple[list[int], Sequence[int]]:
+        text = self.chat.write(messages)
+        coded = self._coded(text, add_special_tokens=False)  # the template writes its own
+        return coded["input_ids"], self._last_message(text, coded, messages)
 
-def _rendered(tokenizer: Any, messages: Any) -> str:
-    from jinja2 import TemplateError
+    def _string(self, text: str) -> tuple[list[int], Sequence[int]]:
+        """The tokenizer's start and end tokens take the place of any that the text has already."""
+        coded = self._coded(text, return_special_tokens_mask=True)
+        ids, added = coded["input_ids"], coded["special_tokens_mask"]
+        if all(added):
+            return ids, []
+        first, last = added.index(0), len(ids) - added[::-1].index(0)
+        start, own, end = ids[:first], ids[first:last], ids[last:]
+        repeated = self._leading(own, start)
+        own = own[repeated:]
+        if self.chat.has_written(text):  # it ends as the template has ended it
+            return start + own, [at - repeated for at in self._last_message(text, coded)]
+        own = own[: len(own) - self._leading(own[::-1], end)]
+        before, after = (self._leading(side, self.markers) for side in (own, own[::-1]))
+        return start + own + end, range(first + before, first + len(own) - after)
 
-    if not tokenizer.chat_template:
-        raise BiasvarError("This model has no chat template. Give plain texts, or a chat model.")
-    try:
-        return tokenizer.apply_chat_template(messages, tokenize=False)
-    except TemplateError as error:
-        raise BiasvarError(
-            f"The model's chat template refuses {messages!r:.80}: {error}. Change the messages."
-        ) from None
+    def _leading(self, ids: Sequence[int], markers: Container[int]) -> int:
+        """How many of the first tokens are those markers, or blanks before one."""
+        count = 0
+        for at, token in enumerate(ids):
+            if token in markers:
+                count = at + 1
+            elif self.tokenizer.decode([token]).strip():
+                break
+        return count
+
+    def _coded(self, text: str, **options: bool) -> Any:
+        spans = self.skip_markers and self.tokenizer.is_fast
+        return self.tokenizer(text, return_offsets_mapping=spans, verbose=False, **options)
+
+    def _last_message(self, text: str, coded: Any, messages: Messages | None = None) -> list[int]:
+        if not self.skip_markers:
+            return []
+        return self.chat.last_message(text, coded.get("offset_mapping"), messages)
 
 
 def describe(tokenizer: Any, texts: Sequence[Tokens], pooling: str) -> str:
