@@ -41,6 +41,7 @@ class Labelled:
                 f"Column {quote(self.target)} of {self.file} is empty. Add the true values."
             )
         self.all = self.used = table.frame if known.all() else table.frame[known]
+        self._refuse_infinity(self.all[self.target], "the target")
         for role, name in self.names.items():
             self.refuse_target(name, role)
             self._check(self.all[name], role)
@@ -60,8 +61,16 @@ class Labelled:
             )
         if role in KINDS and column.dtype.kind not in KINDS[role][0]:
             raise self.refusal(column, f", but --{role} needs {KINDS[role][1]}. Choose another.")
+        self._refuse_infinity(column, f"--{role}")
         if role == "weights" and (column < 0).any():
             raise self.refusal(column[column < 0], ", but a weight is 0 or more.")
+
+    def _refuse_infinity(self, column: pd.Series, what: str) -> None:
+        if column.dtype.kind == "f" and len(infinite := column[np.isinf(column)]):
+            fix = "Correct it, or delete that row"
+            if column.name == self.target:
+                fix = f"Correct it, or add --missing={infinite.iloc[0]} to drop such rows"
+            raise self.refusal(infinite, f", but {what} needs finite numbers. {fix}.")
 
     def refusal(self, column: pd.Series, reason: str) -> BiasvarError:
         """An error that opens with the column's first cell."""

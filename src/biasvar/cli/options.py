@@ -117,7 +117,9 @@ class OnTable(Common, Data):
 
 TablePath = Annotated[
     Path,
-    Parameter(group=COLUMNS, help="A CSV, TSV, whitespace table, xlsx, xls or Parquet file."),
+    Parameter(
+        group=COLUMNS, help="A CSV, TSV, whitespace table, workbook, Parquet, ARFF or JSON file."
+    ),
 ]
 # What a command gets when none of a group's options is given.
 ANY_MODEL, ANY_COMMON, NO_FILES = Model(), Common(), Output()

@@ -88,5 +88,10 @@ def _target(rows: Labelled, classes: bool) -> pd.Series:
         return labels
     if y.infer_objects().dtype.kind not in "iufb":
         fix = "Choose another target, or a model and a loss for classes."
+        if 0 < len(words := y[pd.to_numeric(y, errors="coerce").isna()]) < len(y):
+            y, fix = (
+                words,
+                f"Correct it, or add --missing {quote(words.iloc[0])} to drop such rows.",
+            )
         raise rows.refusal(y, f", but regression needs numbers. {fix}")
     return y.astype(float)

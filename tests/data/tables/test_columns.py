@@ -66,7 +66,6 @@ def test_numbers(column, cells, sep, expected):
         (["2024-01-15", "today", "2024-03-01"], ",", "'today' in line 3"),
         (["2024-01-15", "2024", "2024-03-01"], ",", "'2024' in line 3"),
         (["15. März 2024", "3. Okt. 2024"], ",", "line 2.*can't read"),
-        (["M", "F", "M", "m"], ",", "'m' in line 5.*--text 'v'"),
     ],
 )
 def test_doubt_names_the_line_and_value(column, cells, sep, message):

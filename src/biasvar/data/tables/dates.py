@@ -41,6 +41,10 @@ def is_date(text: str) -> bool:
     return bool(_DATE.fullmatch(text) or _TIME.fullmatch(text))
 
 
+def is_date_name(name: str) -> bool:
+    return bool(_DATE_NAME.search(name))
+
+
 def are_dates(sample: Texts) -> bool:
     """Whether most of the texts are dates or times."""
     dates = np.array([is_date(text) for text in sample.values])
@@ -57,7 +61,7 @@ def are_dates(sample: Texts) -> bool:
 
 def read_serials(name: str, numbers: np.ndarray) -> np.ndarray | None:
     """Dates written as day counts or as 20240131; otherwise `None`."""
-    if not _DATE_NAME.search(name) or not len(known := numbers[~np.isnan(numbers)]):
+    if not is_date_name(name) or not len(known := numbers[~np.isnan(numbers)]):
         return None
     if _SERIALS[0] <= known.min() and known.max() <= _SERIALS[1]:
         seconds = pd.to_timedelta(np.round(numbers * 86_400.0), unit="s")

@@ -5,7 +5,6 @@ from __future__ import annotations
 import io
 import re
 import warnings
-from collections.abc import Iterator
 from contextlib import suppress
 from functools import partial
 from itertools import compress, islice
@@ -13,53 +12,41 @@ from typing import IO, Any
 
 import numpy as np
 import pandas as pd
-from bs4 import UnicodeDammit
 
-from biasvar.data.tables import records
+from biasvar.data.tables import records, stray_marks
 from biasvar.data.tables.numbers import EXACT, decimal_marks, is_number
 from biasvar.data.tables.reading import NO_LABEL, NO_VALUE, Grid, Reading, Row, quote
+from biasvar.data.tables.text import blocks, read_text
 from biasvar.errors import BiasvarError
 
 _MARGIN_LINES = 1_000  # room for the header, titles and footers, which are not rows
 _SAMPLED_CELLS = 20_000
 _SEP_LINE = re.compile(r'(?i)"?sep=(.)"?\W*\n')
-_NOT_A_TABLE = re.compile(  # JSON, markup, or the control characters of a binary file
-    r"""\s*(?:\{\s*["'\n]|\[\s*[{\[]|<(?:!doctype|html|\?xml|table))|.{0,100}[\x01-\x08\x0e-\x19]""",
-    re.IGNORECASE | re.DOTALL,
+_NOT_A_TABLE = re.compile(  # markup, or the control characters of a binary file
+    r"\s*<(?:!doctype|html|\?xml|table)|.{0,100}[\x01-\x08\x0e-\x19]", re.IGNORECASE | re.DOTALL
 )
-
-
-def checked_blocks(stream: IO[bytes], reading: Reading) -> Iterator[bytes]:
-    """The stream in pieces, for as long as it stays within the limits."""
-    size = lines = 0
-    while block := stream.read(2**23):
-        end = b"\n" if b"\n" in block else b"\r"
-        if not size:
-            reading.check_size(columns=1 + max(map(block.partition(end)[0].count, b",;\t|")))
-        size += len(block)
-        lines += block.count(end)
-        reading.check_size(size=size, rows=lines - _MARGIN_LINES)
-        yield block
 
 
 @records.long_cells()
 def read_delimited(stream: IO[bytes], reading: Reading) -> Grid:
-    for _ in checked_blocks(stream, reading):  # refuses a large file in little memory
-        pass
-    stream.seek(0)
-    data = _plain_utf8(stream.read())
-    text = io.BytesIO(data)
-    lines = [line.decode() for line in (*text.readlines(2**18), *islice(text, 5))] or [""]
+    _check_lines(stream, reading)
+    data = _without_empty_end(read_text(stream, reading)).encode()
+    lines = _first_lines(data)
     if _NOT_A_TABLE.match(start := "".join(lines)):
         raise BiasvarError(
             f"{reading.source} is not a table: it starts {quote(start, 30)}. "
-            "Save it as CSV, TSV, xlsx or Parquet."
+            "Save it as CSV, TSV, xlsx, Parquet, ARFF or JSON records."
         )
+    lines = _first_lines(data := stray_marks.escape_quotes(data, lines))
     if declared := _SEP_LINE.fullmatch(lines[0]):
         lines[0] = ""
     reading.unit = "line"
     reading.separator = declared[1] if declared else records.find_separator(lines)
     opening, width = records.opening_rows(lines, reading)
+    if padding := stray_marks.padding(opening, width, reading.separator):
+        data = padding.sub(b"", data)
+        lines = [padding.sub(b"", line.encode()).decode() for line in lines]
+        opening, width = records.opening_rows(lines, reading)
     if opening and width < reading.least_columns:
         raise BiasvarError(
             f"{reading.source} has a single column, starting {opening[0]}. "
@@ -68,15 +55,25 @@ def read_delimited(stream: IO[bytes], reading: Reading) -> Grid:
     return Grid(partial(_body, data, opening, reading), opening, width)
 
 
-def _plain_utf8(data: bytes) -> bytes:
-    """With one kind of line end, and without NULs or the Ctrl-Z that ends old Windows files."""
-    if not data:
-        return data
-    text = UnicodeDammit(data, user_encodings=["utf-8", "windows-1252"]).unicode_markup or ""
-    del data  # a large file is held twice at most
-    text = io.IncrementalNewlineDecoder(None, translate=True).decode(text, final=True)
-    text = text.replace("\0", "").removesuffix("\x1a")
-    return (text.rstrip("\n") if text.endswith("\n\n") else text).encode()
+def _check_lines(stream: IO[bytes], reading: Reading) -> None:
+    """Refuse a large file in little memory."""
+    lines = 0
+    for i, block in enumerate(blocks(stream, reading)):
+        end = b"\n" if b"\n" in block else b"\r"
+        if not i:
+            reading.check_size(columns=1 + max(map(block.partition(end)[0].count, b",;\t|")))
+        lines += block.count(end)
+        reading.check_size(rows=lines - _MARGIN_LINES)
+    stream.seek(0)
+
+
+def _without_empty_end(text: str) -> str:
+    return text.rstrip("\n") if text.endswith("\n\n") else text
+
+
+def _first_lines(data: bytes) -> list[str]:
+    text = io.BytesIO(data)
+    return [line.decode() for line in (*text.readlines(2**18), *islice(text, 5))] or [""]
 
 
 @records.long_cells()

@@ -45,7 +45,7 @@ def find_header(grid: Grid, reading: Reading) -> tuple[list[str], int]:
             f"--header-line {lines[top]} if these are the names."
         )
     data = top + reading.header
-    while top < data < top + 3 and judge.is_wordy(data, least=2):  # groups, names, units
+    while top < data < top + 3 and judge.is_more_header(data):  # groups, names, units
         data += 1
     if data == len(rows):
         raise BiasvarError(f"{reading.source} has a header but no rows. Export the table again.")
@@ -109,6 +109,12 @@ class _Judge:
     def is_wordy(self, at: int, least: int = 1) -> bool:
         """Whether the row has words, and only words, where the data has values."""
         return len(values := self._values(at)) >= least and not any(values)
+
+    def is_more_header(self, at: int) -> bool:
+        """One word among values may be a slip, unless the row has nothing else."""
+        cells = [cell for row in self.rows[at : at + 1] for cell in row.cells]
+        filled = sum(not self.reading.is_blank(tidy(cell)) for cell in cells)
+        return self.is_wordy(at, least=1 if filled == 1 else 2)
 
     def is_data(self, at: int) -> bool:
         values, cells = self._values(at), self.rows[at].cells

@@ -9,9 +9,9 @@ from collections.abc import Collection
 import numpy as np
 
 from biasvar.data.tables.reading import NO_LABEL, Texts, quote
-from biasvar.errors import BiasvarError
 
 _CODE = re.compile(r"(?!YES$|TRUE$|FALSE$|MALE$)[A-Z]{2,5}")
+_INITIALS = ({"y", "n"}, {"t", "f"}, {"m", "f"})
 _FEW = 100  # so few distinct texts are categories, however short the table
 
 
@@ -30,18 +30,18 @@ def read_labels(texts: Texts) -> list[str | None]:
     if len(labels) > max(_FEW, texts.counts.sum() / 2):
         return labels
 
+    apart = _told_apart_by_case([label for label in labels if label])
     usual: dict[str, str] = {}
-    merged = []
+    merged, kept = [], []
     for i in np.argsort(-texts.counts, kind="stable"):
         if (label := labels[i]) and (same := usual.setdefault(_key(label), label)) != label:
-            # In a short code the case may be the meaning: genotypes Aa and AA, the letters a and A.
-            if len(label) < 3 and _key(label) not in ("no", "ok"):
-                raise BiasvarError(
-                    f"{texts.cell(texts.values == label)}, and {quote(same)} elsewhere. Spell them "
-                    f"alike if they are one label, or add --text {name} to keep them apart."
-                )
-            labels[i] = same
-            merged.append(f"{quote(label)} as {quote(same)}")
+            if _key(label) in apart:
+                kept.append(f"{quote(label)} and {quote(same)}")
+            else:
+                labels[i] = same
+                merged.append(f"{quote(label)} as {quote(same)}")
+    if kept:
+        reading.notes.append(f"{kept[0]} in {name} are two labels. If not, spell them alike.")
     if merged:
         reading.notes.append(
             f"Labels in {name} that differ only in letter case or a final point are one: "
@@ -52,12 +52,23 @@ def read_labels(texts: Texts) -> list[str | None]:
 
 def match_labels(texts: Texts, known: Collection[str]) -> list[str | None]:
     """The texts spelt as the `known` labels of another table."""
-    usual = {_key(label): label for label in known}
+    apart = _told_apart_by_case({*known, *texts.values} - NO_LABEL)
+    usual = {_key(label): label for label in known if _key(label) not in apart}
     blank = NO_LABEL | texts.reading.missing
     return [
         text if text in known else None if text in blank else usual.get(_key(text), text)
         for text in texts.values
     ]
+
+
+def _told_apart_by_case(labels: Collection[str]) -> set[str]:
+    """The keys of codes whose case may be their meaning: s and S, or genotypes AaBb and AaBB."""
+    keys = set(map(_key, labels))
+    # A word is typed in one of four ways, or in one of its own, as McKay is.
+    odd = [x for x in labels if x not in (x.lower(), x.upper(), x.title(), x.capitalize())]
+    if len(set(map(_key, odd))) < len(odd) and all(map(str.isalpha, odd)):
+        return keys
+    return set() if keys in _INITIALS else {key for key in keys if len(key) < 3} - {"no", "ok"}
 
 
 def _key(label: str) -> str:

@@ -51,7 +51,7 @@ def _header_repeats(body: pd.DataFrame, names: list[str]) -> list[int]:
         return np.array([fold(str(text)) == fold(names[column]) for text in texts])[codes]
 
     named = [i for i, name in enumerate(names) if name]
-    if not named or any(body[i].dtype != object for i in named):  # a repeat makes text of each
+    if not named or any(body[i].dtype.kind != "O" for i in named):  # a repeat makes text of each
         return []
     return body.index[_rows_where(body, named, is_name)].tolist()
 
@@ -111,7 +111,7 @@ def _matches(numbers: dict[str, np.ndarray], row: int, statistic: Callable) -> l
     for name, column in numbers.items():
         rest = column[:row] if row else column[1:]
         rest = rest[~np.isnan(rest)]
-        if column[row] and np.count_nonzero(rest) > 1:
+        if column[row] and np.count_nonzero(rest) > 1 and np.isfinite(rest).all():
             figure = statistic(rest, dtype=float)
             if abs(column[row] - figure) <= 1e-3 * abs(figure):  # it may be rounded
                 matches.append(name)

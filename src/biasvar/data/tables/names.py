@@ -9,7 +9,7 @@ from collections.abc import Sequence
 
 from biasvar.errors import BiasvarError
 
-_INVISIBLE = re.compile("\x1b\\[[0-9;]*m|[\x00\u200b\u2060\ufeff]")
+_INVISIBLE = re.compile("\x1b\\[[0-9;]*m|[\x00\x1a\u200b\u2060\ufeff]")
 _LISTED = 12
 
 
@@ -33,15 +33,15 @@ def find(name: str, names: Sequence[str], *, what: str = "column", within: str) 
     if len(same) == 1:
         return same[0]
     if same:
-        raise BiasvarError(f"{name!r} could be the {what} {_list(same, 'or')}. Type one exactly.")
+        raise BiasvarError(f"{name!r} could be the {what} {listed(same, 'or')}. Type one exactly.")
     keys = [key for key in folded if fold(name) in key][:3]
     keys += difflib.get_close_matches(fold(name), folded, n=3)
     near = [names[folded.index(key)] for key in dict.fromkeys(keys)][:3]
-    fix = f"Did you mean {_list(near, 'or')}?" if near else f"It has {_list(names, 'and')}."
+    fix = f"Did you mean {listed(near, 'or')}?" if near else f"It has {listed(names, 'and')}."
     raise BiasvarError(f"{within} has no {what} {name!r}. {fix}")
 
 
-def _list(names: Sequence[str], word: str) -> str:
+def listed(names: Sequence[str], word: str) -> str:
     shown = [repr(name) for name in names[:_LISTED]]
     if len(names) > _LISTED:
         shown[-2:] = [f"{len(names) - _LISTED + 1:,} more", repr(names[-1])]

@@ -18,6 +18,11 @@ from biasvar.data.tables.reading import Texts, Undecided, quote
 from biasvar.errors import BiasvarError
 
 EXACT = 2**53  # floats hold every whole number up to here
+INFINITIES = {
+    sign + word: -np.inf if sign in ("-", "−") else np.inf
+    for sign in ("", "+", "-", "−")
+    for word in ("inf", "Inf", "INF", "infinity", "Infinity", "INFINITY", "∞", "1.#INF")
+}
 _NINES = str.maketrans("012345678", "9" * 9)
 # Full-width forms, and the curly apostrophe that Swiss spreadsheets group digits with.
 _ASCII = {code + 0xFEE0: code for code in range(0x21, 0x7F)} | {0x2019: ord("'")}
@@ -30,6 +35,7 @@ _NUMBER = re.compile(
     \ ?(?P<unit>%|{_MONEY}|(?:°|[^\W\d_])(?:[^\W\d_]|[/°]){{0,9}})?(?P<close2>\))?['"]?""",
     re.VERBOSE,
 )
+_ORDINAL = re.compile(r"(?i)9+(?:st|nd|rd|th)")
 _OTHER = {".": ",", ",": "."}
 # The digits under each decimal mark. Groups of two are Indian lakhs.
 _DIGITS = {
@@ -53,7 +59,7 @@ class Shape(NamedTuple):
 
 @lru_cache(maxsize=4096)
 def _shape(nines: str) -> Shape:
-    match = _NUMBER.fullmatch(nines) if len(nines) < 400 else None
+    match = _NUMBER.fullmatch(nines) if len(nines) < 400 and not _ORDINAL.fullmatch(nines) else None
     if match and bool(match["open"] or match["open2"]) == nines.count(")"):
         marks = "".join(mark for mark in _DIGITS if _DIGITS[mark].fullmatch(match["digits"]))
         signs = list(filter(None, match.group("sign", "sign2", "sign3", "open", "open2")))
@@ -66,8 +72,13 @@ def _shape(nines: str) -> Shape:
 
 def is_number(text: str) -> bool:
     """Whether `text` is a number with no letters after it, as a column's name might have."""
+    return (unit := unit_of(text)) is not None and not unit.isalpha()
+
+
+def unit_of(text: str) -> str | None:
+    """What stands beside the number, such as "kg", "$" or nothing; `None` if there is no number."""
     shape = _shape(text[:400].translate(_ASCII).translate(_NINES))
-    return bool(shape.marks) and not shape.unit.isalpha()
+    return shape.unit if shape.marks else None
 
 
 def decimal_marks(texts: Iterable[str]) -> set[str]:
@@ -100,8 +111,6 @@ class Numbers:
         self.readable = self._each([s.unit in allowed for s in self._shapes]) | (
             texts.values == "0"
         )
-        self.other_kinds = len({shape.unit for shape in self._shapes} - allowed)
-        """How many sorts of cell are not numbers in the column's unit."""
 
     def _each(self, by_shape: list) -> np.ndarray:
         return np.array(by_shape)[self._codes]

@@ -17,6 +17,7 @@ DateOrder = Literal["dmy", "mdy", "ymd"]
 
 OPENING_ROWS = 200  # the header is among them, and they show how the rest is written
 JUDGED_COLUMNS = 100  # enough to tell names and totals from data in any table
+FEW_LEVELS = 20  # so few different values, such as 0, 1, 2 and 3+, may be categories
 # No one calls a category by one of these, but for "NA", which `labels` looks at more closely.
 NO_LABEL = frozenset(
     {"", "?", "NA", "N/A", "n/a", "NaN", "nan", "NaT", "<NA>", "NULL", "null", "\\N"}
@@ -72,10 +73,12 @@ class Reading:
             self.notes.append(f"Skipped {what} ({self.unit} {min(lines)}{more}).")
 
     def check_size(self, *, size: int = 0, rows: int = 0, columns: int = 0) -> None:
+        """A small file can stand for many cells, by compression or by leaving out zeros."""
+        size = max(size, 8 * rows * columns)
         for count, most, what, fix in (
-            (size, limits.MOST_FILE_BYTES, "bytes", "a random sample of its rows"),
             (rows, limits.MOST_ROWS, "rows", "a random sample of its rows"),
             (columns, limits.MOST_COLUMNS, "columns", "it with fewer columns"),
+            (size, limits.MOST_FILE_BYTES, "bytes of data", "a random sample of its rows"),
         ):
             if count > most:
                 raise BiasvarError(
@@ -107,7 +110,8 @@ class Grid(NamedTuple):
 
     body: Callable[[list[str], int], pd.DataFrame]
     """From the names and the first line of data, the columns by position, indexed by line.
-    Those of type `object` hold text that is still to be read."""
+    Those of type `object` hold text that is still to be read, and `category` text that is
+    no number, whatever it looks like."""
     opening: list[Row]
     """The first rows as text, to find the header in."""
     width: int

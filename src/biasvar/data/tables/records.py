@@ -20,6 +20,7 @@ from biasvar.errors import BiasvarError
 SPACES = " "  # as a separator: any run of spaces and tabs
 _MOST_FOOTER_LINES = 20
 _COMMENT = re.compile(r"\s*(?:#|//|%)")
+_PADDED = re.compile(r"[^,;\t|]*[,;]+\n?")  # a title, perhaps padded with another separator
 _FOOTNOTE = re.compile(r"\W*[^\W\d][\w ]*:\s|\(\d+ \w+")  # "Source: ...", "(150 rows)"
 
 
@@ -48,7 +49,8 @@ def find_separator(lines: list[str]) -> str:
 
     `csv.Sniffer` is misled by titles and decimal commas, and knows no runs of spaces.
     """
-    lines = ([line for line in lines if not _COMMENT.match(line)] or lines)[:OPENING_ROWS]
+    telling = (line for line in lines if not _COMMENT.match(line) and not _PADDED.fullmatch(line))
+    lines = list(islice(telling, OPENING_ROWS)) or lines[:OPENING_ROWS]
     scores = {}
     for separator in ("\t", ";", "|", ",", SPACES):
         rows = [row for row in split_rows(lines, separator) if row.filled]

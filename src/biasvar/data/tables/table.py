@@ -31,7 +31,7 @@ class Table:
     frame: pd.DataFrame
     """Columns of numbers, datetimes, truth values or text, with rows numbered from 0."""
     lines: np.ndarray
-    """For each row, its line in the file or its row in the sheet, counted from 1."""
+    """For each row, its line in the file, its row in the sheet or its record, counted from 1."""
     reading: Reading
     left_out: dict[str, str]
     """The named columns that are not in `frame`, each with the reason."""
@@ -66,13 +66,13 @@ def read_table(
     like: Table | None = None,
     least_columns: int = 2,
 ) -> Table:
-    """Read a CSV, TSV, whitespace table, workbook or Parquet file.
+    """Read a CSV, TSV, whitespace table, workbook, Parquet, ARFF, JSON or JSON Lines file.
 
     What could be read in two ways raises a `BiasvarError` that names the line, the value and the
     option that settles it.
 
     Args:
-        path: The file. It may be compressed with gzip, bzip2 or xz.
+        path: The file. It may be compressed with gzip, bzip2 or xz, or be in a zip or tar archive.
         header: Whether the columns have names. If not, they are "0", "1" and so on.
         sheet: A workbook's sheet. By default the largest.
         missing: More spellings of a missing value, such as "-999".
@@ -123,7 +123,7 @@ def _names_and_body(path: Path, reading: Reading) -> tuple[list[str], pd.DataFra
     grid = read_grid(path, reading)
     reading.check_size(columns=grid.width)
     names, start = find_header(grid, reading)
-    body = data_rows(grid.body(names, start), names, reading)
+    body = data_rows(grid.body(names, start), names, reading) if names else pd.DataFrame()
     reading.check_size(rows=len(body))
     if body.empty:
         raise BiasvarError(f"{reading.source} has no rows of data. Export the table again.")

@@ -1,0 +1,79 @@
+"""JSON records: in a list, or one after another as in JSON Lines."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Iterator
+from typing import IO, Any
+
+import pandas as pd
+
+from biasvar.data.tables.names import listed
+from biasvar.data.tables.reading import Grid, Reading, quote
+from biasvar.data.tables.text import read_text
+from biasvar.data.tables.typed import named_grid
+from biasvar.errors import BiasvarError
+
+_VALUE_START = re.compile(r"\S")
+
+
+def read_json(stream: IO[bytes], reading: Reading) -> Grid:
+    """By `json`, as `pandas.read_json` rounds long ids in a column that has a null."""
+    text = read_text(stream, reading)
+    try:
+        records = [_flat(record) for record in _records(list(_values(text)), reading)]
+    except (ValueError, RecursionError) as error:
+        raise BiasvarError(
+            f"Can't read {reading.source} as JSON ({error}). Mend it there, or export it again."
+        ) from error
+    names = list(dict.fromkeys(name for record in records for name in record))
+    reading.unit = "record"
+    reading.check_size(rows=len(records), columns=len(names))
+    frame = pd.DataFrame([[*map(r.get, names)] for r in records], columns=names, dtype=object)
+    return named_grid([(name, frame[name]) for name in names], reading)
+
+
+def _values(text: str) -> Iterator[Any]:
+    decode, end = json.JSONDecoder(strict=False).raw_decode, 0
+    while start := _VALUE_START.search(text, end):
+        value, end = decode(text, start.start())
+        yield value
+
+
+def _records(values: list[Any], reading: Reading) -> list[dict[str, Any]]:
+    """The file's records. An export may hold them under a key, beside details about itself."""
+    records: Any = values[0] if len(values) == 1 else values
+    if isinstance(records, dict):
+        keys = [key for key, value in records.items() if value and _are_records(value)]
+        if len(keys) > 1:
+            raise BiasvarError(
+                f"{reading.source} holds several lists of records: {listed(keys, 'and')}. "
+                "Save one of them alone."
+            )
+        if keys:
+            reading.notes.append(f"Read the records under {quote(keys[0])}.")
+            records = records[keys[0]]
+    if not _are_records(records):
+        raise BiasvarError(
+            f'{reading.source} is JSON, but not a list of records such as [{{"x": 1, "y": 2}}, '
+            "...]. Save it so, as pandas does with to_json(orient='records'), or as CSV."
+        )
+    return records
+
+
+def _are_records(value: Any) -> bool:
+    return isinstance(value, list) and all(isinstance(each, dict) for each in value)
+
+
+def _flat(record: dict[str, Any]) -> dict[str, Any]:
+    """With the field b of a nested record a under the name a.b."""
+    if dict not in map(type, record.values()):
+        return record
+    flat: dict[str, Any] = {}
+    for key, value in record.items():
+        if isinstance(value, dict):
+            flat |= {f"{key}.{inner}": cell for inner, cell in _flat(value).items()}
+        else:
+            flat[key] = value
+    return flat
