@@ -19,7 +19,7 @@ from biasvar.data.columns import (
     check_values,
     check_weights,
 )
-from biasvar.data.inputs import check_inputs, count, take
+from biasvar.data.inputs import check_inputs, count, take, width
 from biasvar.errors import BiasvarError
 
 LEAST_ROWS = 20  # the smallest fits get a fifth of the rows, and intervals need the rest
@@ -43,6 +43,9 @@ class Dataset:
     y_was_column: bool = False
     anonymous: bool = False
     """Whether the columns of X mean nothing to the user, so that nothing is said of any one."""
+    pairwise: bool = False
+    """Whether X is a kernel or distances, with a column for each of the `n` rows. A fit then sees
+    only the columns of its own training rows."""
 
     @property
     def n(self) -> int:
@@ -95,6 +98,7 @@ def check_dataset(
     fit_params: Mapping[str, Any] | None = None,
     test: tuple[Any, Any] | None = None,
     least_rows: int = LEAST_ROWS,
+    pairwise: bool = False,
 ) -> Dataset:
     """Check everything that has a value for each row, and put it in one form."""
     X = check_inputs(X)
@@ -103,6 +107,11 @@ def check_dataset(
     if n < least_rows:
         raise BiasvarError(
             f"There are only {n} rows. Measuring bias and variance needs at least {least_rows}."
+        )
+    if pairwise and width(X) != n:
+        raise BiasvarError(
+            f"The model takes a precomputed kernel or distances, but X is not a square matrix of "
+            f"{n:,} by {n:,}. Give an array with a row and a column for each example."
         )
     X_test = None
     if test is not None:
@@ -123,6 +132,8 @@ def check_dataset(
         time=None if time is None else check_time(time, n),
         fit_params=dict(fit_params or {}),
         y_was_column=getattr(ys["y"], "shape", ())[1:] == (1,),
+        anonymous=pairwise,
+        pairwise=pairwise,
     )
 
 

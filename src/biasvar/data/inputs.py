@@ -16,7 +16,8 @@ from biasvar.errors import BiasvarError
 
 def check_inputs(X: Any, name: str = "X") -> Any:
     """X in a form whose rows can be taken, without a copy wherever it already is one."""
-    if isinstance(X, (str, bytes, dict)) or not (sparse.issparse(X) or hasattr(X, "__len__")):
+    is_list = hasattr(X, "__len__") and not isinstance(X, (str, bytes, dict))
+    if not (is_list or getattr(X, "shape", None)):  # a sparse DOK array is a dict with a shape
         raise BiasvarError(
             f"{name} is a {type(X).__name__}. Give an array, a sparse matrix, a list, or a pandas "
             "or polars frame, with one row for each example."
@@ -50,6 +51,11 @@ def take(X: Any, rows: Rows) -> Any:
     if type(X) is np.ndarray:
         return X.take(rows, axis=0) if X.flags.c_contiguous else X[rows]
     return X.take(rows) if isinstance(X, (pd.DataFrame, pd.Series)) else _safe_indexing(X, rows)
+
+
+def take_columns(X: Any, columns: Rows | None) -> Any:
+    """Those columns by position, or all for `None`."""
+    return X if columns is None else _safe_indexing(X, columns, axis=1)
 
 
 def as_frame(X: Any) -> pd.DataFrame | None:

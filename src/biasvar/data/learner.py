@@ -6,7 +6,7 @@ import inspect
 import re
 from collections.abc import Callable, Mapping
 from copy import deepcopy
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -19,7 +19,7 @@ from sklearn.pipeline import Pipeline
 
 from biasvar.arrays import Rows
 from biasvar.data.dataset import Dataset
-from biasvar.data.inputs import count, take
+from biasvar.data.inputs import count, take, take_columns
 from biasvar.data.libraries import from_library, parts, prepare, reseed
 from biasvar.errors import BiasvarError
 
@@ -108,6 +108,14 @@ class Learner:
         return default_stack or hasattr(self.template, "predict_proba")
 
     @cached_property
+    def is_pairwise(self) -> bool:
+        """Whether it takes a precomputed kernel or distances for X."""
+        try:
+            return bool(self.template.__sklearn_tags__().input_tags.pairwise)
+        except AttributeError:
+            return False
+
+    @cached_property
     def weight_keyword(self) -> str | None:
         """The keyword under which `fit` takes weights, if it does."""
         return _weight_keyword(self.template)
@@ -133,8 +141,9 @@ class Learner:
 
     def fit_rows(self, data: Dataset, rows: Rows, seed: int) -> Fitted:
         """Fit a fresh copy on those rows, with their weights, groups and `fit_params`."""
-        return self.fit(
-            take(data.X, rows),
+        columns = rows if data.pairwise else None
+        fitted = self.fit(
+            take_columns(take(data.X, rows), columns),
             data.y[rows],
             seed,
             classes=data.classes,
@@ -143,6 +152,7 @@ class Learner:
             params=data.params_for(rows),
             y_was_column=data.y_was_column,
         )
+        return replace(fitted, columns=columns)
 
     def fit(
         self,
@@ -199,6 +209,8 @@ class Fitted:
     """Every class, as this model calls it."""
     present: NDArray | None = None
     """The positions of the classes that it saw."""
+    columns: Rows | None = None
+    """Its training rows, where X is pairwise."""
 
     def predict(self, X: Any, output: str) -> NDArray:
         """`(rows, outputs)` values, `(rows, classes)` probabilities or `(rows, 1)` positions."""
@@ -208,7 +220,7 @@ class Fitted:
                 return np.full((count(X), 1), self.present[0])
             return self.align(np.ones((count(X), 1)), output)
         method = self.model.predict_proba if output == "probabilities" else self.model.predict
-        return self.align(method(X), output)
+        return self.align(method(take_columns(X, self.columns)), output)
 
     def align(self, raw: Any, output: str) -> NDArray:
         """What the model's `predict` or `predict_proba` returned, in the form of `predict`."""

@@ -82,7 +82,7 @@ class Engine:
                 self.workers.warnings.update(dict.fromkeys(entry[1]))
         self.progress.expect(len(learners) * len(fits))
         self.progress.advance(len(known))
-        for way in (*self._shortcuts, general):
+        for way in (general,) if data.pairwise else (*self._shortcuts, general):
             with closing(way(batch, self.workers)) as outcomes:  # so Ctrl-C stops the workers
                 for i, j, predictions, warnings in outcomes:
                     if (i, j) in known:

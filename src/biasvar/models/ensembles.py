@@ -54,6 +54,7 @@ class _Ensemble(BaseEstimator):
             tags.estimator_type, tags.classifier_tags = "classifier", ClassifierTags()
         else:
             tags.estimator_type, tags.regressor_tags = "regressor", RegressorTags()
+        tags.input_tags.pairwise = any(Learner(model).is_pairwise for model in self._models())
         return tags
 
     def fit(
@@ -68,6 +69,7 @@ class _Ensemble(BaseEstimator):
             sample_weight=sample_weight,
             fit_params=fit_params,
             least_rows=2,
+            pairwise=self.__sklearn_tags__().input_tags.pairwise,
         )
         self.members_ = [
             learner.fit_rows(data, rows, new_seed(rng))

@@ -61,8 +61,9 @@ class TableStudy(Study):
             sample_weight=options.sample_weight,
             fit_params=options.fit_params,
             test=options.test,
+            pairwise=any(learner.is_pairwise for learner in learners),
         )
-        self.data = data = replace(data, anonymous=view is not None)
+        self.data = data = replace(data, anonymous=data.anonymous or view is not None)
         self.repeats = find_repeats(data)
         self.split = split = split_rows(data, self.repeats.copies, self.rng)
         self.scoring = Scoring(
