@@ -26,7 +26,7 @@ from biasvar.data.fingerprint import Fingerprint, UnreadableError
 from biasvar.data.learner import Learner, unfitted_copy
 from biasvar.data.libraries import parts
 from biasvar.engines.batch import Batch
-from biasvar.engines.isolation import global_seed
+from biasvar.engines.isolation import global_seed, torch_floats
 from biasvar.engines.packages import Packages
 from biasvar.errors import BiasvarError
 from biasvar.version import __version__
@@ -54,7 +54,8 @@ class Cache:
         """Each pair of a learner and a fit that can be kept, with its key."""
         if (data := self._digest(batch.data)) is None:
             return
-        common = Fingerprint(_VERSIONS, sklearn.get_config(), batch.output, shortcuts).digest + data
+        settings = sklearn.get_config(), torch_floats()
+        common = Fingerprint(_VERSIONS, settings, batch.output, shortcuts).digest + data
         fits = [Fingerprint(fit.train, fit.predict, int(fit.seed)).digest for fit in batch.fits]
         for i, learner in enumerate(batch.learners):
             if model := self._digest(learner):

@@ -14,7 +14,7 @@ import cloudpickle
 from joblib.parallel import get_active_backend
 
 from biasvar.data.dataset import Dataset
-from biasvar.engines.isolation import Finished
+from biasvar.engines.isolation import Finished, torch_floats, with_torch_floats
 from biasvar.engines.parcels import Task
 from biasvar.errors import BiasvarError
 
@@ -43,7 +43,7 @@ class Cluster:
             ) from error
         if data not in self._sent:
             self._sent[data] = self._send(data)
-        return self._executor.submit(biasvar_fit, self._sent[data][0], parcel)
+        return self._executor.submit(biasvar_fit, self._sent[data][0], parcel, torch_floats())
 
     def _send(self, data: Dataset) -> list[Any]:
         """The data on every worker, then a task for each that waits for it and never runs.
@@ -64,7 +64,7 @@ class Cluster:
         self._sent.clear()
 
 
-def biasvar_fit(data: Dataset, parcel: bytes) -> Finished:
+def biasvar_fit(data: Dataset, parcel: bytes, floats: str) -> Finished:
     """One task, under the name that Dask's dashboard shows."""
     try:
         task = pickle.loads(parcel)
@@ -72,4 +72,4 @@ def biasvar_fit(data: Dataset, parcel: bytes) -> Finished:
         raise BiasvarError(
             f"A Dask worker can't load the model ({error}). Install the same packages on each."
         ) from error
-    return task.run(data)
+    return with_torch_floats(floats, task.run, data)

@@ -84,6 +84,24 @@ def observe(config: dict[str, Any], function: Callable[..., Any], *arguments: An
         return Finished(function(*arguments), list(heard), time.perf_counter() - start)
 
 
+def torch_floats() -> str:
+    """The name of torch's default dtype, without importing torch."""
+    torch = sys.modules.get("torch")
+    return str(torch.get_default_dtype()).removeprefix("torch.") if torch else "float32"
+
+
+def with_torch_floats(name: str, function: Callable[..., Finished], *arguments: Any) -> Finished:
+    """Call it under the caller's default dtype, also where the model imports torch only later."""
+    with _GENERATORS, ExitStack() as undo:  # a process's threads share this too
+        if name != torch_floats():
+            import torch
+
+            undo.callback(torch.set_default_dtype, torch.get_default_dtype())
+            torch.set_default_dtype(getattr(torch, name))
+            return function(*arguments)
+    return function(*arguments)
+
+
 @contextmanager
 def global_seed(seed: int) -> Iterator[None]:
     """Seed the generators that models without a `random_state` use, then put them back.

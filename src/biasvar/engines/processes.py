@@ -29,7 +29,7 @@ from joblib.externals.loky.backend import resource_tracker as loky_tracker
 
 from biasvar.data.dataset import Dataset
 from biasvar.data.sources import has_changed, is_installed, module_file
-from biasvar.engines.isolation import Finished
+from biasvar.engines.isolation import Finished, torch_floats, with_torch_floats
 from biasvar.engines.parcels import Task, UnsentError, read_data, sending, write_data
 
 WAKE_SECONDS = 0.03  # in which workers that have loaded answer
@@ -82,8 +82,7 @@ class Processes:
             write_data(data, file := Path(self._folder.name, uuid4().hex))
             if self._sent:
                 self._sent[1].file.unlink()
-            torch = sys.modules.get("torch")
-            floats = str(torch.get_default_dtype()).removeprefix("torch.") if torch else "float32"
+            floats = torch_floats()
             self._sent = data, _Setting(file, Path.cwd(), list(sys.path), dict(os.environ), floats)
         return self._sent[1]
 
@@ -211,6 +210,4 @@ def _start_worker(parent: int) -> None:
 def _work(setting: _Setting, parcel: bytes, runs: bool) -> Finished | None:
     with sending():
         data, task = _WORKER.load(setting), pickle.loads(parcel)
-    if torch := sys.modules.get("torch"):
-        torch.set_default_dtype(getattr(torch, setting.torch_floats))
-    return task.run(data) if runs else None
+    return with_torch_floats(setting.torch_floats, task.run, data) if runs else None
