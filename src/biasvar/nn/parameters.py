@@ -1,9 +1,9 @@
 """The parameters that the regressor and the classifier share, and what follows from them."""
 
-import copy
 import inspect
 import math
 from collections.abc import Callable
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -11,6 +11,7 @@ from sklearn.base import BaseEstimator
 from torch import Tensor, nn
 
 from biasvar.errors import BiasvarError
+from biasvar.nn.building import new_mlp, new_network
 from biasvar.nn.layers import MLP
 from biasvar.nn.settings import find_device, number
 from biasvar.nn.training import Member, Setup
@@ -132,12 +133,11 @@ class NetworkParameters(BaseEstimator):
                 f"module can't be called: {error}. {advice} Its options: {known}."
             ) from error
 
-        def build(member: Member) -> nn.Module:
+        def call(member: Member) -> nn.Module:
             module = factory(math.prod(member.X.shape[1:]), member.outputs, **settings)
             if not isinstance(module, nn.Module):
                 raise BiasvarError(f"module returned a {type(module).__name__}. {advice}")
-            # A factory may hand out the caller's own layers, such as a pretrained trunk.
-            return (module if factory is MLP else copy.deepcopy(module).cpu()).float()
+            return module
 
         size = self.batch_size
         if factory is MLP and size == 1 and self._settings()["batch_norm"]:
@@ -146,7 +146,7 @@ class NetworkParameters(BaseEstimator):
                 "module__batch_norm=False."
             )
         return Setup(
-            build=build,
+            build=partial(new_mlp if factory is MLP else new_network, call),
             is_mlp=factory is MLP,
             losses=losses,
             lr=number("lr", self.lr, zero=False),

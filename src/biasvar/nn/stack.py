@@ -7,7 +7,7 @@ Its forward pass maps `(members, rows, ...)` inputs to `(members, rows, outputs)
 import copy
 import random
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from itertools import chain
 
 import numpy as np
@@ -24,6 +24,26 @@ def tensors_of(module: nn.Module) -> dict[str, Tensor]:
     return dict(chain(module.named_parameters(), module.named_buffers()))
 
 
+def memory_of(tensors: Iterable[Tensor]) -> list[int]:
+    """For each, a number that it shares with its views."""
+
+    def has_memory(tensor: Tensor) -> bool:
+        return not nn.parameter.is_lazy(tensor) and tensor.layout == torch.strided
+
+    return [(has_memory(t) and t.untyped_storage().data_ptr()) or id(t) for t in tensors]
+
+
+def plain_tensors(module: nn.Module) -> list[Tensor]:
+    """Those in attributes that are neither parameters nor buffers."""
+    return [v for part in module.modules() for v in vars(part).values() if isinstance(v, Tensor)]
+
+
+def copied(module: nn.Module) -> nn.Module:
+    """`deepcopy` refuses tensors that are computed from parameters, as pruned weights are."""
+    computed = {id(t): t.detach().clone() for t in plain_tensors(module) if not t.is_leaf}
+    return copy.deepcopy(module, computed)
+
+
 class Stack:
     """Any modules, batched with `vmap`. Each member draws from the stream of its own seed."""
 
@@ -35,7 +55,7 @@ class Stack:
         self.parameters = [tensor for tensor in self.state.values() if tensor.requires_grad]
 
     def _gather(self) -> dict[str, Tensor]:
-        members = [tensors_of(module.train()) for module in self.modules]
+        members = [tensors_of(module) for module in self.modules]
         return {
             name: torch.stack([member[name].detach() for member in members])
             .to(self.device)
@@ -57,7 +77,7 @@ class Stack:
 
     def export(self, last: bool) -> list[nn.Module]:
         """The members as they are now, as ordinary modules on the CPU, in eval mode."""
-        modules = self.modules if last else copy.deepcopy(self.modules)
+        modules = self.modules if last else [copied(module) for module in self.modules]
         with torch.no_grad():
             for index, module in enumerate(modules):
                 for name, tensor in tensors_of(module).items():
@@ -69,7 +89,7 @@ class Alone(Stack):
     """A stack of one, which runs its module as it is, whatever that does."""
 
     def _gather(self) -> dict[str, Tensor]:
-        return tensors_of(self.modules[0].to(self.device).train())
+        return tensors_of(self.modules[0].to(self.device))
 
     def __call__(self, x: Tensor, weights: Tensor | None, rows: Sequence[int]) -> Tensor:
         stream = self.streams[0]
@@ -77,7 +97,7 @@ class Alone(Stack):
             return self.modules[0](x[0]).reshape(1, x.shape[1], -1)
 
     def export(self, last: bool) -> list[nn.Module]:
-        return [(self.modules[0] if last else copy.deepcopy(self.modules[0])).cpu().eval()]
+        return [(self.modules[0] if last else copied(self.modules[0])).cpu().eval()]
 
 
 class MLPStack(Stack):
@@ -141,13 +161,16 @@ def batchable(modules: Sequence[nn.Module], x: Tensor, device: torch.device) -> 
     `vmap` may refuse: data-dependent branches, other randomness than dropout, kernels without a
     batching rule. Or it may go wrong in silence, where a module keeps a random projection or a
     counter in a plain attribute, replaces a buffer, or draws from Python's or NumPy's generator.
+    Stacking would also part weights that are tied by sharing their memory.
     """
+    if len(set(places := memory_of(modules[0].parameters()))) < len(places):
+        return False
     with seeded(0, device):
         untouched = _next_draws()
     try:
         with warnings.catch_warnings(), torch.enable_grad(), seeded(0, device):
             warnings.filterwarnings("error", "There is a performance drop")
-            stack = Stack([copy.deepcopy(modules[0]), *modules[1:]], range(len(modules)), device)
+            stack = Stack([copied(modules[0]), *modules[1:]], range(len(modules)), device)
             together = stack(torch.stack([x] * len(modules)), None, ())
             torch.autograd.grad(together.sum(), stack.parameters, allow_unused=True)
             if _next_draws() != untouched:
@@ -155,11 +178,14 @@ def batchable(modules: Sequence[nn.Module], x: Tensor, device: torch.device) -> 
     except Exception:  # whatever the cause, training alone either works or reports it
         return False
     for index, module in enumerate(modules):
-        twin = copy.deepcopy(module)
+        twin = copied(module)
+        held = plain_tensors(twin)
         pairs = [(together[index], Alone([twin], [index], device)(x[None].clone(), None, ())[0])]
         pairs += [(stack.state[name][index], buffer) for name, buffer in twin.named_buffers()]
         if _numbers(twin) != _numbers(module) or not all(close(*pair, 1e-3) for pair in pairs):
             return False
+        if list(map(id, plain_tensors(twin))) != list(map(id, held)):
+            return False  # it would be left holding the whole stack's tensor
     return True
 
 

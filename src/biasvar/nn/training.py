@@ -1,6 +1,5 @@
 """The one training loop. It trains a stack of networks; a single fit is a stack of one."""
 
-import copy
 import math
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass
@@ -12,8 +11,7 @@ from torch import Tensor, nn
 from torch.optim.adam import adam
 
 from biasvar.errors import BiasvarError
-from biasvar.nn.randomness import seeded
-from biasvar.nn.stack import Alone, MLPStack, Stack, batchable, tensors_of
+from biasvar.nn.stack import Alone, MLPStack, Stack, batchable, copied
 
 # On a CPU, a stack that outgrows the cache is slower than two smaller ones.
 CPU_STACK_BYTES = 32 * 2**20
@@ -38,6 +36,7 @@ class Setup:
     """What the members of a stack share."""
 
     build: Callable[[Member], nn.Module]
+    """A network of that member's own, on the CPU, ready to train."""
     is_mlp: bool
     """Whether `build` gives a plain `MLP`, not a subclass or one that a factory has changed."""
     losses: Callable[[Tensor, Tensor], Tensor]
@@ -78,9 +77,16 @@ def _epochs(setup: Setup, stack: Stack, members: Sequence[Member], epochs: int) 
     batches = _Batches(setup, members, stack)
     # Adam works value by value, so the stacked state is each member's own.
     moments = [
-        (torch.zeros_like(p), torch.zeros_like(p), torch.zeros((), device=p.device))
+        (
+            torch.zeros_like(p),
+            torch.zeros_like(p),
+            torch.zeros((), dtype=torch.float32, device=p.device),
+        )
         for p in stack.parameters
     ]
+    # The fused kernel pairs values by their place in memory, whatever their layout, and it takes
+    # no complex numbers.
+    fused = all(p.is_contiguous() and p.is_floating_point() for p in stack.parameters)
     rows = torch.tensor(batches.rows, device=setup.device)
     for epoch in range(1, epochs + 1):
         for x, y, weights in batches:
@@ -89,7 +95,7 @@ def _epochs(setup: Setup, stack: Stack, members: Sequence[Member], epochs: int) 
                 loss = ((losses if weights is None else losses * weights).sum(1) / rows).sum()
             gradients = torch.autograd.grad(loss, stack.parameters, allow_unused=True)
             used = [
-                (parameter.detach(), gradient.contiguous(), *state)
+                (parameter.detach(), gradient.to_dense().contiguous(), *state)
                 for parameter, gradient, state in zip(
                     stack.parameters, gradients, moments, strict=True
                 )
@@ -100,7 +106,7 @@ def _epochs(setup: Setup, stack: Stack, members: Sequence[Member], epochs: int) 
             adam(
                 values, slopes, means, squares, [], steps,
                 lr=setup.lr, weight_decay=setup.weight_decay, beta1=0.9, beta2=0.999, eps=1e-8,
-                amsgrad=False, maximize=False, fused=True,
+                amsgrad=False, maximize=False, fused=fused,
             )  # fmt: skip
         yield epoch
 
@@ -168,24 +174,15 @@ def _stacks(setup: Setup, members: Sequence[Member]) -> Iterator[tuple[list[int]
     for positions in groups.values():
         member = members[positions[0]]
         x = torch.tensor(member.X[: setup.batch_rows(member)], device=setup.device)
-        lead = _build(setup, member)
+        lead = setup.build(member)
         most = _most_members(setup, _bytes_needed(setup, lead, member, x))
         for part in np.array_split(positions, math.ceil(len(positions) / most)):
             chunk = part.tolist()
-            modules = [lead if p == positions[0] else _build(setup, members[p]) for p in chunk]
+            modules = [lead if p == positions[0] else setup.build(members[p]) for p in chunk]
             if setup.is_mlp or len(chunk) == 1 or batchable(modules, x, setup.device):
                 yield chunk, modules
             else:
                 yield from (([p], [module]) for p, module in zip(chunk, modules, strict=True))
-
-
-def _build(setup: Setup, member: Member) -> nn.Module:
-    """Always on the CPU, so that a seed gives the same weights on every device."""
-    with seeded(member.seed, torch.device("cpu")):
-        module = setup.build(member)
-        if any(nn.parameter.is_lazy(tensor) for tensor in tensors_of(module).values()):
-            module.eval()(torch.tensor(member.X[:2]))
-    return module
 
 
 def _most_members(setup: Setup, bytes_each: int) -> int:
@@ -204,7 +201,7 @@ def _bytes_needed(setup: Setup, module: nn.Module, member: Member, x: Tensor) ->
     def measure(tensor: Tensor) -> None:
         saved.append(tensor.nbytes)
 
-    stack = setup.stack([module if setup.is_mlp else copy.deepcopy(module)], [0])
+    stack = setup.stack([module if setup.is_mlp else copied(module)], [0])
     name = type(module).__name__
     if not stack.parameters:
         raise BiasvarError(f"{name} has no parameters to train. Give a module that has some.")
