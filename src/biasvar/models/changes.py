@@ -11,7 +11,8 @@ from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from biasvar.data.dataset import Dataset
-from biasvar.data.learner import Learner, final_step, is_search
+from biasvar.data.learner import Learner, final_step
+from biasvar.data.libraries.scikit_learn import is_search
 from biasvar.models.candidate import OTHER_FAMILY, Candidate, typed
 from biasvar.models.ensembles import Bagged, Blend
 from biasvar.models.features import AddedFeatures

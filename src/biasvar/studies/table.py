@@ -23,6 +23,7 @@ from biasvar.plans.fit import Failure, Fit
 from biasvar.plans.split import split_rows
 from biasvar.results.base import Run
 from biasvar.stats.record import Scoring, Targets
+from biasvar.studies.fresh_start import check_fresh_start, prefitted_warnings
 from biasvar.studies.options import check_targets
 from biasvar.studies.remarks import row_notes, row_warnings
 from biasvar.studies.study import Study
@@ -64,6 +65,8 @@ class TableStudy(Study):
             pairwise=any(learner.is_pairwise for learner in learners),
         )
         self.data = data = replace(data, anonymous=data.anonymous or view is not None)
+        check_fresh_start(learners, data)
+        self.warnings += prefitted_warnings(learners, data)
         self.repeats = find_repeats(data)
         self.split = split = split_rows(data, self.repeats.copies, self.rng)
         self.scoring = Scoring(

@@ -26,6 +26,7 @@ from biasvar.stats.intervals import Sample
 from biasvar.stats.losses import LOSSES
 from biasvar.stats.stack import decompose_stack
 from biasvar.studies.build import decomposition
+from biasvar.studies.fresh_start import check_fresh_start
 from biasvar.studies.options import check_count, check_targets
 from biasvar.studies.places import profiles
 from biasvar.studies.remarks import Failures, clipping_warnings
@@ -100,6 +101,8 @@ class WorldStudy(Study):
             batch = [next(draws) for _ in range(min(step, total - start))]
             sets, seeds = [draw[:2] for draw in batch], [draw[2] for draw in batch]
             data, fits = end_to_end(self.world, sets, seeds, self.X_test, self.options.fit_params)
+            if not start:
+                check_fresh_start(learners, data)
             for one, outcomes in zip(refits, self.predictions(data, learners, fits), strict=True):
                 one.failures = one.failures.plus(outcomes)
                 for fit, outcome in zip(fits, outcomes, strict=True):

@@ -19,7 +19,8 @@ from sklearn.pipeline import Pipeline
 
 from biasvar.data.dataset import Dataset
 from biasvar.data.fingerprint import differing_only_in
-from biasvar.data.learner import Fitted, Learner, final_step
+from biasvar.data.fitted import Fitted
+from biasvar.data.learner import Learner, final_step
 from biasvar.engines.batch import Batch, Outcome
 from biasvar.engines.isolation import global_seed
 from biasvar.engines.shortcuts.check import Family

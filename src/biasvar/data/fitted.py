@@ -1,0 +1,68 @@
+"""A fitted model, whose outputs come in one form whatever its library."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from biasvar.arrays import Rows
+from biasvar.data.inputs import count, take_columns
+from biasvar.data.libraries.adapter import Coding
+
+
+@dataclass(frozen=True)
+class Fitted:
+    model: Any
+    """`None` where the training rows held one class."""
+    coding: Coding | None = None
+    columns: Rows | None = None
+    """Its training rows, where X is pairwise."""
+
+    def predict(self, X: Any, output: str) -> NDArray:
+        """`(rows, outputs)` values, `(rows, classes)` probabilities or `(rows, 1)` positions."""
+        if self.model is None:
+            assert self.coding is not None
+            if output == "labels":
+                return np.full((count(X), 1), self.coding.present[0])
+            return self.align(np.ones((count(X), 1)), output)
+        method = self.model.predict_proba if output == "probabilities" else self.model.predict
+        return self.align(method(take_columns(X, self.columns)), output)
+
+    def align(self, raw: Any, output: str) -> NDArray:
+        """What the model's `predict` or `predict_proba` returned, in the form of `predict`."""
+        raw = np.asarray(raw)
+        raw = raw.reshape(len(raw), -1)
+        if self.coding is None:
+            return raw.astype(float, copy=False)
+        if output != "labels":
+            return self._by_class(raw, self.coding)
+        if raw.shape[1] > 1:  # a score for each class, as from Keras, or XGBoost with num_class=2
+            return self._by_class(raw, self.coding).argmax(axis=1)[:, None]
+        return _positions(raw[:, 0], self.coding.labels)[:, None]
+
+    def _by_class(self, raw: NDArray, coding: Coding) -> NDArray[np.float64]:
+        order, classes = getattr(self.model, "classes_", None), len(coding.labels)
+        known = order is not None and len(order) == raw.shape[1]
+        columns = _positions(np.asarray(order), coding.labels) if known else coding.present
+        if raw.shape[1] == 1 and len(columns) == 2:  # only the second class's probability
+            raw = np.hstack([1 - raw, raw])
+        if raw.shape[1] > classes:  # a network with outputs to spare
+            raw = raw[:, :classes] / raw[:, :classes].sum(axis=1, keepdims=True)
+        aligned = np.zeros((len(raw), classes))
+        aligned[:, columns if raw.shape[1] == len(columns) else slice(None)] = raw
+        return aligned
+
+
+def _positions(labels: NDArray, known: NDArray) -> NDArray[np.intp]:
+    if labels.dtype.kind in "OU" or known.dtype.kind in "OU":  # CatBoost answers "True"
+        labels, known = labels.astype(str), known.astype(str)
+    elif labels.dtype != known.dtype:
+        labels, known = labels.astype(float), known.astype(float)
+    positions = pd.Index(known).get_indexer(labels)
+    if (positions < 0).any():
+        raise ValueError(f"it predicted {labels[positions < 0][0]}, which is not a class of y")
+    return positions

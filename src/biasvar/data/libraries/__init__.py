@@ -1,0 +1,76 @@
+"""One adapter for each model library, and the models that lie inside a model."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from functools import lru_cache
+from typing import Any
+
+from sklearn.base import clone
+
+from biasvar.data.libraries.adapter import Adapter
+from biasvar.data.libraries.catboost import CatBoost
+from biasvar.data.libraries.keras import Keras
+from biasvar.data.libraries.lightgbm import LightGBM
+from biasvar.data.libraries.scikit_learn import ScikitLearn, is_frozen
+from biasvar.data.libraries.skorch import Skorch
+from biasvar.data.libraries.xgboost import XGBoost
+
+ADAPTERS: dict[str, type[Adapter]] = {
+    # By the package of a model's class, or of a base class.
+    "catboost": CatBoost,
+    "keras": Keras,
+    "lightgbm": LightGBM,
+    "skorch": Skorch,
+    "xgboost": XGBoost,
+}
+
+
+@lru_cache(maxsize=256)
+def _adapter_class(kind: type) -> type[Adapter]:
+    packages = (base.__module__.split(".")[0] for base in kind.__mro__)
+    usual = ScikitLearn if hasattr(kind, "get_params") else Adapter
+    return next((ADAPTERS[package] for package in packages if package in ADAPTERS), usual)
+
+
+def adapter_for(model: Any) -> Adapter:
+    return _adapter_class(model.__class__)(model)
+
+
+def parts(model: Any, *, frozen: bool = False) -> Iterator[Any]:
+    """The model and every estimator inside it, a search's candidates included.
+
+    A `FrozenEstimator` is shared with the caller and never refitted, so it is left out unless
+    `frozen` asks for it.
+    """
+    if isinstance(model, (list, tuple, dict)):
+        for item in model.values() if isinstance(model, dict) else model:
+            yield from parts(item, frozen=frozen)
+    elif is_frozen(model):
+        yield from [model] * frozen
+    elif isinstance(model, type):
+        return
+    elif hasattr(model, "get_params"):
+        yield model
+        yield from parts(vars(model), frozen=frozen)
+    elif callable(getattr(model, "fit", None)):
+        yield model
+
+
+def can_clone(model: Any) -> bool:
+    """Whether scikit-learn's `clone` gives an unfitted copy."""
+    return all(adapter_for(part).can_clone for part in parts(model))
+
+
+def unfitted_copy(model: Any) -> Any:
+    """As scikit-learn's `clone`, also for the models that it refuses or leaves trained.
+
+    An object without `get_params` is deep-copied.
+    """
+    if can_clone(model):
+        return clone(model, safe=False)
+    if isinstance(model, dict):
+        return {name: unfitted_copy(item) for name, item in model.items()}
+    if isinstance(model, (list, tuple)):
+        return type(model)(map(unfitted_copy, model))
+    return adapter_for(model).copy(unfitted_copy)

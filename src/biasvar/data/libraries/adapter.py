@@ -1,0 +1,104 @@
+"""What a study needs of any model, and how a plain object with `fit` and `predict` gives it."""
+
+from __future__ import annotations
+
+import random
+from collections.abc import Callable, Iterator, Mapping
+from copy import deepcopy
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+SEED_NAMES = ("random_state", "seed", "random_seed")
+
+
+class Coding(NamedTuple):
+    """How the classes are put to a model."""
+
+    labels: NDArray
+    """Every class, as the model calls it."""
+    present: NDArray[np.intp]
+    """The positions of the classes that it gives a probability for."""
+
+
+class Adapter:
+    """One model, without those inside it. Each library's adapter overrides what it does otherwise.
+
+    `prepare`, `reseed` and `code_classes` change the model, so they are for a fit's own copy.
+    """
+
+    can_clone = True
+    """Whether scikit-learn's `clone` does all that `copy` would."""
+    copy_is_unfitted = False
+    """If not, a copy keeps what the model has learnt, and its `fit` has to start over."""
+    has_short_repr = False
+    needs_column = False
+    """Whether a y that came as one column has to stay one."""
+
+    def __init__(self, model: Any) -> None:
+        self.model = model
+
+    def check(self) -> None:
+        """Refuse the caller's own object if no fit of it can start fresh."""
+
+    def copy(self, copy_inner: Callable[[Any], Any]) -> Any:
+        """A copy that is as unfitted as can be, with `copy_inner` for the models inside."""
+        return deepcopy(self.model)
+
+    def parameters(self) -> dict[str, Any]:
+        """Those that it has a value for."""
+        return dict(getattr(self.model, "__dict__", {}))
+
+    def aliases(self, name: str) -> tuple[str, ...]:
+        """Each name that it takes for that parameter, if any. The first that is set holds."""
+        return (name,) if name in self.parameters() else ()
+
+    def name_in_force(self, name: str) -> str:
+        """The one of a parameter's aliases that the model reads."""
+        given = self.parameters()
+        return next((alias for alias in self.aliases(name) if given.get(alias) is not None), name)
+
+    def prepare(self) -> None:
+        """Make it use a single thread, print nothing and write no files."""
+
+    def reseed(self, seed: int) -> None:
+        """Redraw its randomness, and that of its splitters. The engine seeds global generators."""
+        state = getattr(self.model, "__dict__", {})
+        for name, value in state.items():
+            if (generator := _generator_like(value, seed)) is not None:
+                state[name] = generator
+            elif name in SEED_NAMES and not callable(value):
+                state[name] = seed
+        for offset, holder in enumerate(_seed_holders(list(state.values())), 1):
+            holder.random_state = (seed + offset) % 2**31
+
+    def code_classes(self, coding: Coding) -> Coding:
+        """The coding that it needs in place of that one."""
+        return coding
+
+    def quiet(self, fit_params: Mapping[str, Any]) -> Mapping[str, Any]:
+        """A fit's own copy of the keywords, such that it prints nothing."""
+        return fit_params
+
+
+def _generator_like(value: Any, seed: int) -> Any:
+    if isinstance(value, np.random.Generator):
+        return np.random.default_rng(seed)
+    if type(value) in (np.random.RandomState, random.Random):
+        return type(value)(seed)
+    if type(value).__name__ == "Generator" and hasattr(value, "manual_seed"):  # torch's
+        return value.manual_seed(seed)
+    return None
+
+
+def _seed_holders(values: Any) -> Iterator[Any]:
+    """Splitters, and the estimators that a plain object holds."""
+    if isinstance(values, (list, tuple)):
+        for value in values:
+            yield from _seed_holders(value)
+    elif not isinstance(values, type) and "random_state" in getattr(values, "__dict__", ()):
+        yield values
+        yield from _seed_holders(getattr(values, "cv", None))
+    elif isinstance(steps := getattr(values, "__dict__", {}).get("steps"), list):
+        yield from _seed_holders(steps)

@@ -1,0 +1,120 @@
+"""scikit-learn's estimators and wrappers, and any other model with `get_params`."""
+
+from __future__ import annotations
+
+import copy
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from sklearn.base import clone
+from sklearn.frozen import FrozenEstimator
+from sklearn.pipeline import Pipeline
+from sklearn.utils import Tags
+
+from biasvar.data.libraries.adapter import SEED_NAMES, Adapter
+from biasvar.errors import BiasvarError
+
+
+class ScikitLearn(Adapter):
+    copy_is_unfitted = True
+
+    @property
+    def has_short_repr(self) -> bool:  # type: ignore[override]
+        return type(self.model).__repr__ is not object.__repr__
+
+    @property
+    def needs_column(self) -> bool:  # type: ignore[override]
+        tags = tags_of(self.model)
+        return tags is not None and not tags.target_tags.single_output
+
+    def check(self) -> None:
+        if isinstance(cv := getattr(self.model, "cv", None), str) and cv == "prefit":
+            raise BiasvarError(
+                f"{type(self.model).__name__} has cv='prefit', but each fit starts from an "
+                "unfitted copy. Leave cv out, so that all of it is refitted; or put what was "
+                "fitted on other rows in sklearn.frozen.FrozenEstimator."
+            )
+
+    def copy(self, copy_inner: Callable[[Any], Any]) -> Any:
+        # Through clone, which also carries over the metadata requests and `set_output`.
+        shell = copy.copy(self.model)
+        for name, value in self.parameters().items():
+            setattr(shell, name, _Copied(copy_inner(value)))
+        return clone(shell)
+
+    def parameters(self) -> dict[str, Any]:
+        return self.model.get_params(deep=False)
+
+    def prepare(self) -> None:
+        if getattr(self.model, "n_jobs", None) is not None:
+            self.model.n_jobs = 1
+        if getattr(self.model, "verbose", None):
+            self.model.verbose = type(self.model.verbose)(0)
+
+    def reseed(self, seed: int) -> None:
+        super().reseed(seed)
+        for grid in grids_of(self.model):  # a search sets these on its model
+            for name, values in grid.items():
+                if name.rpartition("__")[2] in SEED_NAMES and hasattr(values, "__len__"):
+                    grid[name] = [(seed + i) % 2**31 for i in range(len(values))]
+
+
+class _Copied(NamedTuple):
+    """What `clone` turns into a copy that has been made already."""
+
+    value: Any
+
+    def __sklearn_clone__(self) -> Any:
+        return self.value
+
+
+def tags_of(model: Any) -> Tags | None:
+    try:
+        return model.__sklearn_tags__()
+    except AttributeError:  # it has none, or it wraps a model that has none
+        return None
+
+
+def is_frozen(model: Any) -> bool:
+    return isinstance(model, FrozenEstimator)
+
+
+def is_search(model: Any) -> bool:
+    return grid_field(model) is not None
+
+
+def grid_field(model: Any) -> str | None:
+    """The parameter in which a search keeps its grids."""
+    state = getattr(model, "__dict__", ())
+    fields = ("param_grid", "param_distributions", "search_spaces")
+    return next((name for name in fields if name in state and "estimator" in state), None)
+
+
+def grids_of(model: Any) -> list[dict[str, Any]]:
+    grids = getattr(model, grid_field(model) or "", [])
+    return [g for g in (grids if isinstance(grids, (list, tuple)) else [grids]) if type(g) is dict]
+
+
+def final_step(model: Any) -> tuple[str, Any]:
+    """The estimator at the end of any pipelines, and the prefix of its parameters."""
+    prefix = ""
+    while isinstance(model, Pipeline):
+        name, model = model.steps[-1]
+        prefix += f"{name}__"
+    return prefix, model
+
+
+def members(model: Any) -> dict[str, Any]:
+    """The models that a wrapper or an ensemble fits, by the names of their parameters."""
+    state = getattr(model, "__dict__", {})
+    named = [
+        entry[:2]
+        for field in ("estimators", "transformers", "transformer_list")
+        if isinstance(entries := state.get(field), (list, tuple))
+        for entry in entries
+        if isinstance(entry, (list, tuple))
+    ]
+    single = ("estimator", "base_estimator", "regressor", "final_estimator")
+    named += [(name, state.get(name)) for name in single]
+    is_open = hasattr(model, "get_params") and not is_frozen(model)
+    return {name: member for name, member in named if is_open and hasattr(member, "fit")}
