@@ -69,6 +69,7 @@ CALLS = {
 }
 
 
+@pytest.mark.filterwarnings("ignore:module hands out")
 @pytest.mark.parametrize("fails", [False, True])
 @pytest.mark.parametrize("call", CALLS.values(), ids=CALLS)
 def test_nothing_is_left_changed(call, fails):

@@ -139,6 +139,7 @@ def test_a_module_that_cannot_be_batched_trains_one_by_one(habit, stack_sizes):
     assert set(stack_sizes) == {1}
 
 
+@pytest.mark.filterwarnings("ignore:module hands out")
 def test_unused_and_frozen_parameters_stay_and_the_callers_layers_are_untouched():
     trunk = nn.Linear(4, 4)
     trunk.bias.requires_grad_(False)

@@ -9,7 +9,8 @@ from collections.abc import Callable
 import torch
 from torch import Tensor, nn
 
-from biasvar.errors import BiasvarWarning
+from biasvar.data.libraries.skorch import redraw
+from biasvar.errors import BiasvarError, BiasvarWarning
 from biasvar.nn.randomness import seeded
 from biasvar.nn.stack import copied, memory_of, plain_tensors, tensors_of
 from biasvar.nn.training import Member
@@ -36,6 +37,8 @@ def new_network(factory: Factory, member: Member) -> nn.Module:
         if _identities(module) & _identities(other):
             module = copied(module)
         module = module.cpu().float()
+        if old:
+            _restart(module, old)
         resting = [part for part in module.modules() if not part.training and _is_frozen(part)]
         if any(nn.parameter.is_lazy(tensor) for tensor in tensors_of(module).values()):
             module.eval()(torch.tensor(member.X[:2]))
@@ -62,6 +65,24 @@ def _identities(module: nn.Module) -> set[int]:
     return {*map(id, module.modules()), *memory_of(tensors)}
 
 
+def _restart(module: nn.Module, old: list[str]) -> None:
+    """Draw those weights anew. Frozen ones, and those that the function has just made, stay."""
+    with torch.no_grad():
+        missed = redraw(module, dict(module.named_parameters()).keys() - old)
+    if missed:
+        raise BiasvarError(
+            f"module hands out the same {missed[0]} each time, which may have been trained, and "
+            "its layer has no reset_parameters. Build it inside the function. To keep its values, "
+            "freeze it with requires_grad_(False); to fine-tune it, return a copy.deepcopy."
+        )
+    warnings.warn(
+        "module hands out the same weights each time, so they start fresh. To keep them, freeze "
+        "them; to fine-tune them, return a copy.deepcopy.",
+        BiasvarWarning,
+        stacklevel=2,
+    )
+
+
 def _warn_of_a_fixed_start(module: nn.Module, other: nn.Module, old: list[str]) -> None:
     """Weights that the function loads or copies are its recipe, but may have seen the test rows."""
     others = _trainable(other)
@@ -69,9 +90,8 @@ def _warn_of_a_fixed_start(module: nn.Module, other: nn.Module, old: list[str]) 
         is_learnt = weight.ndim > 1 and bool((weight != weight.flatten()[:1]).any())
         if is_learnt and name not in old and name in others and torch.equal(weight, others[name]):
             warnings.warn(
-                f"module gives {name} the same first values whatever the seed, and each fit goes "
-                "on from those. If they were trained on these rows, the loss is too low: let the "
-                "function build new layers.",
+                "Every fit goes on from the same first weights. If they were trained on these "
+                f"rows, the loss is too low: let module draw them anew ({name}).",
                 BiasvarWarning,
                 stacklevel=2,
             )

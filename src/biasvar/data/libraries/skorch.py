@@ -109,10 +109,10 @@ class Skorch(ScikitLearn):
         with torch.random.fork_rng(devices=[]), torch.no_grad():
             torch.default_generator.manual_seed(seed)
             modules = self._modules().values()
-            return [name for module in modules for name in _redraw(module, self._frozen(module))]
+            return [name for module in modules for name in redraw(module, self._frozen(module))]
 
 
-def _redraw(module: Any, frozen: set[str]) -> list[str]:
+def redraw(module: Any, frozen: set[str]) -> list[str]:
     is_lazy = sys.modules["torch"].nn.parameter.is_lazy
     weights = {name: w for name, w in module.named_parameters() if not is_lazy(w)}
     before = {name: weight.clone() for name, weight in weights.items()}
