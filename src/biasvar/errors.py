@@ -1,5 +1,10 @@
 """The error and the warning that biasvar raises."""
 
+# The first of a result's `warnings`, where it was handed back in place of a `KeyboardInterrupt`.
+INTERRUPTED = (
+    "Interrupted by Ctrl-C. The terms were finished; other models may not have been tried."
+)
+
 
 class BiasvarError(ValueError):
     """Bad input. The message names the cause and the fix."""

@@ -6,14 +6,14 @@ import ctypes
 import json
 import os
 import sys
-import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, redirect_stdout, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from biasvar.cli.options import Output
-from biasvar.errors import BiasvarError
+from biasvar.errors import INTERRUPTED, BiasvarError
+from biasvar.folders import check_writable
 from biasvar.report.words import inert
 from biasvar.results.base import Result
 
@@ -66,6 +66,8 @@ class Request:
             raise failures[0]
         if files:
             tell(f"Wrote {', '.join(map(str, files.values()))}.")
+        if INTERRUPTED in result.warnings:
+            raise KeyboardInterrupt
 
     def _checked_files(self) -> dict[str, Path]:
         given = {option: path for option in WRITERS if (path := getattr(self.output, option))}
@@ -80,7 +82,7 @@ class Request:
                 if path.is_file() or path.is_dir():
                     path.open("ab").close()
                 if not path.is_char_device() and not path.is_fifo():
-                    tempfile.TemporaryFile(dir=path.resolve().parent).close()
+                    check_writable(path.resolve().parent)
             except FileNotFoundError:
                 raise _unwritable(option, path, "its folder does not exist") from None
             except OSError as error:

@@ -6,7 +6,6 @@ import hashlib
 import io
 import json
 import sys
-import tempfile
 import uuid
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -26,23 +25,27 @@ from biasvar.data.fingerprint import Fingerprint, UnreadableError
 from biasvar.data.learner import Learner, unfitted_copy
 from biasvar.data.libraries import parts
 from biasvar.engines.batch import Batch
-from biasvar.engines.isolation import global_seed, torch_floats
+from biasvar.engines.isolation import Finished, global_seed, torch_floats
 from biasvar.engines.packages import Packages
 from biasvar.errors import BiasvarError
+from biasvar.folders import check_writable
 from biasvar.version import __version__
 
 _VERSIONS = (sys.version, __version__, *(each.__version__ for each in (np, scipy, sklearn, pd)))
 
 
 class Cache:
-    """One file for each fit: a checksum, a line of JSON with its warnings, and an `.npy` array."""
+    """One file for each fit: a checksum, a line of JSON, and an `.npy` array.
+
+    The line holds its warnings, and the seconds from which a resumed study sets its time limits.
+    """
 
     def __init__(self, folder: str | PathLike[str], problems: dict[str, None]) -> None:
         """Trouble later on costs only the cache, and is added to `problems`."""
         try:
             self._folder = Path(folder).expanduser().resolve()
             self._folder.mkdir(parents=True, exist_ok=True)
-            tempfile.TemporaryFile(dir=self._folder).close()
+            check_writable(self._folder)
         except (OSError, TypeError) as error:
             raise BiasvarError(
                 f"The cache {folder!s} can't be used ({error}). Give a folder that can be written."
@@ -77,21 +80,24 @@ class Cache:
                 ] = None
         return self._known[thing]
 
-    def read(self, key: str) -> tuple[NDArray, list[str]] | None:
-        """The predictions and warnings, or `None` if the entry is absent or damaged."""
+    def read(self, key: str) -> Finished | None:
+        """`None` if the entry is absent or damaged."""
         try:
             entry = self._path(key).read_bytes()
             if entry[:32] != _checksum(key, entry[32:]):
                 return None
             content = io.BytesIO(entry[32:])
-            warnings = json.loads(content.readline())
-            return np.load(content, allow_pickle=False), warnings
-        except (OSError, ValueError):
+            remarks = json.loads(content.readline())
+            return Finished(np.load(content, allow_pickle=False), **remarks)
+        except (OSError, TypeError, ValueError):
             return None
 
-    def write(self, key: str, predictions: NDArray, warnings: Sequence[str]) -> None:
+    def write(
+        self, key: str, predictions: NDArray, warnings: Sequence[str], seconds: float = 0
+    ) -> None:
         content, draft = io.BytesIO(), self._folder / f"{uuid.uuid4().hex}.part"
-        content.write(json.dumps(warnings).encode() + b"\n")
+        remarks = {"warnings": warnings, "seconds": seconds}
+        content.write(json.dumps(remarks).encode() + b"\n")
         np.save(content, predictions, allow_pickle=False)
         try:
             draft.write_bytes(_checksum(key, content.getvalue()) + content.getvalue())

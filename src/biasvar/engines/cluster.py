@@ -6,6 +6,7 @@ joblib only names the client. Its own dispatch would send X again for every batc
 from __future__ import annotations
 
 import pickle
+from collections.abc import Iterable
 from concurrent.futures import CancelledError, Future
 from typing import Any
 from weakref import WeakKeyDictionary
@@ -17,6 +18,8 @@ from biasvar.data.dataset import Dataset
 from biasvar.engines.isolation import Finished, torch_floats, with_torch_floats
 from biasvar.engines.parcels import Task
 from biasvar.errors import BiasvarError
+
+_TOPIC = "biasvar"  # of the events by which workers say that a task has begun
 
 
 class Cluster:
@@ -42,7 +45,13 @@ class Cluster:
                 f"The model can't be sent to the cluster ({error}). Give a function that builds it."
             ) from error
         if data not in self._sent:
-            self._sent[data] = self._send(data)
+            try:
+                self._sent[data] = self._send(data)
+            except OSError as error:  # Dask's TimeoutError, after it has waited for a worker
+                raise BiasvarError(
+                    f"The Dask cluster has no workers left, or can't be reached ({error}). See in "
+                    "their logs whether the model crashed or memory ran out, and start them again."
+                ) from error
         return self._executor.submit(biasvar_fit, self._sent[data][0], parcel, torch_floats())
 
     def _send(self, data: Dataset) -> list[Any]:
@@ -54,6 +63,10 @@ class Cluster:
         sent = client.scatter(data, broadcast=True, hash=False)
         never = {"pure": False, "workers": ["biasvar-keeps-its-data"]}
         return [sent, *(client.submit(bool, sent, **never) for _ in workers)]
+
+    def begun(self, tickets: Iterable[str]) -> list[str]:
+        events = {ticket for _, ticket in self._client.get_events(_TOPIC)}
+        return [ticket for ticket in tickets if ticket in events]
 
     def stop(self) -> None:
         self._executor.shutdown(wait=False)  # cancels its tasks
@@ -72,4 +85,8 @@ def biasvar_fit(data: Dataset, parcel: bytes, floats: str) -> Finished:
         raise BiasvarError(
             f"A Dask worker can't load the model ({error}). Install the same packages on each."
         ) from error
+    if task.ticket:
+        from distributed import get_worker
+
+        get_worker().log_event(_TOPIC, task.ticket)
     return with_torch_floats(floats, task.run, data)

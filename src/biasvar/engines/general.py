@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import signal
 import sys
+import traceback
 from collections.abc import Callable, Generator, Sequence
 from itertools import product
 from typing import Any
@@ -43,9 +45,19 @@ def attempt(
             result = work(data, learner, fit, *more)
     except Exception as error:  # any model can raise anything; the study decides what it means
         return Failure(f"{type(error).__name__}: {error}")
+    except SystemExit as error:
+        if _is_from_a_signal(error):
+            raise
+        return Failure(f"SystemExit: it called sys.exit({error.code!r})")
     if "torch" in sys.modules and not had_torch:  # the model imported it too late to be seeded
         return attempt(data, work, learner, fit, *more)
     return result
+
+
+def _is_from_a_signal(error: SystemExit) -> bool:
+    """Whether the caller's handler raised it, as for SIGTERM, while the model happened to run."""
+    handlers = {getattr(signal.getsignal(one), "__code__", None) for one in signal.valid_signals()}
+    return any(frame.f_code in handlers for frame, _ in traceback.walk_tb(error.__traceback__))
 
 
 def attempt_each(
@@ -56,6 +68,8 @@ def attempt_each(
     for own_code in (False, True):
         some = [task for task in wanted if own[task[0]] == own_code]
         calls = [(work, batch.learners[i], batch.fits[j], batch.output, *m) for i, j, *m in some]
-        sizes = [len(batch.fits[j].train) for _, j, *_ in some]
-        for at, finished in workers.map(attempt, batch.data, calls, sizes, own_code=own_code):
-            yield some[at][0], some[at][1], finished
+        # Learners take turns, so that one which hangs doesn't hold every worker.
+        sizes = [len(batch.fits[j].train) + j / len(batch.fits) for _, j, *_ in some]
+        owners = [batch.learners[i] for i, *_ in some]
+        done = workers.map(attempt, batch.data, calls, sizes, owners=owners, own_code=own_code)
+        yield from ((some[at][0], some[at][1], finished) for at, finished in done)

@@ -60,7 +60,7 @@ class _SharedSettings:
             heard[f"{category.__name__}: {_FIGURES.sub('.', lines[0])}"] = None
 
 
-_SHARED, _THREAD, _GENERATORS = _SharedSettings(), threading.local(), threading.RLock()
+SHARED_SETTINGS, _THREAD, _GENERATORS = _SharedSettings(), threading.local(), threading.RLock()
 
 
 @lru_cache(maxsize=1)
@@ -73,7 +73,7 @@ def _thread_pools(modules: int) -> dict[str, ThreadpoolController]:
 def observe(config: dict[str, Any], function: Callable[..., Any], *arguments: Any) -> Finished:
     """Call the function on one core, under the caller's scikit-learn `config`."""
     with ExitStack() as stack:
-        stack.enter_context(_SHARED)
+        stack.enter_context(SHARED_SETTINGS)
         stack.enter_context(_thread_pools(len(sys.modules))["openmp"].limit(limits=1))
         stack.enter_context(parallel_config("sequential"))
         stack.enter_context(config_context(**config))

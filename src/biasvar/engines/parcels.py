@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import os
 import pickle
 from collections.abc import Callable, Iterator
@@ -14,7 +15,10 @@ import joblib
 import numpy as np
 
 from biasvar.data.dataset import Dataset
+from biasvar.engines.deadline import Overdue, within
+from biasvar.engines.guard import overdue
 from biasvar.engines.isolation import Finished, observe
+from biasvar.plans.fit import Failure, TooCostly
 
 LEAST_SHARED, MOST_SHARED = 2**20, 100  # bytes in an array, and arrays: each holds a file open
 
@@ -25,9 +29,23 @@ class Task(NamedTuple):
     arguments: tuple[Any, ...]
     config: dict[str, Any]
     """The caller's scikit-learn settings."""
+    needs_worker: bool = False
+    """Whether it waits for one, rather than run in the calling thread meanwhile."""
+    seconds: float = math.inf
+    """Its time limit."""
+    ticket: str = ""
+    """With a limit, the name under which a worker says that it has begun."""
 
     def run(self, data: Dataset) -> Finished:
-        return observe(self.config, self.function, data, *self.arguments)
+        return observe(self.config, self._call, data)
+
+    def _call(self, data: Dataset) -> Any:
+        try:
+            return within(self.seconds, self.function, data, *self.arguments)
+        except Overdue:
+            return overdue(self.seconds)
+        except TooCostly as refusal:
+            return Failure(str(refusal))
 
 
 class UnsentError(Exception):

@@ -15,6 +15,7 @@ import signal
 import sys
 import threading
 import time
+from collections.abc import Iterable
 from concurrent.futures import BrokenExecutor, Future, ThreadPoolExecutor, wait
 from functools import cache
 from multiprocessing import parent_process, resource_tracker
@@ -85,6 +86,10 @@ class Processes:
             floats = torch_floats()
             self._sent = data, _Setting(file, Path.cwd(), list(sys.path), dict(os.environ), floats)
         return self._sent[1]
+
+    def begun(self, tickets: Iterable[str]) -> list[str]:
+        folder = self._folder
+        return [ticket for ticket in tickets if folder and Path(folder.name, ticket).exists()]
 
     def stop(self) -> None:
         if executor := self._executor:
@@ -210,4 +215,6 @@ def _start_worker(parent: int) -> None:
 def _work(setting: _Setting, parcel: bytes, runs: bool) -> Finished | None:
     with sending():
         data, task = _WORKER.load(setting), pickle.loads(parcel)
+        if task.ticket:
+            setting.file.with_name(task.ticket).touch()
     return with_torch_floats(setting.torch_floats, task.run, data) if runs else None

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from importlib.util import find_spec
+
 from rich import progress
 from rich.console import Console
 
@@ -11,6 +13,8 @@ class Progress:
 
     def __init__(self, label: str, show: bool | None) -> None:
         console = Console(stderr=True)
+        if console.is_jupyter and not find_spec("ipywidgets"):  # rich would warn at each refresh
+            console = Console(stderr=True, force_jupyter=False, force_terminal=False)
         watched = console.is_terminal or console.is_jupyter
         self._bar = progress.Progress(
             progress.TextColumn("{task.description}", markup=False),

@@ -21,10 +21,13 @@ from biasvar.data.learner import Learner
 from biasvar.engines.batch import Batch
 from biasvar.engines.cache import Cache
 from biasvar.engines.general import attempt, general
+from biasvar.engines.guard import Guard
+from biasvar.engines.interrupts import Interrupts
 from biasvar.engines.progress import Progress
 from biasvar.engines.shortcuts import linear, logistic, neighbours, stacked, staged
 from biasvar.engines.shortcuts.check import Checked, Shortcut
 from biasvar.engines.workers import Workers
+from biasvar.errors import BiasvarError
 from biasvar.plans.fit import Failure, Fit
 from biasvar.stats.losses import Output
 
@@ -37,6 +40,7 @@ SHORTCUTS = [
 ]
 
 LONG_SECONDS = 60  # a run that takes longer would be a pity to lose
+STOPPED = Failure("The run was interrupted before it was measured.")
 
 
 class Engine:
@@ -54,15 +58,33 @@ class Engine:
         self.progress = Progress("Fitting", progress)
         self._shortcuts = [Checked(shortcut).outcomes for shortcut in SHORTCUTS if shortcuts]
         self._cache = None if cache is None else Cache(cache, self.workers.warnings)
+        self._interrupts = Interrupts()
         self._mention_cache_at = time.monotonic() + LONG_SECONDS if cache is None else math.inf
 
     def __enter__(self) -> Engine:
         self.progress.__enter__()
+        self._interrupts.listen()
         return self
 
     def __exit__(self, *error: object) -> None:
-        self.workers.close()
-        self.progress.__exit__(*error)
+        try:
+            self.workers.close()
+        finally:
+            self._interrupts.close()
+            self.progress.__exit__(*error)
+
+    def guard(self) -> None:
+        """Say that the study has a result, so that no later fit may cost it that.
+
+        From now on a learner that hangs or crashes gets a `Failure` for its fits. So do all that
+        are unfinished at the first Ctrl-C, which is then only noted in `was_interrupted`.
+        """
+        self.workers.guard = Guard(self.workers.longest)
+        self._interrupts.is_deferred = True
+
+    @property
+    def was_interrupted(self) -> bool:
+        return self._interrupts.count > 0
 
     @property
     def warnings(self) -> list[str]:
@@ -74,25 +96,38 @@ class Engine:
     ) -> list[list[NDArray | Failure]]:
         """For each learner and each fit, its predictions as `Fitted.predict` gives them."""
         known: dict[tuple[int, int], NDArray | Failure] = {}
-        batch, cache = Batch(data, output, learners, fits, known), self._cache
+        guard, left = self.workers.guard, STOPPED
+        self.progress.expect(len(learners) * len(fits))
+        try:
+            self._interrupts.run(self._fill, known, Batch(data, output, learners, fits, known))
+        except (BiasvarError, MemoryError) as error:  # of the workers, or of a shortcut
+            if not guard:
+                raise
+            left = Failure(str(error) or "Memory ran out.")
+        lost = guard.lost if guard else {}
+        return [
+            [known.get((i, j), lost.get(learner, left)) for j in range(len(fits))]
+            for i, learner in enumerate(learners)
+        ]
+
+    def _fill(self, known: dict[tuple[int, int], NDArray | Failure], batch: Batch) -> None:
+        cache, workers = self._cache, self.workers
         keys = dict(cache.keys(batch, shortcuts=bool(self._shortcuts))) if cache else {}
         for pair, key in keys.items():
             if cache and (entry := cache.read(key)):
-                known[pair] = entry[0]
-                self.workers.warnings.update(dict.fromkeys(entry[1]))
-        self.progress.expect(len(learners) * len(fits))
+                known[pair] = workers.note(entry).result
         self.progress.advance(len(known))
-        for way in (general,) if data.pairwise else (*self._shortcuts, general):
-            with closing(way(batch, self.workers)) as outcomes:  # so Ctrl-C stops the workers
+        for way in (general,) if batch.data.pairwise else (*self._shortcuts, general):
+            with closing(way(batch, workers)) as outcomes:  # so Ctrl-C stops the workers
                 for i, j, predictions, warnings in outcomes:
+                    self._interrupts.check()
                     if (i, j) in known:
                         continue
-                    known[i, j] = kept = _usable(predictions, batch, fits[j])
+                    known[i, j] = kept = _usable(predictions, batch, batch.fits[j])
                     # A failure is not kept: its cause, such as a lack of memory, may pass.
                     if cache and (i, j) in keys and not isinstance(kept, Failure):
-                        cache.write(keys[i, j], kept, warnings)
+                        cache.write(keys[i, j], kept, warnings, workers.longest)
                     self._advance()
-        return [[known[i, j] for j in range(len(fits))] for i in range(len(learners))]
 
     def features(self, data: Dataset, learner: Learner, rows: Rows) -> Any:
         """What the last step of a pipeline gets when it is fitted on those rows, or a `Failure`."""

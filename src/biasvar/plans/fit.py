@@ -28,5 +28,9 @@ class Failure:
     reason: str
 
 
+class TooCostly(BaseException):
+    """A model's refusal to go on. A search would take an `Exception` for one bad candidate."""
+
+
 def new_seed(rng: np.random.Generator) -> int:
     return int(rng.integers(2**31 - 1))  # LightGBM and XGBoost take a signed 32-bit seed

@@ -15,6 +15,7 @@ from sklearn.preprocessing import StandardScaler
 
 from biasvar.data.learner import Learner
 from biasvar.data.libraries import parts
+from biasvar.errors import INTERRUPTED
 from biasvar.probes.chosen import ChosenLayer, for_axes
 from biasvar.probes.estimator import LinearProbe
 from biasvar.results.diagnosis import Diagnosis
@@ -39,6 +40,8 @@ def diagnose_probe(layer: ChosenLayer, model: LinearProbe, common: Mapping[str, 
     keywords = {**common, "fits": common.get("fits") or FITS, "n_jobs": 1, "progress": False}
     keywords["test"] = None if X_test is None else (X_test, layer.y[n:])
     diagnosis = diagnose_learner(Learner(for_axes(model)), X, layer.y[:n], keywords, view=view)
+    if INTERRUPTED in diagnosis.warnings:  # a probe has more steps to come
+        raise KeyboardInterrupt
 
     for remedy in (*diagnosis.remedies, *diagnosis.tried):
         for part in parts(remedy.model):

@@ -45,4 +45,4 @@ def decompose(model: Any, X: Any, y: Any, *, noise: Noise = None, **common: Any)
             if trials.tried_rivals:
                 terms = with_noise_ceiling(study, terms, trials.best_gain)
             warnings = trials.warnings
-        return table_decomposition(study, measured, terms, warnings=warnings)
+        return study.finished(table_decomposition(study, measured, terms, warnings=warnings))

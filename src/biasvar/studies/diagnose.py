@@ -70,7 +70,7 @@ def diagnose_learner(
 
         shown = plain if noise is None else terms
         decomposition = build.table_decomposition(study, measured, shown, warnings=warnings)
-        return Diagnosis(
+        diagnosis = Diagnosis(
             run=decomposition.run,
             warnings=decomposition.warnings,
             notes=decomposition.notes,
@@ -85,3 +85,4 @@ def diagnose_learner(
             hotspots=hotspots(study, decomposition, measured.estimates.row_gaps),
             capacity=capacity(study, measured),
         )
+        return study.finished(diagnosis)

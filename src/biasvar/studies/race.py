@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from biasvar.data.dataset import Dataset
 from biasvar.data.learner import Learner
+from biasvar.engines.run import STOPPED
 from biasvar.models.candidate import OTHER_FAMILY, UNCHANGED, Candidate
 from biasvar.models.changes import blend_of
 from biasvar.models.ensembles import combine
@@ -73,7 +74,7 @@ class Race:
         for runner in self._ranked(runners, self.first):
             by_kind[runner.candidate.kind].append(runner)
         finalists = [runner for ranked in by_kind.values() for runner in self._survivors(ranked)]
-        self._fit(finalists, self.all[len(self.first) :])
+        self._finish(finalists)
         finalists = self._ranked(finalists, self.all)
 
         best = {runner.candidate.kind: runner for runner in reversed(finalists)}
@@ -90,6 +91,16 @@ class Race:
             (runner.candidate, self.pairing.gain(runner.outputs, luck.get(runner, 0)))
             for runner in (*winners, *stopped)
         ]
+
+    def _finish(self, finalists: Sequence[Runner]) -> None:
+        """Make their other fits. After Ctrl-C the race is judged on the first ones."""
+        self._fit(finalists, self.all[len(self.first) :])
+        if stopped := [runner for runner in finalists if runner.failure == STOPPED.reason]:
+            self.all = self.first
+            for runner in stopped:
+                runner.failure = None
+            for runner in finalists:
+                runner.outputs = {i: runner.outputs[i] for i in self.first}
 
     def _fit(self, runners: Sequence[Runner], which: Sequence[int]) -> None:
         study, planned = self.study, self.measured.first_fits[Role.LARGE]

@@ -53,6 +53,7 @@ def try_remedies(study: TableStudy, measured: Measurement, floor: float) -> Tria
     """`floor` is a known noise, which no number of rows gets below."""
     if measured.estimates.is_flawless:
         return Trials()
+    study.engine.guard()
     terms = measured.estimates.terms
     spread_share = terms.spread.value / terms.loss.value
     own = [
@@ -91,7 +92,10 @@ def try_remedies(study: TableStudy, measured: Measurement, floor: float) -> Tria
 
 def try_other_families(study: TableStudy, measured: Measurement) -> Trials:
     """For a ceiling on the noise. No remedy is listed."""
-    return Trials() if measured.estimates.is_flawless else _race(study, measured, [])[1]
+    if measured.estimates.is_flawless:
+        return Trials()
+    study.engine.guard()
+    return _race(study, measured, [])[1]
 
 
 def _race(

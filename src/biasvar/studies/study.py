@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any, Self
+from dataclasses import replace
+from typing import Any, Self, TypeVar
 
 import numpy as np
 import sklearn
@@ -12,12 +13,14 @@ from numpy.typing import NDArray
 from biasvar.data.dataset import Dataset
 from biasvar.data.learner import Learner
 from biasvar.engines.run import Engine
-from biasvar.errors import BiasvarError
+from biasvar.errors import INTERRUPTED, BiasvarError
 from biasvar.plans.fit import Failure, Fit
-from biasvar.results.base import Run
+from biasvar.results.base import Result, Run
 from biasvar.stats.losses import LOSSES, Loss
 from biasvar.studies.options import Options, check_loss
 from biasvar.version import __version__
+
+R = TypeVar("R", bound=Result)
 
 CELLS_AT_ONCE = 30_000_000  # of predictions, when many learners run together
 
@@ -62,6 +65,12 @@ class Study:
 
     def __exit__(self, *error: object) -> None:
         self.engine.__exit__(*error)
+
+    def finished(self, result: R) -> R:
+        """The last step of a study whose engine has a guard, as that holds back a Ctrl-C."""
+        if not self.engine.was_interrupted:
+            return result
+        return replace(result, warnings=(INTERRUPTED, *result.warnings))
 
     def _choose_loss(self, learners: Sequence[Learner], classes: bool) -> Loss:
         """The user's loss, or else the usual one for the task that every learner can serve."""

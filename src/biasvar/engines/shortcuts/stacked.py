@@ -25,7 +25,7 @@ from biasvar.engines.batch import Batch, Outcome
 from biasvar.engines.isolation import global_seed
 from biasvar.engines.shortcuts.check import Family
 from biasvar.engines.workers import Workers
-from biasvar.plans.fit import Fit
+from biasvar.plans.fit import Failure, Fit
 
 MOST_VALUES = 2**26  # of X, over all the training sets that one task holds: half a gigabyte
 
@@ -75,14 +75,11 @@ def solve(batch: Batch, families: list[Family], workers: Workers) -> Generator[O
             for f, s in tasks
         ]
         sizes = [sum(len(batch.fits[j].train) for j in stack) for _, stack in tasks]
-        done = (
-            enumerate(workers.here(_fit_stack, batch.data, *call) for call in calls)
-            if alone
-            else workers.map(_fit_stack, batch.data, calls, sizes)
-        )
+        longest = [batch.learners[max(family, key=stages.__getitem__)] for family, _ in tasks]
+        done = workers.map(_fit_stack, batch.data, calls, sizes, owners=longest, here=alone)
         for at, (results, warnings, _) in done:
             family, stack = tasks[at]
-            for position, stage, predictions in results:
+            for position, stage, predictions in () if isinstance(results, Failure) else results:
                 for i in (i for i in family if stages[i] == stage):
                     yield Outcome(i, stack[position], predictions, warnings)
 
@@ -158,6 +155,6 @@ def _fit_stack(
             fitted = replace(fitted, model=_ending_in(fitted.model, last))
             pieces = [fitted.predict(X, output) for X in data.inputs(fits[position].predict)]
             results.append((position, stage, np.concatenate(pieces)))
-    except Exception:  # the general engine refits the rest one by one, and says which fail and why
+    except (Exception, SystemExit):  # the general engine refits the rest, and says why any fail
         pass
     return results
