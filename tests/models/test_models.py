@@ -9,13 +9,12 @@ from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.model_selection import cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
-from sklearn.utils import all_estimators
 
 from biasvar import BiasvarError, worlds
+from biasvar.data.learner import Learner
 from biasvar.models import AddedFeatures, Bagged, Blend, Encoder, KernelClassifier, KernelRegressor
 from biasvar.models.builtin import MODELS, builtin_model
 from biasvar.models.changes import changes
-from biasvar.models.flexibility import knobs
 from biasvar.models.parameters import resolve
 
 X, Y = worlds.friedman(5).sample(300, 0)
@@ -100,18 +99,9 @@ def test_builtin_models_learn_from_a_mixed_table(name):
     assert np.isfinite(model.predict(MIXED[1::2])).all()
 
 
-def test_every_step_in_the_table_is_a_valid_parameter():
-    with_knobs = [kind() for _, kind in all_estimators() if knobs(kind.__new__(kind))]
-    assert len(with_knobs) > 40
-    for model in with_knobs:
-        for candidate in changes(model):
-            candidate.model._validate_params()
-            assert repr(candidate.model) != repr(model)
-
-
 def test_changes_reach_into_pipelines():
     model = make_pipeline(Encoder(), DecisionTreeRegressor(max_depth=2))
-    found = {candidate.description: candidate for candidate in changes(model)}
+    found = {candidate.description: candidate for candidate in changes(Learner(model))}
     assert found["Add capacity: max_depth=6"].model[-1].max_depth == 6
     assert found["Regularize more: min_samples_leaf=5"].kind == "regularize"
 

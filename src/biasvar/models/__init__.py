@@ -1,8 +1,17 @@
 """The models that remedies hand over, and those that the command line offers."""
 
+from biasvar.data.libraries import unfitted_copy
 from biasvar.models.encoder import Encoder
 from biasvar.models.ensembles import Bagged, Blend
 from biasvar.models.features import AddedFeatures
 from biasvar.models.kernel import KernelClassifier, KernelRegressor
 
-__all__ = ["AddedFeatures", "Bagged", "Blend", "Encoder", "KernelClassifier", "KernelRegressor"]
+__all__ = [
+    "AddedFeatures",
+    "Bagged",
+    "Blend",
+    "Encoder",
+    "KernelClassifier",
+    "KernelRegressor",
+    "unfitted_copy",
+]

@@ -6,7 +6,7 @@ import re
 import sys
 from dataclasses import dataclass
 from itertools import groupby
-from typing import Any
+from typing import Any, NamedTuple
 
 from sklearn.pipeline import Pipeline, make_pipeline
 
@@ -37,6 +37,16 @@ class Candidate:
             for home, group in groupby(names, key=lambda pair: pair[0])
         ]
         return "\n".join([*imports, *[""] * bool(imports), f"better = {self.expression}"])
+
+
+class Written(NamedTuple):
+    """A parameter's value whose `repr` is not Python that builds it."""
+
+    value: Any
+    expression: str
+    uses: tuple[Any, ...] = ()
+    words: str = ""
+    """For a description, where the expression is too long."""
 
 
 def _home(used: Any) -> str:

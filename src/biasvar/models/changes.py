@@ -1,10 +1,13 @@
-"""The changes to a user's own model that remedies try."""
+"""The changes to a user's own model that remedies try, each with the code that makes it."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from keyword import iskeyword
 from typing import Any
 
+import numpy as np
+from scipy import sparse
 from sklearn.base import clone
 from sklearn.linear_model import LinearRegression, RidgeCV
 from sklearn.pipeline import Pipeline, make_pipeline
@@ -12,13 +15,15 @@ from sklearn.preprocessing import StandardScaler
 
 from biasvar.data.dataset import Dataset
 from biasvar.data.learner import Learner, final_step
+from biasvar.data.libraries import unfitted_copy
 from biasvar.data.libraries.scikit_learn import is_search
-from biasvar.models.candidate import OTHER_FAMILY, Candidate, typed
+from biasvar.models.candidate import OTHER_FAMILY, Candidate, Written, typed
 from biasvar.models.ensembles import Bagged, Blend
-from biasvar.models.features import AddedFeatures
-from biasvar.models.flexibility import knobs
+from biasvar.models.features import AddedFeatures, expandable
+from biasvar.models.knobs import Site, TrainingSet
 from biasvar.models.parameters import with_parameters
 from biasvar.models.references import ALPHAS
+from biasvar.models.steps import sites_in, steps
 
 WORDS = {
     "regularize": "Regularize more",
@@ -27,23 +32,21 @@ WORDS = {
     "dropout": "Add dropout",
     "bagging": "Average more members",
 }
+ALSO_LINEAR = ("LinearSVC", "LinearSVR", "LinearDiscriminantAnalysis")
 
 
-def changes(model: Any) -> list[Candidate]:
-    """For an unfitted model. One that says nothing of its parameters has none."""
-    if not hasattr(model, "set_params"):
+def changes(learner: Learner, training: TrainingSet | None = None) -> list[Candidate]:
+    """With a training set, only those that can be fitted on it, and that it leaves room to act.
+
+    A model that says nothing of its parameters has none.
+    """
+    if not hasattr(learner.template, "set_params"):
         return []
-    candidates = []
-    for kind, settings in _settings(model, ""):
-        short = ", ".join(f"{_short(name)}={value!r}" for name, value in settings.items())
-        full = ", ".join(f"{name}={value!r}" for name, value in settings.items())
-        if not all(name.isidentifier() for name in settings):
-            full = f"**{settings!r}"
-        changed, description = with_parameters(model, settings), f"{WORDS[kind]}: {short}"
-        candidates.append(
-            Candidate(kind, description, changed, f"clone(model).set_params({full})", (clone,))
-        )
-    return candidates + list(_for_linear(model))
+    site, candidates = Site(learner.template, training), []
+    for kind, settings in steps(site, _copy_of(learner).expression):
+        short = ", ".join(f"{n.rpartition('__')[2]}={_words(v)}" for n, v in settings.items())
+        candidates.append(_with(learner, kind, f"{WORDS[kind]}: {short}", settings))
+    return candidates + list(_for_linear(learner, site))
 
 
 def bag_of(learner: Learner, members: int, data: Dataset) -> Candidate:
@@ -74,83 +77,94 @@ def _ensemble_keywords(learner: Learner, data: Dataset) -> tuple[dict[str, bool]
     return ({"classes": True}, ", classes=True") if unsaid else ({}, "")
 
 
-def _short(name: str) -> str:
-    return name.rsplit("__", 1)[-1]
+def _copy_of(learner: Learner) -> Written:
+    """An unfitted copy of `model`, which may be a function that builds it."""
+    copy = clone if learner.can_clone else unfitted_copy
+    own = "model()" if learner.factory else "model"
+    return Written(learner.template, f"{copy.__name__}({own})", (copy,))
 
 
-def _settings(model: Any, prefix: str) -> Iterator[tuple[str, dict[str, Any]]]:
-    """Each kind of remedy with the parameters to set, from the last step of a pipeline back."""
-    if isinstance(model, Pipeline):
-        for name, step in reversed(model.steps):
-            yield from _settings(step, f"{prefix}{name}__")
-    elif is_search(model):
-        yield from _search_settings(model, prefix)
-    elif hasattr(model, "flexibility"):
-        for kind, settings in model.flexibility():
-            yield kind, {prefix + name: value for name, value in settings.items()}
-    elif hasattr(model, "get_params"):
-        given = model.get_params(deep=False)
-        for knob in knobs(model):
-            for kind, value in knob.steps(given.get(knob.name)):
-                yield kind, {prefix + knob.name: value}
-        for name in {"estimator", "regressor"} & given.keys():
-            yield from _settings(given[name], f"{prefix}{name}__")
+def _written(value: Any) -> Written:
+    value = value.item() if isinstance(value, np.generic) else value
+    return value if isinstance(value, Written) else Written(value, repr(value))
 
 
-def _search_settings(search: Any, prefix: str) -> Iterator[tuple[str, dict[str, Any]]]:
-    """A parameter that the search sets is changed by widening its grid."""
-    field = "param_grid" if hasattr(search, "param_grid") else "param_distributions"
-    grid = getattr(search, field, {})
-    searched = {name for part in ([grid] if isinstance(grid, dict) else grid) for name in part}
-    for kind, settings in _settings(search.estimator, ""):
-        if not searched & settings.keys():
-            yield kind, {f"{prefix}estimator__{name}": value for name, value in settings.items()}
-    for name, values in grid.items() if isinstance(grid, dict) else ():
-        values = values.tolist() if hasattr(values, "tolist") else values
-        if not isinstance(values, (list, tuple)) or not all(
-            isinstance(v, (int, float)) for v in values
-        ):
-            continue
-        wider: dict[str, list[Any]] = {}
-        for end in (min(values), max(values)):
-            for kind, settings in _settings(with_parameters(search.estimator, {name: end}), ""):
-                if name in settings and not min(values) <= settings[name] <= max(values):
-                    wider.setdefault(kind, []).append(settings[name])
-        for kind, more in wider.items():
-            yield kind, {prefix + field: grid | {name: sorted({*values, *more})}}
+def _words(value: Any) -> str:
+    return _written(value).words or _written(value).expression
 
 
-def _for_linear(model: Any) -> Iterator[Candidate]:
-    prefix, last = final_step(model)
-    inner = final_step(last.estimator)[1] if is_search(last) else last
-    if not type(inner).__module__.startswith(("sklearn.linear_model", "sklearn.discriminant")) and (
-        not type(inner).__name__.startswith("LinearSV")
-    ):
+def _with(learner: Learner, kind: str, description: str, settings: Mapping[str, Any]) -> Candidate:
+    copy, written = _copy_of(learner), {name: _written(value) for name, value in settings.items()}
+    if all(name.isidentifier() and not iskeyword(name) for name in written):
+        keywords = ", ".join(f"{name}={w.expression}" for name, w in written.items())
+    else:
+        keywords = "**{" + ", ".join(f"{n!r}: {w.expression}" for n, w in written.items()) + "}"
+    return Candidate(
+        kind,
+        description,
+        with_parameters(learner.template, {name: w.value for name, w in written.items()}),
+        f"{copy.expression}.set_params({keywords})",
+        (*copy.uses, *(used for w in written.values() for used in w.uses)),
+    )
+
+
+def _for_linear(learner: Learner, site: Site) -> Iterator[Candidate]:
+    """More features in front of a linear model, and a penalty for one that has none."""
+    path, site = _last_step(site)
+    last = site.model
+    inner = type(last.estimator if is_search(last) else last)
+    if not (inner.__module__.startswith("sklearn.linear_model") or inner.__name__ in ALSO_LINEAR):
         return
+    copy = _copy_of(learner)
 
-    def replaced(kind: str, description: str, steps: list[Any], keep_last: bool) -> Candidate:
-        texts = [typed(step) for step in steps]
-        own = "model" + "[-1]" * prefix.count("__")
-        arguments = [text for text, _ in texts] + [f"clone({own})"] * keep_last
-        uses = (clone, make_pipeline, *(used for _, names in texts for used in names))
-        expression = f"make_pipeline({', '.join(arguments)})"
-        new = make_pipeline(*steps, *[clone(last)] * keep_last)
-        if prefix:
-            expression = f"clone(model).set_params(**{{{prefix[:-2]!r}: {expression}}})"
-            new = with_parameters(model, {prefix[:-2]: new})
-        return Candidate(kind, description, new, expression, uses)
+    def replaced(kind: str, description: str, new: list[Any], keep_last: bool) -> Candidate:
+        texts = [typed(step) for step in new]
+        uses = (make_pipeline, *copy.uses, *(used for _, names in texts for used in names))
+        own = f"{copy.expression}.get_params()[{path!r}]" if path else copy.expression
+        own = copy.expression + "[-1]" if path and "__" not in path else own
+        expression = f"make_pipeline({', '.join([text for text, _ in texts] + [own] * keep_last)})"
+        pipeline = make_pipeline(*new, *[unfitted_copy(last)] * keep_last)
+        if not path:
+            return Candidate(kind, description, pipeline, expression, uses)
+        return _with(learner, kind, description, {path: Written(pipeline, expression, uses)})
 
-    unpenalized = type(last) is LinearRegression
+    def inserted(kind: str, description: str, added: AddedFeatures) -> Candidate:
+        """As a step of its own, so that the names in a search's grid still hold."""
+        name = path.rpartition("__")[0] + "__steps"
+        *first, final = learner.template.get_params()[name]
+        own, (text, uses) = f"{copy.expression}.get_params()[{name!r}]", typed(added)
+        expression = f"[*{own}[:-1], ('added', {text}), {own}[-1]]"
+        longer = Written([*first, ("added", added), final], expression, uses)
+        return _with(learner, kind, description, {name: longer})
+
+    is_searched = bool(path) and final_step(learner.template)[0] != f"{path}__"
+    unpenalized = type(last) is LinearRegression and not is_searched
     if unpenalized:
         ridge = [StandardScaler(with_mean=False), RidgeCV(alphas=ALPHAS)]
         yield replaced(
             "regularize", "Regularize: RidgeCV in place of LinearRegression", ridge, False
         )
     for kind in ("splines", "interactions"):
+        if site.sample and not len(expandable(site.sample[0], kind)):
+            continue
         added = AddedFeatures(kind)
         description = f"Add {kind}: AddedFeatures({kind!r}) before "
         if unpenalized:  # least squares would pay for the new columns in variance
-            steps = [StandardScaler(), added, RidgeCV(alphas=ALPHAS)]
-            yield replaced("add_features", description + "RidgeCV", steps, False)
+            centres = not (site.sample and sparse.issparse(site.sample[0]))
+            new = [StandardScaler(with_mean=centres), added, RidgeCV(alphas=ALPHAS)]
+            yield replaced("add_features", description + "RidgeCV", new, False)
+        elif is_searched:
+            yield inserted("add_features", description + type(last).__name__, added)
         else:
             yield replaced("add_features", description + type(last).__name__, [added], True)
+
+
+def _last_step(site: Site) -> tuple[str, Site]:
+    """The last step of the innermost pipeline, and its name as a parameter; or the model itself."""
+    model = site.model
+    if isinstance(model, Pipeline) or (is_search(model) and isinstance(model.estimator, Pipeline)):
+        name, inner = next(iter(sites_in(site).items()), ("", None))
+        if inner is not None and inner.predicts:
+            rest, inner = _last_step(inner)
+            return "__".join(filter(None, (name, rest))), inner
+    return "", site

@@ -26,14 +26,14 @@ class AddedFeatures(TransformerMixin, BaseEstimator):
         self.kind = kind
 
     def fit(self, X: Any, y: Any = None) -> Self:
+        if _is_too_wide(X):
+            raise ValueError("X is too wide to add features to")
         X = _dense(X)
         room = MOST_CELLS // len(X)
         most = np.clip(
             room // 12 if self.kind == "splines" else int(np.sqrt(2 * room)), 1, MOST_EXPANDED
         )
-        levels = np.count_nonzero(np.diff(np.sort(X, axis=0), axis=0), axis=0) + 1
-        wanted = np.flatnonzero(levels > (3 if self.kind == "splines" else 1))
-        self.columns_ = wanted[np.argsort(-levels[wanted], kind="stable")][:most]
+        self.columns_ = expandable(X, self.kind)[:most]
         if not len(self.columns_):
             raise ValueError("no column has enough values to add features from")
         self.scaler_ = StandardScaler().fit(X[:, self.columns_])
@@ -44,7 +44,7 @@ class AddedFeatures(TransformerMixin, BaseEstimator):
 
     def _scaled(self, X: NDArray) -> NDArray:
         # Bounded, so that one far row neither places the knots nor dominates a product.
-        return np.clip(self.scaler_.transform(X[:, self.columns_]), -4, 4)
+        return np.clip(np.asarray(self.scaler_.transform(X[:, self.columns_])), -4, 4)
 
     def transform(self, X: Any) -> NDArray:
         X = _dense(X)
@@ -55,7 +55,18 @@ class AddedFeatures(TransformerMixin, BaseEstimator):
         return np.hstack([X, scaled[:, a] * scaled[:, b]])
 
 
+def expandable(X: Any, kind: str) -> NDArray[np.intp]:
+    """The columns that features of that kind can be made from, those with most values first."""
+    if _is_too_wide(X):
+        return np.empty(0, np.intp)
+    levels = np.count_nonzero(np.diff(np.sort(_dense(X), axis=0), axis=0), axis=0) + 1
+    wanted = np.flatnonzero(levels > (3 if kind == "splines" else 1))
+    return wanted[np.argsort(-levels[wanted], kind="stable")]
+
+
+def _is_too_wide(X: Any) -> bool:
+    return sparse.issparse(X) and X.shape[1] > 1_000
+
+
 def _dense(X: Any) -> NDArray:
-    if sparse.issparse(X) and X.shape[1] > 1_000:
-        raise ValueError("X is too wide to add features to")
     return X.toarray() if sparse.issparse(X) else np.asarray(X, dtype=float)

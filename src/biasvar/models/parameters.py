@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from difflib import get_close_matches
 from typing import Any
 
-from biasvar.data.libraries import adapter_for, unfitted_copy
+from biasvar.data.libraries import adapter_for, parts, unfitted_copy
 from biasvar.data.libraries.scikit_learn import final_step, grids_of
 from biasvar.errors import BiasvarError
 
@@ -24,14 +24,10 @@ def resolve(model: Any, name: str) -> str:
             f"{type(model).__name__} has no attribute {name!r}. Build one model for each value "
             "and give them to compare."
         )
-    owners = {"": model} | {
-        f"{path}__": part
-        for path, part in model.get_params().items()
-        if hasattr(part, "fit") and not isinstance(part, type)
-    }
-    full = _find(owners, final_step(model)[0], str(name))
-    for prefix, owner in owners.items():
-        if any(_find_whole(owners, prefix + "estimator__" + n) == full for n in _searched(owner)):
+    full = full_name(model, final_step(model)[0] + str(name)) or _only_match(model, str(name))
+    for prefix, owner in _owners(model).items():
+        searched = (f"{prefix}estimator__{n}" for grid in grids_of(owner) for n in grid)
+        if any(full_name(model, one) == full for one in searched):
             raise BiasvarError(
                 f"{type(owner).__name__} chooses {name!r} itself, so setting it changes nothing. "
                 "Give the model without the search, or another parameter."
@@ -39,25 +35,30 @@ def resolve(model: Any, name: str) -> str:
     return full
 
 
-def _searched(search: Any) -> list[str]:
-    return [name for grid in grids_of(search) for name in grid]
-
-
-def _find_whole(owners: Mapping[str, Any], name: str) -> str | None:
-    """For a name that starts with the path of its owner."""
+def full_name(model: Any, name: str) -> str | None:
+    """As `resolve`, for a name that starts with its owner's path. `None` if there is none such."""
+    owners = _owners(model)
     prefix = max((path for path in owners if name.startswith(path)), key=len)
     adapter, own = adapter_for(owners[prefix]), name.removeprefix(prefix)
     if adapter.aliases(own):
         return prefix + adapter.name_in_force(own)
-    return name if name in owners[""].get_params() else None
+    return name if name in model.get_params() else None
 
 
-def _find(owners: Mapping[str, Any], last: str, name: str) -> str:
-    if full := _find_whole(owners, last + name) or _find_whole(owners, name):
+def _owners(model: Any) -> dict[str, Any]:
+    """The estimators that have parameters, by the prefix of those."""
+    inner = {id(part) for part in parts(model) if hasattr(part, "get_params")}
+    return {"": model} | {
+        f"{n}__": part for n, part in model.get_params().items() if id(part) in inner
+    }
+
+
+def _only_match(model: Any, name: str) -> str:
+    if full := full_name(model, name):
         return full
-    known = list(owners[""].get_params())
-    paths = [*(path + name for path in owners), *(n for n in known if n.endswith(f"__{name}"))]
-    matches = list(dict.fromkeys(filter(None, (_find_whole(owners, path) for path in paths))))
+    known = list(model.get_params())
+    paths = [path + name for path in _owners(model)] + [n for n in known if n.endswith(f"__{name}")]
+    matches = list(dict.fromkeys(filter(None, (full_name(model, path) for path in paths))))
     if len(matches) == 1:
         return matches[0]
     if matches:

@@ -7,12 +7,14 @@ from dataclasses import dataclass, replace
 
 from biasvar.models.candidate import Candidate
 from biasvar.models.changes import changes
+from biasvar.models.knobs import TrainingSet
 from biasvar.models.references import references
 from biasvar.plans.fit import Failure
 from biasvar.results.diagnosis import Remedy, Untried
 from biasvar.stats import forecast
 from biasvar.stats.gains import helps
 from biasvar.stats.intervals import Estimate, Gain
+from biasvar.stats.layout import Role
 from biasvar.studies.bag import try_bagging
 from biasvar.studies.measure import Measurement
 from biasvar.studies.race import Race
@@ -56,9 +58,11 @@ def try_remedies(study: TableStudy, measured: Measurement, floor: float) -> Tria
     study.engine.guard()
     terms = measured.estimates.terms
     spread_share = terms.spread.value / terms.loss.value
+    rows = min((fit.train for fit in measured.first_fits[Role.LARGE]), key=len)
+    training = TrainingSet(study.data, rows, study.engine.features)
     own = [
         change
-        for change in changes(measured.learner.template)
+        for change in changes(measured.learner, training)
         if spread_share > LEAST_VARIANCE or change.kind not in ("regularize", "bagging")
     ]
     gains, trials = _race(study, measured, own[:MOST_CHANGES])

@@ -106,7 +106,9 @@ def final_step(model: Any) -> tuple[str, Any]:
 
 def members(model: Any) -> dict[str, Any]:
     """The models that a wrapper or an ensemble fits, by the names of their parameters."""
-    state = getattr(model, "__dict__", {})
+    if not hasattr(model, "get_params") or is_frozen(model):
+        return {}
+    state = model.get_params(deep=False)
     named = [
         entry[:2]
         for field in ("estimators", "transformers", "transformer_list")
@@ -116,5 +118,4 @@ def members(model: Any) -> dict[str, Any]:
     ]
     single = ("estimator", "base_estimator", "regressor", "final_estimator")
     named += [(name, state.get(name)) for name in single]
-    is_open = hasattr(model, "get_params") and not is_frozen(model)
-    return {name: member for name, member in named if is_open and hasattr(member, "fit")}
+    return {name: member for name, member in named if hasattr(member, "fit")}
