@@ -200,7 +200,9 @@ def test_a_sweep_tells_its_shape(saved):
     table = saved["sweep"].table.assign(
         loss=[1.0, 3.0, 2.0], train_loss=[0.9, 0.5, 0.0], difference_low=[0, 1.5, 0.5]
     )
-    sweep = replace(saved["sweep"], table=table, best=1, overfit_index=1, descends_again=True)
+    table = table.assign(difference=[0.0, 2.0, 1.0])
+    sweep = replace(saved["sweep"], table=table, best=1, best_index=0)
+    sweep = replace(sweep, overfit_index=1, descends_again=True)
     assert re.search(r"lowest at max_depth = 1.*starts at 3.*double descent", said(sweep))
     assert "starts at None" in said(replace(sweep, overfit_index=2))
     level = replace(sweep, table=table.assign(difference_low=-1), overfit_index=None)

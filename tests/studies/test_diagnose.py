@@ -53,10 +53,10 @@ def test_a_model_that_is_right_is_near_the_floor():
     "model", [Ridge(), DecisionTreeRegressor(), KNeighborsRegressor()], ids=str
 )
 @pytest.mark.parametrize("seed", [0, 1])
-def test_pure_noise_is_never_high_bias(model, seed):
+def test_pure_noise_has_no_signal(model, seed):
     rng = np.random.default_rng(seed)
     found = bv.diagnose(model, rng.normal(size=(300, 4)), rng.normal(size=300))
-    assert found.regime in ("near_noise_floor", "high_variance")
+    assert found.regime == "no_signal"
 
 
 def test_the_classic_rule_is_a_second_reading():
@@ -89,4 +89,5 @@ def test_a_model_without_error_has_nothing_to_fix():
     assert (found.regime, found.remedies) == ("near_noise_floor", ())
     assert found.decomposition.loss == bv.Estimate(0, 0, 0)
     found = bv.diagnose(LogisticRegression(), X[:, :2].round(), X[:, 0] > 0.5, loss="zero_one")
-    assert found.decomposition.loss == bv.Estimate(0, 0, 0.03)
+    loss = found.decomposition.loss
+    assert (loss.value, loss.high) == (0, pytest.approx(1 - 0.025**0.01, abs=0.001))  # binomial

@@ -3,6 +3,7 @@
 MOST_ROWS = 20_000_000
 MOST_COLUMNS = 200_000  # of a dense table; a sparse matrix may be wider
 MOST_CLASSES = 2_000
+MOST_TARGET = 1e70  # the error of a squared loss is a fourth power, and floats end at 1e308
 MOST_SWEEP_VALUES = 1_000
 MOST_FITS = 100_000
 MOST_FILE_BYTES = 4 * 2**30

@@ -45,9 +45,9 @@ class Lines:
     def names(self, most: int = words.NAME) -> list[str]:
         return [words.inert(name, most) for name in self.table["label"]]
 
-    def ties(self) -> list[str]:
+    def ties(self, best: int) -> list[str]:
         """The others that the paired differences can't tell from the best."""
-        best, close = self.best, self.table["difference_low"].to_numpy() <= 0
+        close = self.table["difference_low"].to_numpy() <= 0
         return [name for row, name in enumerate(self.names()) if close[row] and row != best]
 
     def losses(self) -> list[Estimate]:

@@ -22,6 +22,7 @@ DIFFERENCES = {
     ("high_bias", "high_variance"): "Yet variance is the larger measured part: the rule calls "
     "all train loss bias, noise included.",
     ("high_bias", "high_bias_and_variance"): "The rule overlooks the variance beside it.",
+    ("high_variance", "no_signal"): "Yet what the model learns from its rows holds on no others.",
     ("high_bias", "near_noise_floor"): "But the rule calls all train loss bias, noise included.",
 }
 UNSURE = "The rule has no intervals, so it answers where the measured terms can't."

@@ -22,7 +22,9 @@ class Sweep(Result):
     """As given. One that JSON can't hold, such as an estimator, is saved as its label."""
     decompositions: tuple[Decomposition, ...]
     best: Any
-    """The value with the lowest loss."""
+    """The simplest value whose loss is within one standard error of the lowest."""
+    best_index: int
+    """Its position."""
     overfit_index: int | None = None
     """The position of the first value, towards more flexible, whose loss is clearly above that
     of a stiffer one while its train loss is lower. `None` where there is none."""

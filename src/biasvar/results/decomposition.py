@@ -33,6 +33,8 @@ class Decomposition(Result):
     """The loss of the central prediction."""
     bias: Estimate | None = None
     noise: Estimate | None = None
+    baseline: Estimate | None = None
+    """The loss of the best constant prediction. `None` only in a file of format 1."""
     error_rate: float | None = None
     """Under Brier or log loss, how often one fit's likeliest class is wrong."""
     noise_kind: NoiseKind = "unknown"

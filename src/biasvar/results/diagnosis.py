@@ -16,8 +16,10 @@ Regime = Literal[
     "high_bias_and_variance",
     "near_noise_floor",
     "acceptable",
+    "no_signal",
     "unclear",
 ]
+Obstacle = Literal["wide_intervals", "no_rivals", "no_capacity_change", "small_terms"]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -81,13 +83,16 @@ class Diagnosis(Result):
 
     decomposition: Decomposition
     regime: Regime
+    obstacle: Obstacle | None = None
+    """Why the regime is `"unclear"`: `"wide_intervals"`; `"no_rivals"` or `"no_capacity_change"`
+    could be measured; or there is something to gain, but only from `"small_terms"`."""
     threshold_regime: Regime | None = None
     """The classic reading of train and test loss against `target_loss`."""
     target_loss: float | None = None
     remedies: tuple[Remedy, ...]
     """Those that help, largest gain first."""
     tried: tuple[Remedy, ...] = ()
-    """Those that were measured and showed no clear gain."""
+    """Those that were measured and showed no clear gain, over the model or over a constant."""
     untried: tuple[Untried, ...] = ()
     """Those that failed, were left out or ran out of time."""
     curve: LearningCurve

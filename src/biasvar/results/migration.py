@@ -19,6 +19,7 @@ ADDED: list[tuple[int, str, str, Callable[[Fields], Any]]] = [
     (2, "Decomposition", "loss_style", _built_in_style),
     (2, "LearningCurve", "loss_style", _built_in_style),
     (2, "VarianceSources", "loss_style", _built_in_style),
+    (2, "Sweep", "best_index", lambda old: int(old["table"]["loss"].argmin())),
 ]
 # The format that gave a study a type of its own, its former type and the study: the new type.
 RETYPED = {(2, "Sweep", "bagging_curve"): "BaggingCurve"}

@@ -34,6 +34,8 @@ class Constants:
     """Of the variance under a distance loss, as a share of the spread."""
     unmeasured_bend: float = 0.73
     """Stands in for the curve's bend, where there were no small fits to measure it."""
+    tail_reach: float = 300
+    """A heavy tail of losses is continued to rows this many times rarer than the largest seen."""
 
     # The forecast
     recency: float = 0.83

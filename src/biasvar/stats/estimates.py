@@ -17,6 +17,7 @@ from biasvar.stats.intervals import Estimate, Sample
 from biasvar.stats.layout import NEAR_FULL, Role
 from biasvar.stats.means import means_of
 from biasvar.stats.record import Record
+from biasvar.stats.tails import NONE_SEEN
 from biasvar.stats.tally import RowSums
 from biasvar.stats.terms import RowTerms, Terms
 
@@ -43,31 +44,41 @@ class Estimates:
         return self._is_flawless_at(self.record.n_train)
 
     def _is_flawless_at(self, size: int) -> bool:
-        scoring = self.record.scoring
-        return bool(self.full.losses[size][0] <= scoring.loss.rounding(scoring.scored.y))
+        scoring, tallies = self.record.scoring, self.record.tallies
+        sizes = [size] if size in tallies else self.record.sizes(*NEAR_FULL)
+        worst = max(scoring.scored.sample.mean(tallies[n].loss.means) for n in sizes)
+        return bool(worst <= scoring.loss.rounding(scoring.scored.y))
 
     def terms_at(self, size: int) -> Terms:
         """At a size that was measured, or the full one."""
-        loss, sample = self.record.scoring.loss, self.record.scoring.scored.sample
-        if self._is_flawless_at(size):  # with no mistake in n rows, the rate is only below 3 / n
-            none = Estimate(0, 0, 3 / sample.units if loss.is_for_classes else 0)
-            return Terms(
+        if self._is_flawless_at(size):
+            none = Estimate(0, 0, self._most_unseen(size))
+            terms = Terms(
                 loss=none, variance=none, spread=none, bias_plus_noise=none, train_loss=none
             )
-        draws = self.full.losses[size]
-        part = draws * self.full.variance_share(size)
-        total, rest = (summarize(term).clipped(0, loss.most) for term in (draws, draws - part))
-        variance = summarize(part).clipped(-loss.most, loss.most)
-        if variance.value + rest.value > (1 + 1e-9) * total.value:  # carried past the loss's bound
-            value = total.value - variance.value
-            rest = Estimate(value, min(rest.low, value), rest.high)
-        return Terms(
-            loss=total,
-            variance=variance,
-            spread=summarize(draws * self.full.spread_share(size)).clipped(0, loss.most),
-            bias_plus_noise=rest,
-            train_loss=self._train_loss(size).clipped(),
-        )
+        else:
+            draws = self.full.losses[size]
+            part = draws * self.full.variance_share(size)
+            terms = Terms(
+                loss=summarize(draws),
+                variance=summarize(part),
+                spread=summarize(draws * self.full.spread_share(size)),
+                bias_plus_noise=summarize(draws - part),
+                train_loss=self._train_loss(size),
+            )
+        return terms.within(self.record.scoring.most)
+
+    def _most_unseen(self, size: int) -> float:
+        """The loss that fits without a mistake may still have: a few rows' worth of mistakes.
+
+        A wrong class costs about 1. How much a wrong number costs, only smaller fits can show.
+        """
+        scoring, tallies = self.record.scoring, self.record.tallies
+        erring = [
+            tallies[n].loss.means.max() for n in tallies if n < size and not self._is_flawless_at(n)
+        ]
+        cost = 1.0 if scoring.loss.is_for_classes else erring[-1] if erring else 0.0
+        return NONE_SEEN * cost / scoring.scored.sample.units
 
     def _train_loss(self, size: int) -> Estimate:
         """At the full size, it goes on as it went from the last two roles' sizes."""
@@ -118,7 +129,9 @@ class Estimates:
         count = sum(weight * tally.loss.count for tally, weight in weights.items())
         central = loss.central((summed / np.maximum(count, 1e-300)[:, None])[None])
         losses = np.sum([weight * tally.loss.means for tally, weight in weights.items()], axis=0)
-        total = self._scaled(losses, terms.loss.value)
+        total, most = self._scaled(losses, terms.loss.value), record.scoring.most
+        if total.max() > most:  # then shrink what each row lacks of the most, which keeps the mean
+            total = most - self._scaled(np.maximum(most - total, 0), most - terms.loss.value)
         gap = np.mean(self.row_gaps or [np.ones(len(total))], axis=0) + 1e-6
         rest = self._scaled(np.maximum(loss(central, record.scoring.scored.y), 0)) + 1e-6
 

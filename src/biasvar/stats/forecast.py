@@ -9,6 +9,7 @@ import numpy as np
 from biasvar.arrays import Floats
 from biasvar.stats.draws import belief, doubt, log_slope, summarize, value
 from biasvar.stats.full_size import MOST_SHARE, FullSize
+from biasvar.stats.gains import LEAST_GAIN
 from biasvar.stats.intervals import Estimate, Gain
 from biasvar.stats.layout import Role
 
@@ -26,12 +27,14 @@ class Forecast:
     value: tuple[float, ...]
     low: tuple[float, ...]
     high: tuple[float, ...]
+    most: float = np.inf
+    """No loss is higher."""
 
     def loss(self, n: float) -> Estimate:
         x = np.log(self.sizes)
         middle, low, high = (np.interp(np.log(n), x, y) for y in (self.value, self.low, self.high))
         # Below the smallest measured size, the loss could be as much higher as rows are fewer.
-        return Estimate(middle, low, high * max(self.sizes[0] / n, 1))
+        return Estimate(middle, low, high * max(self.sizes[0] / n, 1)).clipped(0, self.most)
 
     def rows(self, target: float) -> tuple[float, float, float]:
         """The rows from which the estimate, the lower and the upper end stay within `target`."""
@@ -83,7 +86,9 @@ def remaining(full: FullSize, times: Floats | float) -> Floats:
     weight = np.clip(np.maximum(stiff, peak) + doubt("law", constants.law_doubt, now), 0, 1)
     left = weight * fixed + (1 - weight) * adapting
     tilt = np.minimum(doubt("slope", constants.slope_doubt, now) * full.gap_share(n), MOST_RISE)
-    return left ** np.exp(doubt("gain", constants.gain_doubt, now)) * times**tilt
+    # Fits that lack a large group gain as small fits do, which may be all or none of this.
+    gain_doubt = np.hypot(constants.gain_doubt, means.shortfall / 4)
+    return left ** np.exp(doubt("gain", gain_doubt, now) - means.shortfall / 2) * times**tilt
 
 
 def _reducible(full: FullSize, half: int) -> Floats:
@@ -107,16 +112,18 @@ def forecast(full: FullSize, floor: float = 0.0) -> Forecast:
     below, above = np.abs(np.quantile(draws, [0.025, 0.975], axis=1) - middle)
     for side in (below, above):  # no forecast is surer than a nearer one
         side[len(measured) - 1 :] = np.maximum.accumulate(side[len(measured) - 1 :])
-    columns = (
-        np.append(measured, full.means.n_train * TIMES),
-        middle,
-        np.maximum(middle - below, 0),
-        middle + above,
-    )
-    return Forecast(*(tuple(column.tolist()) for column in columns))
+    sizes, most = np.append(measured, full.means.n_train * TIMES), full.means.most
+    centre, low, high = np.clip([middle, middle - below, middle + above], 0, most).tolist()
+    return Forecast(tuple(sizes.tolist()), tuple(centre), tuple(low), tuple(high), most)
+
+
+def is_worth_collecting(share: Estimate) -> bool:
+    """More rows hardly ever hurt, so the interval of their gain may reach just below 0."""
+    return share.value > max(LEAST_GAIN, -3 * share.low)
 
 
 def gain(full: FullSize, times: float, floor: float = 0.0) -> Gain:
     """How far the loss falls with that many times the rows."""
     loss, ahead = full.loss, _ahead(full, times, floor)
-    return Gain(summarize(loss - ahead), summarize(1 - ahead / loss))
+    most = full.means.most
+    return Gain(summarize(loss - ahead).clipped(-most, most), summarize(1 - ahead / loss))

@@ -43,6 +43,11 @@ class FullSize:
     def loss(self) -> Floats:
         return self.losses[self.means.n_train]
 
+    @property
+    def fit_luck(self) -> float:
+        """The relative standard error that the choice of fits gives the loss."""
+        return float(_fit_luck(self.means, self.gap_share(self.means.n_train)[0]))
+
     def gap_share(self, size: float) -> Floats:
         """At any size, between those at which it is known."""
         known = sorted(self.odds)
@@ -91,18 +96,24 @@ def at_full_size(means: Means, constants: Constants = CALIBRATED) -> FullSize:
     route = _weighed(trend, overlap) or _Route(0 * curve.loss, UNKNOWN_ODDS)
     share = expit(value(route.odds))
 
-    step_doubt = curve.doubt * np.log(n / means.top)
+    # Fits that lack a large group are far smaller than their size says.
+    uneven = means.shortfall / 2
+    step_doubt = np.hypot(curve.doubt * np.log(n / means.top), UNKNOWN_SLOPE * uneven)
     # Rows also err together, through the training sets that they share.
     shared = constants.shared_rows * means.row_error * np.sqrt(share * (1 + 1 / means.repeats))
     loss = curve.loss * np.exp(doubt("loss", np.hypot(step_doubt, shared), curve.loss))
     # A learner with little variance has few ways to err, and every row sees the same ones.
     odds_doubt = np.hypot(route.doubt, constants.stiff_doubt * (1 - share) ** constants.stiff_power)
-    odds[n] = route.odds + doubt("odds", odds_doubt, loss)
+    odds[n] = route.odds + doubt("odds", np.hypot(odds_doubt, uneven), loss)
 
     # Close pairs shorten the extrapolation. Once they are in, more fits only average out luck.
     reach = 0.0 if means.close else np.hypot(step_doubt, route.doubt * share * (1 - share))
-    fit_error = np.hypot(reach, means.row_error * np.sqrt(share / means.repeats))
+    fit_error = np.hypot(reach, _fit_luck(means, share))
     return FullSize(means, constants, means.loss | {n: loss}, odds, curve.slope, fit_error)
+
+
+def _fit_luck(means: Means, share: Floats) -> Floats:
+    return means.row_error * np.sqrt(share / means.repeats)
 
 
 def _odds(share: Floats) -> Floats:

@@ -11,7 +11,9 @@ from numpy.typing import NDArray
 
 from biasvar.arrays import Floats, Mask
 from biasvar.stats.constants import CALIBRATED, Constants
+from biasvar.stats.draws import summarize
 from biasvar.stats.estimates import Estimates
+from biasvar.stats.full_size import UNKNOWN_SLOPE
 from biasvar.stats.intervals import Estimate, Gain, Sample
 from biasvar.stats.layout import Role
 from biasvar.stats.record import FitSet
@@ -19,15 +21,20 @@ from biasvar.stats.selection import winners_luck
 from biasvar.stats.tally import RowSums
 
 LEAST_GAIN = 0.01  # of the loss
-LIKELY = 0.75  # a gain above this much of its 95% margin is real with a chance over 90%
+MUCH_SKILL = 0.1  # of the best constant's loss
 
 Outputs = Mapping[int, NDArray]
 """For some of the user's first large fits, by position: a model's outputs for its held-out rows."""
 
 
 def helps(share: Estimate) -> bool:
-    """Whether a gain, as a share of the loss, is worth having and likely to be real."""
-    return share.value > max(LEAST_GAIN, LIKELY * (share.value - share.low))
+    """Whether a gain, as a share of the loss, is worth having and clearly above 0."""
+    return share.value > LEAST_GAIN and share.low > 0
+
+
+def beats_constant(skill: Estimate) -> bool:
+    """By one standard error, or by much. To ask for more would deny a signal that is likely."""
+    return bool(skill.value > np.clip(skill.margin / 2, LEAST_GAIN, MUCH_SKILL))
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,17 +82,37 @@ class Pairing:
     def gain(self, model: Outputs, luck: float = 0.0) -> Gain:
         """The fall in loss at the full size, less `luck`, from all the fits that the model has."""
         fits, step = model.keys(), self._step(self._large.layout.n_train)
-        own, user = (step * self._losses(one, fits) for one in (model, self.user))
+        own, user = (self._losses(one, fits) for one in (model, self.user))
+        tested, sample = self._tested(fits), self._sample(fits)
+        skill = self._skill(own + luck, tested)
+        scoring = self._large.scoring
+        if max(sample.mean(own), sample.mean(user)) <= scoring.loss.rounding(scoring.scored.y):
+            unknown = Estimate(0, -1, 1)  # neither erred on these fits
+            return Gain(unknown.scaled(self.estimates.full.loss[0]), unknown, skill)
         # The user's loss is known better than from these few fits. That helps in so far as the
         # model doesn't share their luck: `apart` is 0 if it makes the same errors, and 1 at most.
-        apart = min(float(np.var(user - own) / (np.var(user) or 1)), 1)
-        user += apart * (self.estimates.row_losses[self._tested(fits)] - user)
-        return self._gain(user, own + luck, self._sample(fits), apart, luck)
+        apart = min(float(np.var(user - own) / (np.var(user) or 1e-300)), 1)
+        user = step * user + apart * (self.estimates.row_losses[tested] - step * user)
+        doubt = np.hypot(luck / (sample.mean(user) or 1), self._carrying_doubt * np.sqrt(apart))
+        return Gain(*self._gain(user, step * own + luck, sample, doubt), skill)
 
     def unpaired_gain(self, losses: Floats, n_train: int) -> Gain:
         """From a model's loss on each scored row, by fits of its own with that many rows to use."""
-        sample = self._large.scoring.scored.sample
-        return self._gain(self.estimates.row_losses, self._step(n_train) * losses, sample, 1, 0)
+        sample, full = self._large.scoring.scored.sample, self.estimates.full
+        doubt = np.hypot(self._carrying_doubt, 1.96 * full.fit_luck)
+        gain = self._gain(self.estimates.row_losses, self._step(n_train) * losses, sample, doubt)
+        return Gain(*gain, self._skill(losses))
+
+    @property
+    def own_skill(self) -> Estimate:
+        """That of the user's model."""
+        carried = self.estimates.last_step / (self._large.scoring.baseline.value or 1)
+        return self._skill(self.estimates.row_losses).widened(abs(carried))
+
+    def _skill(self, losses: Floats, rows: Mask | slice = slice(None)) -> Estimate:
+        scoring = self._large.scoring
+        sample, constant = scoring.scored.among(rows), scoring.constant_losses[rows]
+        return sample.estimate(constant - losses).scaled(1 / (sample.mean(constant) or 1))
 
     def _step(self, n_train: int) -> float:
         """The factor by which a loss falls from that size to the full one.
@@ -96,15 +123,30 @@ class Pairing:
         slope = np.clip(self.estimates.full.slope[0], -self.constants.rival_slope, 0)
         return float((self.estimates.record.n_train / n_train) ** slope)
 
-    def _gain(self, user: Floats, own: Floats, sample: Sample, apart: float, luck: float) -> Gain:
+    @property
+    def _carrying_doubt(self) -> float:
+        """The margin, relative to its loss, on that step for a model unlike the user's."""
+        full = self.estimates.full
+        reach = np.log(self.estimates.record.n_train / self._large.layout.n_train)
+        slope = max(abs(full.slope[0]), UNKNOWN_SLOPE)
+        return float(
+            self.constants.rival_doubt
+            * np.hypot(full.slope[0] * reach, slope * full.means.shortfall)
+        )
+
+    def _gain(
+        self, user: Floats, own: Floats, sample: Sample, doubt: float
+    ) -> tuple[Estimate, Estimate]:
+        """The amount and the share. `doubt` is a margin on `own`, relative to it."""
         loss, measured = self.estimates.full.loss, float(sample.mean(user)) or 1.0
         left = float(sample.mean(own)) / measured
-        reach = np.log(self.estimates.record.n_train / self._large.layout.n_train)
-        carried = self.estimates.full.slope[0] * reach * np.sqrt(apart)
-        doubt = np.hypot(luck / measured, self.constants.rival_doubt * carried)
         # The share is surer than the amount, since easy or hard rows move both losses.
-        of_rows = self.constants.shared_fits * sample.estimate(left * user - own).margin / measured
-        share = Estimate.around(1 - left, np.hypot(of_rows, left * doubt))
-        margin = np.hypot(share.margin, 1.96 * share.value * np.log(loss).std())
-        amount = Estimate.around(share.value * loss[0], margin * loss[0])
-        return Gain(amount.clipped(-np.inf, loss.max()), share.clipped(-np.inf, 1))
+        of_rows = sample.estimate(left * user - own).margin
+        of_rows = self.constants.shared_fits * np.hypot(of_rows, sample.unseen(user - own))
+        share = Estimate.around(1 - left, np.hypot(of_rows / measured, left * doubt))
+        # The amount also rises and falls with the loss itself.
+        total, amount = summarize(loss), share.scaled(loss[0])
+        below, above = sorted(share.value * (end - total.value) for end in (total.low, total.high))
+        amount = amount.widened(below, above)
+        most = self._large.scoring.most
+        return amount.clipped(-most, min(total.high, most)), share.clipped(-np.inf, 1)

@@ -10,6 +10,10 @@ from numpy.typing import NDArray
 from scipy import sparse, special
 
 from biasvar.arrays import Floats
+from biasvar.stats.constants import CALIBRATED, Constants
+from biasvar.stats.tails import NONE_SEEN, unseen_difference, unseen_tail
+
+MOST_LOG_MARGIN = 6.0  # a loss that may be 400 times higher or lower is as good as unknown
 
 
 @dataclass(frozen=True)
@@ -42,12 +46,15 @@ class Estimate:
     def clipped(self, least: float = 0.0, most: float = np.inf) -> Estimate:
         return Estimate(*np.clip([self.value, self.low, self.high], least, most))
 
-    def widened(self, margin: float) -> Estimate:
-        """With an independent error of that margin added."""
-        below, above = self.value - self.low, self.high - self.value
-        return Estimate(
-            self.value, self.value - np.hypot(below, margin), self.value + np.hypot(above, margin)
-        )
+    def scaled(self, factor: float) -> Estimate:
+        """By a factor that is not negative."""
+        return Estimate(self.value * factor, self.low * factor, self.high * factor)
+
+    def widened(self, margin: float, upwards: float | None = None) -> Estimate:
+        """With an independent error of that margin added, which may differ `upwards`."""
+        below = np.hypot(self.value - self.low, margin)
+        above = np.hypot(self.high - self.value, margin if upwards is None else upwards)
+        return Estimate(self.value, self.value - below, self.value + above)
 
 
 class Gain(NamedTuple):
@@ -55,6 +62,8 @@ class Gain(NamedTuple):
 
     amount: Estimate
     share: Estimate
+    skill: Estimate | None = None
+    """For a fitted model: how far its loss is below the best constant's, as a share of that."""
 
 
 def quantile(units: int) -> float:
@@ -77,8 +86,10 @@ class Sample:
         shares = np.bincount(self.clusters, self.weights)
         self.units = round(1 / float(shares @ shares))
         """How many equal clusters these are worth."""
-        # A heavy cluster draws the mean towards itself, which hides part of its pull.
-        hidden = np.sqrt(np.maximum(1 - shares, 1e-12))[self.clusters]
+        # A heavy cluster draws the mean towards itself, which hides its pull. Leaving it out, as
+        # the jackknife does, shows all of it.
+        others = max(1 - 1 / max(int((shares > 1e-12).sum()), 1), 1e-12)
+        hidden = np.maximum(1 - shares, 1e-12)[self.clusters] / np.sqrt(others)
         self._sums = sparse.csr_array(
             (self.weights / hidden, (self.clusters, np.arange(len(weights))))
         )
@@ -101,3 +112,22 @@ class Sample:
         """The mean of `(rows,)` values, with the interval that the choice of rows gives it."""
         error = np.linalg.norm(self.influence(values))
         return Estimate.around(float(self.mean(values)), quantile(self.units) * float(error))
+
+    def unseen(self, differences: Floats) -> float:
+        """A further margin on the mean of one model's losses less another's, if few rows set it."""
+        return unseen_difference(np.bincount(self.clusters, self.weights * differences))
+
+    def tail(self, losses: Floats, most: float, constants: Constants = CALIBRATED) -> float:
+        """How much larger than their mean a heavy tail may make the true one, as a share of it."""
+        parts = self.weights * np.maximum(losses, 0)
+        unseen = unseen_tail(parts, most * self.weights.max(), constants.tail_reach)
+        return unseen / (parts.sum() or 1)
+
+    def loss(self, losses: Floats, most: float, constants: Constants = CALIBRATED) -> Estimate:
+        """The mean of values from 0 to `most`. It errs by a factor, and mostly by being too low."""
+        plain = self.estimate(losses)
+        if plain.value <= 0:
+            return Estimate(0, 0, most * min(NONE_SEEN / self.units, 1) if most < np.inf else 0)
+        factor = np.exp(min(plain.margin / plain.value, MOST_LOG_MARGIN))
+        high = plain.value * factor * (1 + 1.96 * self.tail(losses, most, constants))
+        return Estimate(plain.value, plain.value / factor, high).clipped(0, most)

@@ -13,7 +13,8 @@ from typing import Any, ClassVar, Literal
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import xlogy
+from scipy.optimize import minimize
+from scipy.special import softmax, xlogy
 
 from biasvar.arrays import Floats
 
@@ -124,6 +125,30 @@ class Loss(ABC):
                 return None
         return guess
 
+    def best_constant(self, y: Floats, weights: Floats) -> Floats:
+        """`(1, outputs)`: the one prediction with the least loss on these targets, encoded."""
+        targets, rows = np.unique(y, axis=0, return_inverse=True)
+        shares = np.bincount(rows.ravel(), weights) / weights.sum()
+        mean, low, high = shares @ targets, y.min(axis=0), y.max(axis=0)
+
+        def constant(steps: Floats) -> Floats:
+            if self.is_for_classes:
+                return self.encode(softmax(np.log(mean + 1e-300) + steps)[None], len(mean))
+            return self.encode(np.clip(mean + steps * y.std(axis=0), low, high)[None], None)
+
+        def loss(steps: Floats) -> float:
+            losses = self(np.repeat(constant(steps), len(targets), axis=0), targets)
+            return float(np.nan_to_num(losses @ shares, nan=np.finfo(float).max))
+
+        start = np.zeros(len(mean))
+        with np.errstate(all="ignore"):
+            scale = loss(start) or 1
+            return constant(minimize(lambda steps: loss(steps) / scale, start).x)
+
+    def bound(self, outputs: int) -> float:
+        """`most`, for that many outputs or classes."""
+        return self.most
+
     def rounding(self, y: Floats) -> float:
         """A mean loss on these targets that is only rounding, and no error of the model's."""
         if self.is_for_classes:
@@ -135,7 +160,14 @@ class Loss(ABC):
         return np.zeros(len(a))
 
 
-class Squared(Loss):
+class _Bregman(Loss):
+    """A loss whose best prediction is the targets' mean."""
+
+    def best_constant(self, y: Floats, weights: Floats) -> Floats:
+        return self.encode((weights @ y / weights.sum())[None], None)
+
+
+class Squared(_Bregman):
     name = "squared"
     label = "mean squared error"
     is_quadratic = True
@@ -163,8 +195,11 @@ class Brier(Squared):
     def _scale(self, outputs: int) -> float:
         return 0.5 if outputs == 2 else 1.0  # scikit-learn counts one of two classes
 
+    def bound(self, outputs: int) -> float:
+        return self.most * self._scale(outputs)
 
-class _Logarithmic(Loss):
+
+class _Logarithmic(_Bregman):
     def encode(self, raw: NDArray, classes: int | None) -> Floats:
         return np.log(np.maximum(raw, LEAST_PREDICTION, dtype=float))
 
@@ -230,6 +265,9 @@ class Absolute(_Distance):
     def central(self, predictions: Floats) -> Floats:
         return np.median(predictions, axis=0)
 
+    def best_constant(self, y: Floats, weights: Floats) -> Floats:
+        return np.quantile(y, [0.5], axis=0, weights=weights, method="inverted_cdf")
+
     def best(self, truth: Floats, outcomes: Outcomes) -> Floats:
         """The median of outcomes that come in rising order."""
         median, below = truth, np.zeros((len(truth), 1))
@@ -256,6 +294,9 @@ class ZeroOne(_Distance):
         votes = predictions.sum(axis=0)
         winners = votes == votes.max(axis=-1, keepdims=True)
         return winners / winners.sum(axis=-1, keepdims=True)
+
+    def best_constant(self, y: Floats, weights: Floats) -> Floats:
+        return self.central((weights @ y)[None, None])
 
     def best(self, truth: Floats, outcomes: Outcomes) -> Floats:
         return self.encode(truth.argmax(axis=1)[:, None], truth.shape[1])

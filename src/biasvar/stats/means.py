@@ -8,12 +8,11 @@ import numpy as np
 
 from biasvar.arrays import Floats
 from biasvar.stats.draws import DRAWS
-from biasvar.stats.intervals import matrix_root, quantile
+from biasvar.stats.intervals import MOST_LOG_MARGIN, matrix_root, quantile
 from biasvar.stats.layout import NEAR_FULL, Role
 from biasvar.stats.record import Record
 from biasvar.stats.tally import RowSums
 
-MOST_ERROR = 3.0  # relative. Only a mean near 0 of values on both sides of 0 has more
 LEAST_OPTIMISM = 0.03  # at the full size, where train and test loss are of different rows
 
 
@@ -37,6 +36,10 @@ class Means:
     """The relative standard error of the largest fits' loss."""
     repeats: float
     """How many fits near the full size predicted a row."""
+    shortfall: float = 0.0
+    """With uneven groups, some size's loss comes from fits on `exp(-shortfall)` of its rows."""
+    most: float = np.inf
+    """No loss is higher."""
 
     @property
     def top(self) -> int:
@@ -60,9 +63,9 @@ def means_of(record: Record) -> Means:
     means = sample.mean(rows)
     means = np.maximum(means, 1e-12 * means.max() + 1e-150)
     pulls = sample.influence(rows) / means
-    pulls /= np.maximum(np.linalg.norm(pulls, axis=0) / MOST_ERROR, 1)
-    covariance = pulls.T @ pulls
-    root = matrix_root(covariance) * quantile(sample.units) / 1.96
+    margins = np.linalg.norm(pulls, axis=0) * quantile(sample.units)
+    pulls /= np.maximum(margins / MOST_LOG_MARGIN, 1)
+    root = matrix_root(pulls.T @ pulls) * quantile(sample.units) / 1.96
     normal = np.random.default_rng(1).standard_normal((len(sums), DRAWS))
     normal[:, 0] = 0
     draws = dict(zip(sums, means[:, None] * np.exp(root @ normal), strict=True))
@@ -73,16 +76,23 @@ def means_of(record: Record) -> Means:
     roles = Role.SMALL, Role.HALF, Role.LARGE, Role.FULLEST
     sizes = {role: size for role in roles for size in record.sizes(role)}
     top = max(sizes.values())
+    # A heavy tail stretches the upper half of every loss's draws alike, so no share or slope moves.
+    errors, most = np.log(draws["loss", top] / draws["loss", top][0]), record.scoring.most
+    tail = sample.tail(tallies[top].loss.means, most)
+    stretch = 1 + tail * np.maximum(errors, 0) / (errors.std() or 1)
+    shortfalls = (tallies[n].shortfall / (tallies[n].loss.total.sum() or 1) for n in sizes.values())
     return Means(
         n_train=record.n_train,
         sizes=sizes,
         power=record.scoring.loss.power,
-        loss={size: draws["loss", size] for size in tallies},
+        loss={size: draws["loss", size] * stretch for size in tallies},
         apart=gap_shares("apart"),
         close=gap_shares("close"),
         optimism={size: _optimism(record, size) for size in tallies},
         row_error=float(np.linalg.norm(pulls[:, list(sums).index(("loss", top))])),
         repeats=sum(tallies[size].repeats for size in record.sizes(*NEAR_FULL)),
+        shortfall=max(0, *shortfalls),
+        most=most,
     )
 
 

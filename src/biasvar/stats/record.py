@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from biasvar.arrays import Floats, Mask, Rows
-from biasvar.stats.intervals import Sample
+from biasvar.stats.intervals import Estimate, Sample
 from biasvar.stats.layout import Layout, Role
 from biasvar.stats.losses import Loss
 from biasvar.stats.tally import Pairs, RowSums, Tally
@@ -33,7 +33,7 @@ class Targets:
     def sample(self) -> Sample:
         return Sample(self.weights, self.clusters)
 
-    def among(self, rows: Mask | Rows) -> Sample:
+    def among(self, rows: Mask | Rows | slice) -> Sample:
         """The sample of only those rows, which may all weigh nothing."""
         return Sample(self.weights[rows] + 1e-300, self.clusters[rows])
 
@@ -49,6 +49,24 @@ class Scoring:
     """Training rows, for the train loss."""
     watched_at: Rows | None
     """The watched rows' positions among the scored ones, if they are there."""
+    trained: Targets | None = None
+    """The rows that fits train on, where those are not the scored ones."""
+
+    @property
+    def most(self) -> float:
+        """No loss is higher."""
+        return self.loss.bound(self.scored.y.shape[1])
+
+    @cached_property
+    def constant_losses(self) -> Floats:
+        """On each scored row, of the constant prediction that suits the training rows best."""
+        trained, y = self.trained or self.scored, self.scored.y
+        constant = self.loss.best_constant(trained.y, trained.weights)
+        return np.maximum(self.loss(np.broadcast_to(constant, y.shape), y), 0)
+
+    @cached_property
+    def baseline(self) -> Estimate:
+        return self.scored.sample.loss(self.constant_losses, self.most)
 
     def encode(self, outputs: NDArray) -> Floats:
         """A model's outputs in the loss's own form."""
@@ -105,6 +123,8 @@ class FitSet:
             return Pairs(RowSums.of(len(y), gaps), RowSums.of(len(y), paired))
 
         train = ((rows, loss(scoring.encode(o), watched[rows])) for _, rows, o in self.trained_on())
+        sizes = np.array([max(seen.sum(), 0.5) for seen in self.layout.seen])
+        shortfalls = np.log(sizes.mean() / sizes)
         return Tally(
             loss=RowSums.of(len(y), ((rows, losses) for rows, _, losses in tested.values())),
             train=RowSums.of(len(watched), train),
@@ -112,6 +132,7 @@ class FitSet:
             close=compared(self.layout.close),
             predictions=summed,
             clipped=clipped,
+            shortfall=sum(shortfalls[i] * losses.sum() for i, (*_, losses) in tested.items()),
         )
 
 

@@ -59,10 +59,14 @@ def decompose_stack(
     rows = row_terms(slice(None))
     groups = min(fits, JACKKNIFE_GROUPS)
     without = [row_terms(np.arange(fits) % groups != g) for g in range(groups)]
-    terms = {}
+    terms, most = {}, loss.bound(stack.shape[2])
     for name, values in rows.items():
         error = np.std([part[name] @ weights for part in without]) * np.sqrt(groups - 1)
-        mean = Estimate.around(values @ weights, 0) if sample is None else sample.estimate(values)
+        if sample is None:
+            mean = Estimate.around(values @ weights, 0)
+        else:
+            can_be_negative = name == "bias" or (name == "variance" and loss.power == 2)
+            mean = sample.estimate(values) if can_be_negative else sample.loss(values, most)
         terms[name] = mean.widened(quantile(groups) * error)
     return StackTerms(
         Terms(**_within_bounds(terms, loss), noise_kind="unknown" if best is None else "known"),
@@ -89,3 +93,12 @@ def _within_bounds(terms: dict[str, Estimate], loss: Loss) -> dict[str, Estimate
         name: term if name == "variance" and loss.power == 2 else term.clipped()
         for name, term in moved.items()
     }
+
+
+def baseline(loss: Loss, outcomes: Outcomes, sample: Sample | None) -> Estimate:
+    """The expected loss of the best constant prediction."""
+    rows, outputs = shape = np.broadcast_shapes(*(y.shape for _, y in outcomes))
+    targets = np.vstack([np.broadcast_to(y, shape) for _, y in outcomes])
+    chances = np.concatenate([np.broadcast_to(chance, rows) for chance, _ in outcomes])
+    losses = loss.expected(np.broadcast_to(loss.best_constant(targets, chances), shape), outcomes)
+    return sample.loss(losses, loss.bound(outputs)) if sample else Estimate.around(losses.mean(), 0)

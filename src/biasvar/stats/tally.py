@@ -66,6 +66,8 @@ class Tally:
     """`(rows, outputs)`: the sum of the held-out predictions, in the loss's own form."""
     clipped: float
     """The sum of the held-out losses that clipping decided."""
+    shortfall: float
+    """Their sum, each times the logarithm of how many times fewer rows than usual its fit had."""
 
     def __add__(self, other: Tally) -> Tally:
         return Tally(**{name: part + vars(other)[name] for name, part in vars(self).items()})

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from biasvar.arrays import Floats
@@ -23,6 +23,19 @@ class Terms:
     bias: Estimate | None = None
     noise: Estimate | None = None
     noise_kind: NoiseKind = "unknown"
+
+    def within(self, most: float) -> Terms:
+        """Each from 0 to `most`, and still adding up. Only a variance can be negative."""
+        terms = {name: term for name, term in vars(self).items() if isinstance(term, Estimate)}
+        kept = {
+            name: term.clipped(-most if name == "variance" else 0, most)
+            for name, term in terms.items()
+        }
+        if self.loss.value > most:  # it was carried there
+            rest = kept["bias_plus_noise"]
+            value = most - kept["variance"].value
+            kept["bias_plus_noise"] = Estimate(value, min(rest.low, value), max(rest.high, value))
+        return replace(self, **kept)  # type: ignore[arg-type]
 
 
 @dataclass(frozen=True, eq=False)

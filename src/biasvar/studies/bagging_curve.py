@@ -82,7 +82,13 @@ def bagging_curve(
         return replace(result, fits=result.fits + spent)
 
     results = [decomposition(k) for k in sizes]
-    side = SideBySide(results, build.remarks(study, [measured]), [rows[k] for k in sizes], sample)
+    side = SideBySide(
+        results,
+        build.remarks(study, [measured]),
+        [rows[k] for k in sizes],
+        sample,
+        most=study.scoring.most,
+    )
     return BaggingCurve(
         run=replace(results[0].run, options=study.typed | {"members": repr(sizes)}),
         **side.remarks,
@@ -90,7 +96,8 @@ def bagging_curve(
         values=sizes,
         decompositions=tuple(results),
         best=sizes[side.best],
-        table=sweep_table(side, sizes).assign(
+        best_index=side.best,
+        table=sweep_table(side, sizes, side.best).assign(
             independent=member[0] / np.array(sizes), floor=floor[0]
         ),
         correlation=summarize(floor / np.maximum(member, 1e-300)),

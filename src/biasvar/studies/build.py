@@ -46,7 +46,7 @@ def decomposition(
         elif values.shape[1] == 1:
             columns[name] = values[:, 0]
     return Decomposition(
-        **vars(terms),
+        **vars(terms.within(loss.bound(y.shape[1]))),
         loss_name=loss.name,
         loss_style=loss.style,
         rows=pd.DataFrame(columns | rows.terms, index=pd.Index(index, name="row")),
@@ -75,11 +75,14 @@ def table_decomposition(
         run=study.run(measured.learner),
         warnings=(*own["warnings"], *warnings),
         notes=own["notes"],
+        baseline=study.scoring.baseline,
         variance_kind="training_sets" if data.time is None else "past",
         n_train=data.n,
         fits=record.fits,
         error_rate=error_rate(record) if detail else None,
-        profiles=profiles(data, scored, rows.terms, study.scoring.scored.weights)
+        profiles=profiles(
+            data, scored, rows.terms, study.scoring.scored.weights, study.scoring.most
+        )
         if detail
         else None,
         refits=_refits(study, measured, rows.central) if detail else None,

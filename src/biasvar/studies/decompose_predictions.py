@@ -16,7 +16,7 @@ from biasvar.errors import BiasvarError
 from biasvar.results.decomposition import Decomposition, VarianceKind
 from biasvar.stats.intervals import Estimate, Sample
 from biasvar.stats.losses import Loss
-from biasvar.stats.stack import decompose_stack
+from biasvar.stats.stack import baseline, decompose_stack
 from biasvar.stats.terms import Terms
 from biasvar.studies.build import decomposition
 from biasvar.studies.options import check_loss, check_targets
@@ -83,7 +83,8 @@ def decompose_predictions(
         if kind != "seeds" and all(indices.max() < size for indices in sets):
             stack, rows = _left_out(stack, sets)
     target, best = target[rows], None if best is None else best[rows]
-    split = decompose_stack(loss, stack, [(1, target)], Sample.of(len(rows)), best)
+    outcomes, sample = [(1, target)], Sample.of(len(rows))
+    split = decompose_stack(loss, stack, outcomes, sample, best)
     terms, notes, losses = split.terms, [], loss(stack, target)
     if kind == "overlapping_sets":
         terms = _allowing_for(overlap, terms)
@@ -104,6 +105,7 @@ def decompose_predictions(
         ),
         warnings=tuple(clipping_warnings(clipped)),
         notes=tuple(notes),
+        baseline=baseline(loss, outcomes, sample),
         variance_kind=kind,
         n_train=n_train,
         fits=fits,

@@ -13,7 +13,7 @@ from biasvar.studies.measure import measure
 from biasvar.studies.noise import Noise, bound_noise, check_noise, known_noise
 from biasvar.studies.options import check_loss_value
 from biasvar.studies.places import hotspots
-from biasvar.studies.regime import regime, threshold_regime
+from biasvar.studies.regime import judge, threshold_regime
 from biasvar.studies.remedies import try_remedies
 from biasvar.studies.table import TableStudy
 from biasvar.studies.view import View
@@ -66,7 +66,7 @@ def diagnose_learner(
         plain = measured.estimates.terms
         trials = try_remedies(study, measured, floor)
         terms, warnings = bound_noise(study, plain, noise, trials.best_gain)
-        verdict = regime(terms, trials.helped, target_loss)
+        verdict = judge(terms, trials, target_loss)
 
         shown = plain if noise is None else terms
         decomposition = build.table_decomposition(study, measured, shown, warnings=warnings)
@@ -75,7 +75,8 @@ def diagnose_learner(
             warnings=decomposition.warnings,
             notes=decomposition.notes,
             decomposition=decomposition,
-            regime=verdict,
+            regime=verdict.regime,
+            obstacle=verdict.obstacle,
             threshold_regime=threshold_regime(terms, target_loss),
             target_loss=target_loss,
             remedies=trials.helped,

@@ -40,8 +40,9 @@ def bound_noise(
 
 def with_noise_ceiling(study: TableStudy, terms: Terms, best_gain: Estimate) -> Terms:
     both, loss = terms.bias_plus_noise, terms.loss
-    # The central prediction is a predictor too, so its loss is also a ceiling.
-    value = float(np.clip(loss.value - best_gain.value, 0, both.value))
+    # The central prediction and the constant are predictors too, so each loss is also a ceiling.
+    ceiling = min(both.value, study.scoring.baseline.value)
+    value = float(np.clip(loss.value - best_gain.value, 0, ceiling))
     high = min(value * loss.high / (loss.value or 1) + best_gain.margin / 2, both.high)
     low = 0.0
     kind: NoiseKind = "ceiling"

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from biasvar.arrays import Floats
-from biasvar.data.limits import MOST_FITS
+from biasvar.data.limits import MOST_FITS, MOST_TARGET
 from biasvar.errors import BiasvarError
 from biasvar.stats.losses import LOSSES, Loss, ZeroOne
 
@@ -58,6 +58,12 @@ def check_targets(loss: Loss, y: Floats) -> None:
         raise BiasvarError(
             f"y goes down to {y.min():g}, but loss={loss!r} needs values of "
             f"{loss.least_target:g} or more. Use loss='squared'."
+        )
+    if (largest := np.abs(y).max()) > MOST_TARGET or 0 < largest < 1 / MOST_TARGET:
+        raise BiasvarError(
+            f"y reaches {largest:.3g}, and the squares of its errors can't be worked with. Its "
+            f"largest value must be from {1 / MOST_TARGET:g} to {MOST_TARGET:g} in size. Change "
+            "its unit, or leave out the rows where it stands for a missing value."
         )
     if loss in LOSSES.values():
         return

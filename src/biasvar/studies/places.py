@@ -9,7 +9,7 @@ from typing import Any, Literal
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
-from scipy.special import ndtri
+from scipy.special import stdtrit
 
 from biasvar.arrays import Floats, Rows
 from biasvar.data.dataset import Dataset
@@ -64,9 +64,9 @@ def _bins(data: Dataset, scored: Rows, cells: int) -> _Bins | None:
 
 
 def profiles(
-    data: Dataset, scored: Rows, terms: Mapping[str, Floats], weights: Floats
+    data: Dataset, scored: Rows, terms: Mapping[str, Floats], weights: Floats, most: float
 ) -> pd.DataFrame | None:
-    """The terms along the features where the loss varies most, those first."""
+    """The terms along the features where the loss varies most, those first, up to `most`."""
     bins = _bins(data, scored, CELLS)
     if bins is None or not weights[bins.chosen].any():
         return None
@@ -90,7 +90,9 @@ def profiles(
     }
     for name, term in zip(names, binned, strict=True):
         mean, margin = term.mean[at], 1.96 * term.error[at]
-        columns |= {name: mean, f"{name}_low": mean - margin, f"{name}_high": mean + margin}
+        least = -most if name == "variance" and rows[1].min() < 0 else 0
+        low, high = np.clip([mean - margin, mean + margin], least, most)
+        columns |= {name: mean, f"{name}_low": low, f"{name}_high": high}
     return pd.DataFrame(columns)
 
 
@@ -129,7 +131,7 @@ def _hotspots(
         places += [(j, (a, b), (column >= a) & (column <= b)) for a, b in runs]
     sample = targets.among(chosen)
     rows, weights = rows[chosen], sample.weights
-    least_z = -ndtri(FALSE_ALARMS / 2 / max(len(places), 1))
+    least_z = -stdtrit(max(sample.units - 1, 1), FALSE_ALARMS / 2 / max(len(places), 1))
     best: dict[int, tuple[float, Hotspot]] = {}
     for j, where, inside in places if sample.mean(rows) > 0 else ():
         share, of_term = float(weights @ inside), float(weights * rows @ inside / sample.mean(rows))

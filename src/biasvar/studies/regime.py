@@ -2,39 +2,56 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from typing import NamedTuple
 
-from biasvar.results.diagnosis import Regime, Remedy
+from biasvar.results.diagnosis import Obstacle, Regime
 from biasvar.stats.terms import Terms
+from biasvar.studies.remedies import Trials
 
 # Shares of the loss.
-HIGH = 0.1  # a term that is worth removing
-SURELY = 0.03  # its interval must also lie above this
-SMALL_GAIN = 0.05
+HIGH = 0.1  # a term or a gain that is worth having
+SURELY = 0.03  # a high term's interval must also lie above this
+MOST = 0.5
 DOMINATES = 2.0  # a term this many times the other is named alone
 
 
-def regime(terms: Terms, remedies: Sequence[Remedy], target_loss: float | None) -> Regime:
-    loss, variance, bias = terms.loss.value, terms.variance, terms.bias
+class Verdict(NamedTuple):
+    regime: Regime
+    obstacle: Obstacle | None = None
+    """What makes it unclear."""
+
+
+def judge(terms: Terms, trials: Trials, target_loss: float | None) -> Verdict:
+    """`terms` has the bias and the noise."""
+    assert terms.bias is not None and terms.noise is not None
+    loss = terms.loss.value
     if target_loss is not None and loss <= target_loss:
-        return "acceptable"
-    # A smaller term counts too, once a remedy has shown that there is something to gain.
-    could_gain = any(remedy.share.value > SMALL_GAIN for remedy in remedies)
-    least = SMALL_GAIN if could_gain else HIGH
-    high = {
-        name: term.value
-        for name, term in (("variance", variance), ("bias", bias))
-        if term is not None and term.value > least * loss and term.low > SURELY * loss
-    }
-    if len(high) == 2 and max(high.values()) < DOMINATES * min(high.values()):
-        return "high_bias_and_variance"
-    if high:
-        return "high_variance" if max(high, key=high.__getitem__) == "variance" else "high_bias"
-    known_bias = terms.noise_kind == "known" and bias is not None and bias.value > HIGH * loss
-    vague = variance.high > 2 * HIGH * loss or terms.loss.high > 2 * loss
-    if loss > 0 and (variance.value > HIGH * loss or vague or could_gain or known_bias):
-        return "unclear"
-    return "near_noise_floor"
+        return Verdict("acceptable")
+    if trials.has_no_signal:
+        return Verdict("no_signal")
+    if loss <= 0:
+        return Verdict("near_noise_floor")
+
+    variance, bias = terms.variance, terms.bias
+    smaller, larger = sorted([variance, bias], key=float)
+    is_high = [term.value > HIGH * loss and term.low > SURELY * loss for term in (smaller, larger)]
+    both = all(is_high) and larger.value < DOMINATES * smaller.value
+    if is_high[1] and larger is bias:  # whatever was not tried could only show more of it
+        return Verdict("high_bias_and_variance" if both else "high_bias")
+
+    # What is unexplained may be bias, in so far as nobody has looked.
+    unexplained = terms.noise.value - terms.noise.low
+    if not trials.tried_rivals and unexplained > max(variance.value - bias.value, HIGH * loss):
+        return Verdict("unclear", "no_rivals")
+    if not trials.tried_capacity and unexplained > MOST * loss:
+        return Verdict("unclear", "no_capacity_change")
+    if is_high[1]:
+        return Verdict("high_bias_and_variance" if both else "high_variance")
+    if larger.value > HIGH * loss or variance.high > 2 * HIGH * loss or terms.loss.high > 2 * loss:
+        return Verdict("unclear", "wide_intervals")
+    if any(remedy.share.value > HIGH for remedy in trials.helped):
+        return Verdict("unclear", "small_terms")
+    return Verdict("near_noise_floor")
 
 
 def threshold_regime(terms: Terms, target_loss: float | None) -> Regime | None:

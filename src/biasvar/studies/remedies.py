@@ -12,7 +12,7 @@ from biasvar.models.references import references
 from biasvar.plans.fit import Failure
 from biasvar.results.diagnosis import Remedy, Untried
 from biasvar.stats import forecast
-from biasvar.stats.gains import helps
+from biasvar.stats.gains import Pairing, beats_constant, helps
 from biasvar.stats.intervals import Estimate, Gain
 from biasvar.stats.layout import Role
 from biasvar.studies.bag import try_bagging
@@ -42,6 +42,8 @@ class Trials:
     """Whether any change to the capacity of the user's own model was measured."""
     tried_rivals: bool = True
     """Whether the flexible models of other families were. Without them no floor is claimed."""
+    has_no_signal: bool = False
+    """Whether they were, and neither they nor any other model beat the best constant."""
 
     @property
     def warnings(self) -> list[str]:
@@ -78,19 +80,27 @@ def try_remedies(study: TableStudy, measured: Measurement, floor: float) -> Tria
     cures = (
         "regularize" if terms.variance.value > CURED_VARIANCE * terms.loss.value else "add_capacity"
     )
-    fitted = _by_gain(_remedy(study, candidate, gain, cures) for candidate, gain in gains)
-    more = _more_data(study, measured, floor)
-    helped = _by_gain(remedy for remedy in (*fitted, more) if helps(remedy.share))
+    skills = [Pairing(measured.estimates).own_skill, *(gain.skill for _, gain in gains)]
+    has_no_signal = trials.tried_rivals and not any(map(beats_constant, filter(None, skills)))
+    helped: list[Remedy] = []
+    did_not: list[Remedy] = []
+    for candidate, gain in gains:  # to come nearer to the constant is no remedy
+        is_real = helps(gain.share) and not has_no_signal
+        (helped if is_real else did_not).append(_remedy(study, candidate, gain, cures, is_real))
     # Other families are one line among those that didn't help, and only if none of them did.
-    others = [remedy for remedy in fitted if not remedy.same_family]
-    unlisted = others if any(helps(remedy.share) for remedy in others) else others[1:]
-    did_not = (r for r in (*fitted, more) if not helps(r.share) and r not in unlisted)
+    others = _by_gain(remedy for remedy in did_not if not remedy.same_family)
+    unlisted = others if any(not remedy.same_family for remedy in helped) else others[1:]
+    did_not = [remedy for remedy in _by_gain(did_not) if remedy not in unlisted]
+    more = _more_data(study, measured, floor)
+    is_worth = forecast.is_worth_collecting(more.share) and not has_no_signal
+    (helped if is_worth else did_not).append(more)
     return replace(
         trials,
-        helped=helped,
+        helped=_by_gain(helped),
         did_not=tuple(did_not),
         best_gain=_best(gain for _, gain in gains),
         untried=tuple(untried),
+        has_no_signal=has_no_signal,
     )
 
 
@@ -133,11 +143,13 @@ def _by_gain(remedies: Iterable[Remedy]) -> tuple[Remedy, ...]:
     return tuple(sorted(remedies, key=lambda remedy: -remedy.gain.value))
 
 
-def _remedy(study: TableStudy, candidate: Candidate, gain: Gain, cures: str) -> Remedy:
+def _remedy(
+    study: TableStudy, candidate: Candidate, gain: Gain, cures: str, is_real: bool
+) -> Remedy:
     kind, description = candidate.kind, candidate.description
     if not candidate.same_family:
         kind = cures
-        description = f"Switch to {description}" if helps(gain.share) else "Other model families"
+        description = f"Switch to {description}" if is_real else "Other model families"
         description += f", {study.view.words}" if study.view else ""
     return Remedy(
         kind=kind,

@@ -28,12 +28,16 @@ class SideBySide:
     """Of those rows. `None` where they are the whole population."""
     fits_margin: Callable[[int, int], float] = lambda i, j: 0.0
     """What the rows don't show of the error in a difference."""
+    most: float = np.inf
+    """No loss is higher."""
 
     def difference(self, i: int, j: int) -> Estimate:
         """The loss of one less that of another."""
         rows = self.row_losses[i] - self.row_losses[j]
-        mean = self.sample.estimate(rows) if self.sample else Estimate.around(rows.mean(), 0)
-        return mean.widened(self.fits_margin(i, j))
+        if self.sample is None:
+            return Estimate.around(rows.mean(), self.fits_margin(i, j))
+        margin = np.hypot(self.sample.unseen(rows), self.fits_margin(i, j))
+        return self.sample.estimate(rows).widened(margin).clipped(-self.most, self.most)
 
     @property
     def best(self) -> int:
@@ -41,8 +45,9 @@ class SideBySide:
         losses = np.array([one.loss.value for one in self.decompositions])
         return int(np.argmax(losses <= losses.min() * (1 + 1e-9)))
 
-    def table(self, labels: Sequence[str]) -> pd.DataFrame:
-        best = self.best
+    def table(self, labels: Sequence[str], best: int | None = None) -> pd.DataFrame:
+        """The differences are from `best`, by default the one with the lowest loss."""
+        best = self.best if best is None else best
         lines = [
             vars(one) | {"difference": self.difference(i, best)}
             for i, one in enumerate(self.decompositions)
@@ -62,6 +67,7 @@ def on_table(study: TableStudy, learners: Sequence[Learner]) -> SideBySide:
         study.scoring.scored.sample,
         # Where one improves faster with rows than the other, the step to the full size is in doubt.
         lambda i, j: abs(steps[i] - steps[j]) / 2,
+        study.scoring.most,
     )
 
 
@@ -81,4 +87,5 @@ def on_world(study: WorldStudy, learners: Sequence[Learner]) -> SideBySide:
         [one.rows["loss"].to_numpy() for one in results],
         study.sample,
         fits_margin,
+        study.most,
     )

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from biasvar.arrays import Floats
 from biasvar.data.learner import Learner
 from biasvar.data.libraries import parts
 from biasvar.data.limits import MOST_SWEEP_VALUES
@@ -25,6 +26,7 @@ from biasvar.studies.table import TableStudy
 from biasvar.studies.world import WorldStudy, check_source
 
 LEAST_RISE = 0.02  # of the loss; less is not worth calling overfitting
+LEAST_DESCENT = 0.1  # from a peak, for a second descent
 
 
 def sweep(
@@ -70,17 +72,20 @@ def sweep(
             if isinstance(study, TableStudy)
             else on_world(study, learners)
         )
-    overfit, descends = _shape(side, values)
+    order = _simplest_first(side, values)
+    best = _simplest_tie(side, order)
+    overfit, descends = _shape(side, order, best)
     return Sweep(
         run=study.run(base),
         **side.remarks,
         param=param,
         values=values,
         decompositions=tuple(side.decompositions),
-        best=values[side.best],
+        best=values[best],
+        best_index=best,
         overfit_index=overfit,
         descends_again=descends,
-        table=sweep_table(side, values),
+        table=sweep_table(side, values, best),
     )
 
 
@@ -108,33 +113,61 @@ def _are_numbers(values: Sequence[Any]) -> bool:
     return all(isinstance(v, Real) and not isinstance(v, bool) for v in values)
 
 
-def sweep_table(side: SideBySide, values: Sequence[Any]) -> pd.DataFrame:
+def sweep_table(side: SideBySide, values: Sequence[Any], best: int) -> pd.DataFrame:
     labels = [f"{v:.4g}" if isinstance(v, float) else re.sub(r"\s+", " ", str(v)) for v in values]
-    table = side.table(labels)
+    table = side.table(labels, best)
     table.insert(1, "value", np.array(values, dtype=float) if _are_numbers(values) else np.nan)
     return table
 
 
-def _shape(side: SideBySide, values: Sequence[Any]) -> tuple[int | None, bool]:
-    """Where overfitting starts, and whether the loss falls again beyond its peak."""
-    results = side.decompositions
-    train = np.array([one.train_loss.value for one in results if one.train_loss])
-    loss = np.array([one.loss.value for one in results])
-    if _are_numbers([v for v in values if v is not None]):  # None stands for no limit
-        order = np.argsort([np.inf if v is None else v for v in values], kind="stable")
-        order = order[::-1] if train[order[0]] < train[order[-1]] else order
-    else:
-        order = np.argsort(-train, kind="stable")
+def _term(side: SideBySide, name: str) -> Floats:
+    return np.array([getattr(one, name).value for one in side.decompositions])
 
-    def above(i: int, j: int) -> bool:
-        return loss[i] > (1 + LEAST_RISE) * loss[j] and side.difference(i, j).low > 0
+
+def _simplest_first(side: SideBySide, values: Sequence[Any]) -> list[int]:
+    """The values' positions. A simpler model has a higher train loss."""
+    train = _term(side, "train_loss")
+    if not _are_numbers([v for v in values if v is not None]):
+        return np.argsort(-train, kind="stable").tolist()
+    order = np.argsort([np.inf if v is None else v for v in values], kind="stable")  # no limit
+    return (order[::-1] if train[order[0]] < train[order[-1]] else order).tolist()
+
+
+def _simplest_tie(side: SideBySide, order: Sequence[int]) -> int:
+    """The first within a standard error of the lowest loss: that of the difference, and its own."""
+    lowest = side.decompositions[side.best].loss
+
+    def is_tied(i: int) -> bool:
+        difference = side.difference(i, side.best)
+        error = min(difference.margin, lowest.value - lowest.low) / 2
+        return difference.value <= max(error, 1e-9 * lowest.value)
+
+    return next(filter(is_tied, order))
+
+
+def _shape(side: SideBySide, order: Sequence[int], best: int) -> tuple[int | None, bool]:
+    """Where overfitting starts, and whether the loss falls again beyond its peak.
+
+    It starts beyond the best value, unless the variance peaks on the way there.
+    """
+    loss, train, variance = (_term(side, name) for name in ("loss", "train_loss", "variance"))
+    results = [one.loss for one in side.decompositions]
+
+    def above(i: int, j: int, rise: float) -> bool:
+        # A few wild predictions leave the difference in doubt, but not that the loss is far higher.
+        is_clear = side.difference(i, j).low > 0 or results[i].low > results[j].high
+        return loss[i] > (1 + rise) * loss[j] and is_clear
 
     for place, i in enumerate(order[1:], 1):
-        best = order[np.argmin(loss[order[:place]])]
-        if train[i] <= train[best] and above(i, best):
-            peak = place + int(np.argmax(loss[order[place:]]))
-            lowest = order[peak + int(np.argmin(loss[order[peak:]]))]
-            return int(i), bool(
-                loss[order[peak]] > 1.1 * loss[lowest] and above(order[peak], lowest)
+        stiffer = min(order[:place], key=loss.__getitem__)
+        if train[i] <= train[stiffer] and above(i, stiffer, LEAST_RISE):
+            is_past_best = best in order[:place]
+            peak = max(
+                order[place : None if is_past_best else order.index(best) + 1], key=loss.__getitem__
             )
+            lowest = min(order[order.index(peak) :], key=loss.__getitem__)
+            of_variance = variance[peak] - variance[lowest] > (loss[peak] - loss[lowest]) / 2
+            descends = bool(of_variance and above(peak, lowest, LEAST_DESCENT))
+            if descends or is_past_best:
+                return i, descends
     return None, False

@@ -14,13 +14,14 @@ from biasvar.arrays import Rows
 from biasvar.data.columns import check_length
 from biasvar.data.copies import find_repeats
 from biasvar.data.dataset import Dataset, check_dataset
+from biasvar.data.features import some
 from biasvar.data.inputs import check_inputs, count, width
 from biasvar.data.leaks import leak_warnings
 from biasvar.data.learner import Learner
 from biasvar.data.task import infer_task, stated_task
 from biasvar.errors import BiasvarError
 from biasvar.plans.fit import Failure, Fit
-from biasvar.plans.split import split_rows
+from biasvar.plans.split import MOST_SCORED_CELLS, split_rows
 from biasvar.results.base import Run
 from biasvar.stats.record import Scoring, Targets
 from biasvar.studies.fresh_start import check_fresh_start, prefitted_warnings
@@ -69,11 +70,13 @@ class TableStudy(Study):
         self.warnings += prefitted_warnings(learners, data)
         self.repeats = find_repeats(data)
         self.split = split = split_rows(data, self.repeats.copies, self.rng)
+        pool = some(split.pool, MOST_SCORED_CELLS // data.outputs, np.random.default_rng(0))
         self.scoring = Scoring(
             self.loss,
             scored=self._targets(split.scored, split.clusters),
             watched=self._targets(split.pool[split.watched], split.units[split.watched]),
             watched_at=split.watched_at,
+            trained=None if split.is_cross_validated else self._targets(pool, pool),
         )
         check_targets(
             self.loss, self.scoring.scored.y if classes else data.y.reshape(len(data.y), -1)

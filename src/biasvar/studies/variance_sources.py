@@ -66,14 +66,14 @@ def _mean(values: Floats) -> Estimate:
     return Sample.of(len(values)).estimate(values)
 
 
-def _adding_up(total: float, parts: Mapping[str, Estimate]) -> dict[str, Estimate]:
+def _adding_up(total: float, parts: Mapping[str, Estimate], most: float) -> dict[str, Estimate]:
     """No part is below 0, though its estimate can be. Raise those, and scale the rest to match."""
     values = {name: max(part.value, 0) for name, part in parts.items()}
     scale = total / (sum(values.values()) or 1)
     return {
         name: Estimate(
             v * scale, min(parts[name].low, v * scale), max(parts[name].high, v * scale)
-        ).clipped()
+        ).clipped(0, most)
         for name, v in values.items()
     }
 
@@ -101,13 +101,13 @@ def _on_world(study: WorldStudy, learner: Learner) -> VarianceSources:
     own = gaps[:, :1] - gaps[:, 1:]
     parts = {name: _mean(own[:, i]) for i, name in enumerate(sources)}
     parts["interaction"] = _mean(gaps[:, 0] - own.sum(axis=1))
-    total = _mean(gaps[:, 0]).clipped()
+    total = _mean(gaps[:, 0]).clipped(0, study.most)
     return VarianceSources(
         run=study.run(learner),
         warnings=tuple(refits.failures.warnings(len(refits.raw))),
         notes=study.model_notes(),
         total=total,
-        **_adding_up(total.value, parts),
+        **_adding_up(total.value, parts, study.most),
         loss_name=study.loss.name,
         loss_style=study.loss.style,
         n_train=study.n,
@@ -143,7 +143,7 @@ def _on_table(study: TableStudy, learner: Learner) -> VarianceSources:
         run=study.run(learner),
         **remarks(study, [measured]),
         total=total,
-        **_adding_up(total.value, parts),
+        **_adding_up(total.value, parts, study.scoring.most),
         loss_name=study.loss.name,
         loss_style=study.loss.style,
         n_train=study.data.n,

@@ -24,7 +24,7 @@ from biasvar.results.base import Run
 from biasvar.results.decomposition import Decomposition
 from biasvar.stats.intervals import Sample
 from biasvar.stats.losses import LOSSES
-from biasvar.stats.stack import decompose_stack
+from biasvar.stats.stack import baseline, decompose_stack
 from biasvar.studies.build import decomposition
 from biasvar.studies.fresh_start import check_fresh_start
 from biasvar.studies.options import check_count, check_targets
@@ -77,6 +77,7 @@ class WorldStudy(Study):
         self.sets = self.options.fits or TRAINING_SETS
         self.X_test = world.x if world.fixed else world.inputs(TEST_ROWS, self.rng)
         self.truth = world.truth(self.X_test)
+        self.most = self.loss.bound(self.truth.shape[1])
         self.classes = np.arange(self.truth.shape[1]) if world.has_classes else None
         self.sample = None if world.fixed else Sample.of(TEST_ROWS)
         self.typed |= {"world": str(world), "n": str(self.n)}
@@ -158,10 +159,11 @@ class WorldStudy(Study):
                 *clipping_warnings(clipped / (split.fit_losses.sum() or 1)),
             ),
             notes=(*[unknown] * (best is None), *self.model_notes()),
+            baseline=baseline(loss, outcomes, self.sample),
             error_rate=self._error_rate(stack),
             n_train=self.n,
             fits=len(worked),
-            profiles=profiles(inputs, index, split.rows.terms, np.ones(len(truth))),
+            profiles=profiles(inputs, index, split.rows.terms, np.ones(len(truth)), self.most),
             refits=self._curves(loss.decode(stack[:20]), split.rows.central),
         )
         fit_losses = np.full(len(worked), np.nan)

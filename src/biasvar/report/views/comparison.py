@@ -26,7 +26,11 @@ def _gaps(lines: Lines) -> list[str]:
 
 def summary(result: Comparison) -> Summary:
     given, lines = Lines(result.table, result.loss_style), _ranked(result)
-    each, best, ties = list(result.decompositions.values()), lines.names()[0], given.ties()
+    each, best, ties = (
+        list(result.decompositions.values()),
+        lines.names()[0],
+        given.ties(given.best),
+    )
     chosen = each[given.best]
     margin = f"but it is too close to call against {words.listed(ties)}"
     columns = {"test loss": lines.cells("loss"), "above the best": ["", *_gaps(lines)]}

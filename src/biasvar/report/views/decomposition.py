@@ -64,6 +64,8 @@ def loss_sentences(result: Decomposition) -> list[str]:
     sentences = [f"The {write.phrase(result.loss)}."]
     if result.train_loss is not None:
         sentences.append(f"On training rows the loss is {write.amount(result.train_loss.value)}.")
+    if result.baseline is not None:
+        sentences.append(f"The best constant gets {write.amount(result.baseline.value)}.")
     if result.error_rate is not None:
         sentences.append(f"The error rate is {Writer(ERROR_RATE).amount(result.error_rate)}.")
     return sentences

@@ -11,25 +11,19 @@ from biasvar.report import canvas, words
 from biasvar.report.amounts import ERROR_RATE, Writer
 from biasvar.report.summary import GREEN, GREY, NEXT, Appendix, Grid, Section, Summary
 from biasvar.report.target import target_section
+from biasvar.report.verdict import verdict, without_remedy
 from biasvar.report.view import Call, Chart, View
 from biasvar.report.views import curve, decomposition
 from biasvar.results.diagnosis import Diagnosis, Hotspot, Remedy
 
-VERDICTS = {
-    "high_variance": "High variance: the model changes too much with the rows it is trained on.",
-    "high_bias": "High bias: the model misses a pattern, in the same way on every refit.",
-    "high_bias_and_variance": "High bias and variance: the model misses a pattern and is unsteady.",
-    "unclear": "Unclear: these rows can't tell whether bias or variance holds the model back.",
-}
-NOTHING_BETTER = "nothing we tried does better"
 WORST_SHOWN = -0.5  # a change that multiplies the loss would squeeze the others to nothing
 
 
 def summary(result: Diagnosis) -> Summary:
     terms = result.decomposition
-    verdict, *reasons = _verdict(result)
+    headline, *reasons = verdict(result)
     return Summary(
-        verdict=verdict,
+        verdict=headline,
         answer=[*decomposition.loss_sentences(terms), *reasons],
         next_step=_next_step(result),
         parts=decomposition.whole(terms).parts(),
@@ -48,46 +42,6 @@ def _gain(remedy: Remedy) -> str:
     return words.percent_of(remedy.share)
 
 
-def _verdict(result: Diagnosis) -> list[str]:
-    terms, loss = result.decomposition, result.decomposition.loss
-    if result.regime == "acceptable" and result.target_loss is not None:
-        target = Writer(terms.loss_style).exact(result.target_loss)
-        if loss.high > result.target_loss:
-            return [
-                f"Probably acceptable: the loss is within your target of {target}.",
-                "Its interval reaches above the target, so the margin is thin.",
-            ]
-        return [f"Acceptable: the loss is within your target of {target}."]
-    if loss.value <= 0:
-        return [f"The model makes no errors on these rows, so {NOTHING_BETTER}."]
-    if result.regime == "near_noise_floor":
-        claim = NOTHING_BETTER
-        if fitted := [r.share.value for r in result.remedies if r.kind != "more_data"]:
-            claim += f" by more than about {words.percent(max(fitted))}"
-        if terms.noise_kind == "known" and terms.noise is not None:
-            share = words.percent(min(terms.noise.value / loss.value, 1))
-            return [f"Near the noise floor: {claim}.", f"Noise is {share} of the loss."]
-        return [
-            f"The model is steady, and {claim}.",
-            "What is left may be noise, or a pattern that every model we tried also misses.",
-        ]
-    if result.regime != "unclear":
-        return [VERDICTS[result.regime]]
-
-    def span(low: float, high: float) -> str:
-        return " to ".join(f"{min(max(end / loss.value, 0), 1):.0%}" for end in (low, high))
-
-    doubt = f"Variance could be {span(terms.variance.low, terms.variance.high)} of the loss"
-    if terms.bias is not None:
-        doubt += f", and bias {span(terms.bias.low, terms.bias.high)}"
-    units = "groups" if "groups" in result.run.options else "rows"
-    settle = f"More {units} would settle it"
-    if terms.noise_kind != "known":
-        option = "--noise" if result.run.command else "noise="
-        settle += f", and so might the noise, if you know it ({option})"
-    return [VERDICTS["unclear"], f"{doubt}.", f"{settle}."]
-
-
 def _name(remedy: Remedy) -> str:
     """All gains are measured but that of more data."""
     name = words.inert(remedy.description, 200)
@@ -103,9 +57,7 @@ def _own_remedy(result: Diagnosis) -> Remedy | None:
 
 def _next_step(result: Diagnosis) -> str:
     if not result.remedies:
-        told = result.regime == "near_noise_floor"  # by the verdict
-        start = "Keep the model" if told else NOTHING_BETTER.capitalize()
-        return f"{start}. To get further, look for new features or cleaner labels."
+        return without_remedy(result)
     first, own = result.remedies[0], _own_remedy(result)
     verb = "should lower" if first.kind == "more_data" else "lowers"
     step = f"{words.inert(first.description, 200)}, which {verb} your loss by {_gain(first)}."
@@ -134,11 +86,21 @@ def _remedies(result: Diagnosis) -> Section:
         changes = sorted(result.tried, key=lambda r: r.kind != "more_data")
         names = [_in_sentence(remedy) for remedy in changes[:most]]
         names += [f"{len(changes) - most} more"] * (len(changes) > most)
-        return [f"No clear gain: {'; '.join(names)}."] if names else []
+        heading = "No clear gain" + " over the constant" * (result.regime == "no_signal")
+        return [f"{heading}: {'; '.join(names)}."] if names else []
 
     lead = [] if result.remedies else [_next_step(result)]
-    brief = Section(NEXT, [*lead, *tried(2)], grid(1))
-    return Section(NEXT, [*lead, *tried(8)], grid(8), brief)
+    brief = Section(NEXT, [*lead, *tried(2), *_untried(result, 120)], grid(1))
+    return Section(NEXT, [*lead, *tried(8), *_untried(result, 300)], grid(8), brief)
+
+
+def _untried(result: Diagnosis, longest: int) -> list[str]:
+    """Every one by name, with those that share a reason together."""
+    by_reason: dict[str, list[str]] = defaultdict(list)
+    for one in result.untried:
+        name = words.inert(one.description, 100)
+        by_reason[words.inert(one.reason, longest)].append(name[:1].lower() + name[1:])
+    return [f"Not measured: {'; '.join(names)}. {reason}" for reason, names in by_reason.items()]
 
 
 def _hotspots(result: Diagnosis) -> Section:

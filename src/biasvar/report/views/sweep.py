@@ -16,11 +16,19 @@ from biasvar.results.comparison import Sweep
 LONGEST_VALUES = 2_500  # characters, in the code that repeats the run
 
 
+def _finding(result: Sweep) -> str:
+    lines, best = Lines(result.table, result.loss_style), result.best_index
+    value = f"{words.inert(result.param, words.NAME)} = {lines.names()[best]}"
+    if result.table["difference"].min() < -1e-9 * result.table["loss"].min():
+        return f"The simplest value that ties with the lowest loss is {value}"
+    return f"The loss is lowest at {value}"
+
+
 def summary(result: Sweep) -> Summary:
     lines, param = Lines(result.table, result.loss_style), words.inert(result.param, words.NAME)
-    names, best, overfit = lines.names(), lines.best, result.overfit_index
+    names, best, overfit = lines.names(), result.best_index, result.overfit_index
     answer = [f"There the {lines.write.phrase(result.decompositions[best].loss)}."]
-    if ties := lines.ties():
+    if ties := lines.ties(best):
         answer.append(f"It is too close to call against {words.listed(ties)}.")
     if overfit is None:
         answer.append("No value clearly overfits.")
@@ -38,7 +46,7 @@ def summary(result: Sweep) -> Summary:
     tagged = [name + tags.get(row, "") for row, name in enumerate(names)]
     fits = sum(terms.fits for terms in result.decompositions)
     return Summary(
-        verdict=f"The loss is lowest at {param} = {names[best]}.",
+        verdict=f"{_finding(result)}.",
         answer=answer,
         next_step=step,
         sections=[Section(grid=lines.grid(param, tagged, tags)), Section(NEXT, [step])],
@@ -53,7 +61,7 @@ def charts(result: Sweep) -> dict[str, Chart]:
 def _terms(result: Sweep, ax: canvas.Axes) -> str:
     table, style, param = result.table, result.loss_style, words.inert(result.param, words.NAME)
     lines, x = Lines(table, style), table["value"].to_numpy()
-    names, best, overfit = lines.names(), lines.best, result.overfit_index
+    names, best, overfit = lines.names(), result.best_index, result.overfit_index
     ordered = all(v is None or (isinstance(v, Real) and type(v) is not bool) for v in result.values)
     if not ordered or len(set(names)) < 2:
         kept = np.sort(np.argsort(table["loss"].to_numpy())[: canvas.MOST_BARS])
@@ -71,7 +79,7 @@ def _terms(result: Sweep, ax: canvas.Axes) -> str:
         if overfit is not None:
             ax.axvline(x[overfit], color=PURPLE, linewidth=1.4, label="overfits")
         canvas.legend(ax)
-    facts = [f"The loss is lowest at {param} = {names[best]}"]
+    facts = [_finding(result)]
     facts += [] if overfit is None else [f"overfitting starts at {names[overfit]}"]
     facts += ["past its peak the loss descends again"] * result.descends_again
     return f"{words.listed(facts)}."
