@@ -105,6 +105,8 @@ SAME = {
     "json of text alone": json.dumps(
         [{key: "" if v is None else str(v) for key, v in each.items()} for each in RECORDS]
     ),
+    "json as it was pasted": f"```json\n// flats\n{JSON}\n```\n",
+    "json with half an emoji": JSON.replace('"old"', r'"old\ud83d"'),
     "json lines": LINES,
     "json lines with gaps": LINES.replace("\n", "\r\n\r\n").encode("utf-8-sig"),
     "json lines with indents": "".join(json.dumps(record, indent=1) for record in RECORDS),
@@ -146,7 +148,7 @@ REFUSED = {
     ),
     "json cut off": (LINES[:-9], "as JSON.*line 3"),
     "json by columns": ('{"a": {"0": 1, "1": 2}, "b": {"0": 3, "1": 4}}', "orient='records'"),
-    "json of lists": ("[[1, 2], [3, 4]]", "not a list of records"),
+    "json of lists": ("[[1, 2], [3, 4]]", "^t.csv is JSON, but not a list of records"),
     "json of two tables": (json.dumps({"train": RECORDS, "test": RECORDS}), "'train' and 'test'"),
     "json nested without end": ("[" * 100_000, "as JSON"),
     "empty json": ("[]", "no rows"),
@@ -232,6 +234,18 @@ def test_long_ids_keep_every_digit(read, form, ids):
     frame = read(content).frame
     assert frame["v"].fillna("?").astype(str).tolist() == texts
     assert_frame_equal(frame, read("v,y\n" + "".join(f"{text},0.5\n" for text in texts)).frame)
+
+
+def test_a_second_table_has_numbers_where_the_first_has(read):
+    first = read("v,y\n1,0.5\n2,1.5\n")
+    second = read(records({"v": ["1", "2"], "y": [0.5, 1.5]}), like=first)
+    assert_frame_equal(second.frame, first.frame)
+    with pytest.raises(BiasvarError, match="'v' has 'K' in line 12"):
+        read("v,y\n" + "1,2\n" * 10 + "K,3\n", like=first)
+
+
+def test_a_number_stored_as_text_among_numbers_is_a_number(read):
+    assert read(records({"v": [1, "2", "03"], "y": [0.5] * 3})).frame["v"].tolist() == [1, 2, 3]
 
 
 def test_parquet_decimals_are_the_nearest_floats(read):

@@ -36,6 +36,17 @@ def test_a_lone_quote_between_tabs_is_text(read, texts, place, sep):
     assert_frame_equal(read("\n".join(lines)).frame, frame)
 
 
+def test_a_lone_quote_is_text_under_a_title_and_after_a_space(read):
+    frame = read('Screens\n\nx | text\n1 | "open\n2 | b\n').frame
+    assert frame["text"].tolist() == ['"open', "b"]
+
+
+@pytest.mark.parametrize("mark", "\t|")
+def test_quotes_between_commas_are_quotes_whatever_the_cells_hold(read, mark):
+    frame = pd.DataFrame({"film": "Heat, The", "kinds": f"crime{mark}drama", "y": range(30)})
+    assert_frame_equal(read(frame.to_csv(index=False)).frame, frame.replace("\t", " ", regex=True))
+
+
 @settings(
     derandomize=True,
     max_examples=40,

@@ -11,15 +11,16 @@ from biasvar.data.tables.names import listed
 from biasvar.data.tables.reading import Reading, quote
 from biasvar.errors import BiasvarError
 
-_WORKBOOK_PARTS = {"[Content_Types].xml", "mimetype"}
+_WORKBOOK_PARTS = {"[Content_Types].xml", "xl/workbook.xml", "mimetype"}
 _HIDDEN = re.compile(r"(?i)(?:.*/)?(?:__MACOSX/.*|\.[^/]*|thumbs\.db|desktop\.ini|~\$[^/]*)")
 _TABLE = re.compile(
     r"(?i).*\.(?:[ct]sv|tab|txt|dat|data|train|test|xls[xbm]?|ods|parquet|pq|arff|(?:nd)?jsonl?|zip)"
     r"(?:\.(?:gz|bz2|xz))?"
 )
 _ABOUT = re.compile(
-    r"(?i)(?:.*[/_ .-])?(?:read[_ -]?me|licen[cs]e|citation|changelog|codebook|dictionary)[^/]*"
-    r"|(?:.*[/_ .-])?(?:about|info|notes?|names|description|metadata|datapackage)\.(?:txt|json)"
+    r"(?i)(?:.*[/_ .-])?(?:(?:read[_ -]?me|codebook|data[_ -]?dictionary)[^/]*"
+    r"|(?:licen[cs]e|citation|changelog|about|info|notes?|names|description|metadata|datapackage)"
+    r"(?:\.txt|\.json)?)"
 )
 
 

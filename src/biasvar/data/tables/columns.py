@@ -50,7 +50,8 @@ def read_column(
 
 
 def _from_text(name: str, cells: pd.Series, reading: Reading, known: Collection[str] | None) -> Any:
-    are_codes, cells = cells.dtype == "category", cells.astype(object)
+    are_codes = cells.dtype == "category" and name not in reading.not_labels
+    cells = cells.astype(object)
     if pd.api.types.infer_dtype(cells) not in ("string", "empty") and cells.notna().any():
         raise BiasvarError(
             f"Column {quote(name)} of {reading.source} holds lists, records or bytes. "
@@ -92,13 +93,15 @@ def _values(texts: Texts, are_codes: bool) -> np.ndarray | None:
         return values if all_read(texts, ~unread, "dates") else None
     if len(texts.values) >= _SAMPLE and Numbers(sample).readable.mean() <= 0.25:
         return None
+    if _are_ids(texts):
+        return None
     if are_codes:
         if all(map(is_number, sample.values)):
             texts.reading.notes.append(
                 f"{quote(texts.column)} is read as labels, as its numbers are stored as text."
             )
         return None
-    return None if _are_ids(texts) else _numbers(texts)
+    return _numbers(texts)
 
 
 def _are_ids(texts: Texts) -> bool:

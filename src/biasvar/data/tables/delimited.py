@@ -37,16 +37,15 @@ def read_delimited(stream: IO[bytes], reading: Reading) -> Grid:
             f"{reading.source} is not a table: it starts {quote(start, 30)}. "
             "Save it as CSV, TSV, xlsx, Parquet, ARFF or JSON records."
         )
-    lines = _first_lines(data := stray_marks.escape_quotes(data, lines))
     if declared := _SEP_LINE.fullmatch(lines[0]):
-        lines[0] = ""
+        data = data[data.index(b"\n") :]
     reading.unit = "line"
     reading.separator = declared[1] if declared else records.find_separator(lines)
-    opening, width = records.opening_rows(lines, reading)
+    data = stray_marks.escape_quotes(data, reading.separator)
+    opening, width = records.opening_rows(_first_lines(data), reading)
     if padding := stray_marks.padding(opening, width, reading.separator):
         data = padding.sub(b"", data)
-        lines = [padding.sub(b"", line.encode()).decode() for line in lines]
-        opening, width = records.opening_rows(lines, reading)
+        opening, width = records.opening_rows(_first_lines(data), reading)
     if opening and width < reading.least_columns:
         raise BiasvarError(
             f"{reading.source} has a single column, starting {opening[0]}. "

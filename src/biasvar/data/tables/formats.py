@@ -20,7 +20,7 @@ from typing import IO, Any
 from biasvar.data.tables.archives import open_tar, open_zip
 from biasvar.data.tables.arff import read_arff
 from biasvar.data.tables.delimited import read_delimited
-from biasvar.data.tables.json_records import read_json
+from biasvar.data.tables.json_records import BETWEEN_VALUES, read_json
 from biasvar.data.tables.parquet import read_parquet
 from biasvar.data.tables.reading import Grid, Reading
 from biasvar.data.tables.text import blocks
@@ -47,7 +47,7 @@ _UNPACKERS: dict[bytes, Callable[[IO[bytes], Reading], IO[bytes]]] = {
 _READERS: dict[bytes, Callable[[IO[bytes], Reading], Grid]] = {
     rb"PK\x03\x04|\xd0\xcf\x11\xe0": read_workbook,
     rb"PAR1\x15": read_parquet,
-    _BOM + rb"""\s*(?:\{\s*["'}\n]|\[\s*(?:[{\[]|\]\s*\Z))""": read_json,
+    _BOM + BETWEEN_VALUES.encode() + rb"""(?:\{\s*["'}\n]|\[\s*(?:[{\[]|\]\s*\Z))""": read_json,
     _BOM + rb"(?:\s|%[^\r\n]*+)*+(?i:@relation|@attribute)\s": read_arff,
 }
 

@@ -15,29 +15,31 @@ from biasvar.data.tables.text import read_text
 from biasvar.data.tables.typed import named_grid
 from biasvar.errors import BiasvarError
 
-_VALUE_START = re.compile(r"\S")
+BETWEEN_VALUES = r"(?:\s|(?:#|//|```)[^\r\n]*+)*+"  # comments, and the fence of a pasted block
 
 
 def read_json(stream: IO[bytes], reading: Reading) -> Grid:
     """By `json`, as `pandas.read_json` rounds long ids in a column that has a null."""
     text = read_text(stream, reading)
     try:
-        records = [_flat(record) for record in _records(list(_values(text)), reading)]
+        values = list(_values(text))
     except (ValueError, RecursionError) as error:
         raise BiasvarError(
             f"Can't read {reading.source} as JSON ({error}). Mend it there, or export it again."
         ) from error
+    records = list(map(_flat, _records(values, reading)))
     names = list(dict.fromkeys(name for record in records for name in record))
     reading.unit = "record"
     reading.check_size(rows=len(records), columns=len(names))
-    frame = pd.DataFrame([[*map(r.get, names)] for r in records], columns=names, dtype=object)
-    return named_grid([(name, frame[name]) for name in names], reading)
+    columns = (pd.Series([record.get(name) for record in records], dtype=object) for name in names)
+    return named_grid(list(zip(names, columns, strict=True)), reading)
 
 
 def _values(text: str) -> Iterator[Any]:
-    decode, end = json.JSONDecoder(strict=False).raw_decode, 0
-    while start := _VALUE_START.search(text, end):
-        value, end = decode(text, start.start())
+    decode, skip = json.JSONDecoder(strict=False).raw_decode, re.compile(BETWEEN_VALUES).match
+    end = 0
+    while (gap := skip(text, end)) and gap.end() < len(text):
+        value, end = decode(text, gap.end())
         yield value
 
 

@@ -9,7 +9,8 @@ from collections.abc import Sequence
 
 from biasvar.errors import BiasvarError
 
-_INVISIBLE = re.compile("\x1b\\[[0-9;]*m|[\x00\x1a\u200b\u2060\ufeff]")
+# The last range is half an emoji, which a text that was cut short may end in.
+_INVISIBLE = re.compile("\x1b\\[[0-9;]*m|[\x00\x1a\u200b\u2060\ufeff\ud800-\udfff]")
 _LISTED = 12
 
 

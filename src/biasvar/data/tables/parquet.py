@@ -50,6 +50,6 @@ def _series(cells: Any) -> pd.Series:
     if pa.types.is_decimal(cells.type):
         return stored_numbers(cells.cast(pa.string()).to_numpy())
     series = cells.to_pandas(date_as_object=False)
-    if series.dtype.kind == "f" and series.abs().max() >= EXACT:  # perhaps integers with a null
+    if pa.types.is_integer(cells.type) and cells.null_count and series.abs().max() >= EXACT:
         return cells.to_pandas(integer_object_nulls=True)
     return series

@@ -42,6 +42,8 @@ class Reading:
     missing: frozenset[str]
     text: frozenset[str]
     """Folded, as by `names.fold`."""
+    not_labels: frozenset[str]
+    """The columns that hold numbers or dates in the table that this one must be like."""
     decimal: Decimal | None
     dates: DateOrder | None
     least_columns: int

@@ -15,6 +15,7 @@ import numpy as np
 
 from biasvar.data.tables.numbers import is_number
 from biasvar.data.tables.reading import NO_LABEL, OPENING_ROWS, Reading, Row, quote
+from biasvar.data.tables.stray_marks import escape_quotes
 from biasvar.errors import BiasvarError
 
 SPACES = " "  # as a separator: any run of spaces and tabs
@@ -53,7 +54,8 @@ def find_separator(lines: list[str]) -> str:
     lines = list(islice(telling, OPENING_ROWS)) or lines[:OPENING_ROWS]
     scores = {}
     for separator in ("\t", ";", "|", ",", SPACES):
-        rows = [row for row in split_rows(lines, separator) if row.filled]
+        escaped = io.BytesIO(escape_quotes("".join(lines).encode(), separator))
+        rows = [row for row in split_rows(map(bytes.decode, escaped), separator) if row.filled]
         width, even = _usual_width(rows)
         cells = [cell.strip() for row in rows[-20:] for cell in row.cells[:50]]
         if width > 1:

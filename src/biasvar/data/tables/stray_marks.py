@@ -2,44 +2,40 @@
 
 from __future__ import annotations
 
+import io
 import re
-from collections import Counter
+from itertools import islice
+from statistics import mode
 
 from biasvar.data.tables.reading import OPENING_ROWS, Row
 
-_NEVER_QUOTED = "\t|"  # so rare in text that many programs write these tables without quoting
-_QUOTED = rb'"(?:[^"%s]++|"")*+" *(?![^%s\n])'  # a whole cell: what it may not hold, the separator
+_OFTEN_UNQUOTED = "\t|"  # so rare in text that many programs write such tables without quoting
+_MOST_LINES = 0.8  # a table with a properly quoted cell in this share of its lines uses quoting
 
 
-def escape_quotes(data: bytes, lines: list[str]) -> bytes:
+def escape_quotes(data: bytes, separator: str) -> bytes:
     """The table with proper quotes around each cell that opens with a quote which is just text."""
-    if b'"' not in data or not (layout := _never_quoted(lines)):
+    if separator not in _OFTEN_UNQUOTED or b'"' not in data:
         return data
-    mark, usual = layout
-    escaped = re.escape(mark)
-    quoted = re.compile(_QUOTED % (b"", escaped))
-    simple = _QUOTED % (escaped + b"\n", escaped)
-    suspects = re.compile(rb'"(?<![^%s\n]")(?!%s)[^%s\n]*' % (escaped, simple[1:], escaped))
+    mark = separator.encode()
+    ends = re.escape(mark) + rb"\n"
+    opens, closes = rb'"(?:(?<![^%s]")|(?<=[%s] "))' % (ends, ends), rb'" *(?![^%s])' % ends
+    plain = rb'(?:[^"%s]++|"")*+' % ends + closes
+    proper = re.compile(rb'"(?:[^"]++|"")*+' + closes)  # it may span separators and lines
+    suspect = re.compile(opens + rb"(?!%s)[^%s]*" % (plain, ends))
+
+    lines = list(islice((line for line in io.BytesIO(data) if mark in line), OPENING_ROWS))
+    if sum(bool(re.search(opens + plain, line)) for line in lines) >= _MOST_LINES * len(lines):
+        return data
+    usual = mode(line.count(mark) for line in lines)
     pieces, copied, at = [], 0, 0
-    while cell := suspects.search(data, at):
-        at = cell.end()
-        if (whole := quoted.match(data, cell.start())) and not _joins_cells(whole, mark, usual):
+    while cell := suspect.search(data, at):
+        if (whole := proper.match(data, cell.start())) and not _joins_cells(whole, mark, usual):
             at = whole.end()
         else:
             pieces += [data[copied : cell.start()], b'"%s"' % cell[0].replace(b'"', b'""')]
-            copied = at
+            copied = at = cell.end()
     return b"".join([*pieces, data[copied:]])
-
-
-def _never_quoted(lines: list[str]) -> tuple[bytes, int] | None:
-    """The tab or bar, if most lines have it equally often, and how often that is."""
-    lines = [line for line in lines[:OPENING_ROWS] if line.strip()]
-    for mark in _NEVER_QUOTED:
-        counts = Counter(line.count(mark) for line in lines)
-        for usual, often in counts.most_common(1):
-            if usual and often > 0.8 * len(lines):
-                return mark.encode(), usual
-    return None
 
 
 def _joins_cells(quoted: re.Match[bytes], mark: bytes, usual: int) -> bool:

@@ -34,7 +34,8 @@ def all_read(texts: Texts, read: np.ndarray, what: str) -> bool:
     if share > 0.5 and (varied or read.sum() <= FEW_LEVELS):
         return False
     word = quote(words.values[0])
-    if (share > _RARE and varied) or _is_scale(texts, words, share):
+    could_be_labels = texts.column not in texts.reading.not_labels
+    if could_be_labels and ((share > _RARE and varied) or _is_scale(texts, words, share)):
         texts.reading.notes.append(f"{name} is read as labels: it has {word} among its {what}.")
         return False
     more = words.counts.sum() - 1

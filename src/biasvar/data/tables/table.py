@@ -93,6 +93,7 @@ def read_table(
         sheet=sheet,
         missing=frozenset(map(tidy, missing)),
         text=frozenset(map(fold, [*text, *labels])),
+        not_labels=frozenset(like.frame if like else ()).difference(labels),
         decimal=decimal,
         dates=dates,
         least_columns=least_columns,

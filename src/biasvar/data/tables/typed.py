@@ -18,7 +18,7 @@ from biasvar.data.tables.reading import FEW_LEVELS, Grid, Reading
 _HOUR = datetime.timedelta(hours=1)
 _NOT_TEXT = (type(None), list, dict, bytes, np.ndarray)
 _WHOLE = re.compile(r"(-?\d+)(?:\.0*)?")
-_PLAIN_NUMBER = re.compile(r"[-+]?[\d.]+(?:[eE]\d+)?")
+_PLAIN_NUMBER = re.compile(r"[-+]?\d*\.?\d+(?:[eE]\d+)?")
 _ZERO_FIRST = re.compile(r"0\d+")
 
 
@@ -48,9 +48,9 @@ def typed_body(
     body = {i: _column(cells, names[i], reading) for i, cells in enumerate(columns)}
     # Some exports write every value as text, and then that says nothing about a column.
     on_purpose = exact_types and any(cells.dtype.kind in "iuf" for cells in body.values())
-    for i, cells in body.items():
-        if cells.dtype == object and not is_date_name(names[i]) and _are_codes(cells, on_purpose):
-            body[i] = cells.astype("category")
+    for i, cells in enumerate(columns):
+        if not is_date_name(names[i]) and _are_codes(cells, on_purpose):
+            body[i] = body[i].astype("category")
     frame = pd.DataFrame(body, copy=False)
     return frame.set_axis(pd.RangeIndex(start, start + len(frame)))
 
