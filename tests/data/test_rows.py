@@ -7,7 +7,7 @@ from scipy import sparse
 
 from biasvar.data.copies import find_repeats
 from biasvar.data.dataset import check_dataset
-from biasvar.data.leaks import leak_warnings
+from biasvar.data.leaks import column_warnings
 from biasvar.data.shift import shift_warnings
 
 
@@ -24,7 +24,9 @@ def table(rng):
 
 
 def leaks(X, y, name="target", **options):
-    return " ".join(leak_warnings(check_dataset(X, y, classes=False, **options), name))
+    return " ".join(
+        t for _, t in column_warnings(check_dataset(X, y, classes=False, **options), name)
+    )
 
 
 @pytest.mark.parametrize("form", [np.array, pd.DataFrame, sparse.csr_array, np.ndarray.tolist])

@@ -5,84 +5,141 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Any
 
-import joblib
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 from scipy import sparse
 
-from biasvar.arrays import Rows
+from biasvar.arrays import Floats, Mask, Rows
 from biasvar.data.dataset import Dataset
-from biasvar.data.inputs import as_frame, count, take
+from biasvar.data.hashes import Hashes, column_hashes, row_hashes, salted
+from biasvar.data.inputs import as_frame, take
+from biasvar.data.neighbours import (
+    LEAST_KINDS,
+    LEAST_KINDS_IN_CLASS,
+    MOST_RELATIVES,
+    Neighbours,
+    neighbours_of,
+)
+from biasvar.data.stamps import without_stamps
+from biasvar.data.twins import near_copies
 
-CHUNK_CELLS = 2**17  # stays in the processor's cache
 CHANCE = 0.05  # equal rows are copies where fewer than this many are expected by chance
+LONGEST_CODE = 12  # characters
+LARGEST_SHARE = 0.2  # of the rows: a block of more would fill all that a fit holds out
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Repeats:
     """For each training row, a number that it shares with the rows that match it."""
 
     inputs: Rows
     """Rows with the same X."""
     copies: Rows
-    """Rows that are copies of one record."""
+    """Rows that are copies or near-copies of one record. The number is that of the first."""
+    near: int
+    """How many of the rows are only near-copies of an earlier one."""
+    neighbours: Neighbours | None
 
-
-def _mix(bits: NDArray[np.uint64]) -> NDArray[np.uint64]:
-    bits = (bits ^ (bits >> np.uint64(31))) * np.uint64(0x9E3779B97F4A7C15)
-    return bits ^ (bits >> np.uint64(29))
-
-
-def _salts(size: int) -> NDArray[np.uint64]:
-    return np.random.default_rng(0).integers(2**64, size=size, dtype=np.uint64) | np.uint64(1)
-
-
-def row_hashes(X: Any) -> NDArray:
-    """A 64-bit number for each row, equal where the rows are."""
-    if sparse.issparse(X):
-        terms = _mix(X.data.astype(float).view(np.uint64)) * _salts(X.shape[1])[X.indices]
-        return np.diff(np.concatenate([np.zeros(1, np.uint64), terms.cumsum()])[X.indptr])
-    if isinstance(X, np.ndarray) and X.dtype.kind in "biuf":
-        salts = _salts(X[0].size)
-        chunks = np.array_split(X, min(X.size // CHUNK_CELLS + 1, len(X)))
-        floats = (np.asarray(c, dtype=float).reshape(len(c), -1) for c in chunks)
-        return np.concatenate([_mix(c.view(np.uint64)) @ salts for c in floats])
-    frame = as_frame(X)
-    if frame is None:
-        return np.array([int(joblib.hash(np.asarray(row))[:15], 16) for row in X], np.uint64)
-    try:
-        return pd.util.hash_pandas_object(frame, index=False).to_numpy()
-    except TypeError:  # cells that hold lists
-        return pd.util.hash_pandas_object(frame.astype(str), index=False).to_numpy()
+    @property
+    def originals(self) -> Rows:
+        return np.flatnonzero(self.copies == np.arange(len(self.copies)))
 
 
 def find_repeats(data: Dataset) -> Repeats:
+    content = without_stamps(data)
+    contents = pd.factorize(row_hashes(content.X))[0]
+    inputs = contents if content is data else pd.factorize(row_hashes(data.X))[0]
+    copies = _exact_copies(content, contents)
+    distinct = _firsts(contents)
+    near = neighbours_of(content, distinct)
+    families = None if near is None else near_copies(near)
+    if families is None:
+        return Repeats(inputs, copies, 0, near)
+    # An input that recurs by chance, or was measured again, is nobody's twin.
+    recurs = np.bincount(contents, copies != distinct[contents])[contents] > 0
+    joined = pd.factorize(np.where(recurs, -1 - copies, families[contents]))[0]
+    return Repeats(inputs, _firsts(joined)[joined], len(np.unique(copies)) - joined.max() - 1, near)
+
+
+def _firsts(codes: Rows) -> Rows:
+    """Where each code first appears, for codes that are numbered in that order."""
+    return np.flatnonzero(np.diff(np.maximum.accumulate(codes), prepend=-1))
+
+
+def _exact_copies(data: Dataset, inputs: Rows) -> Rows:
     n = data.n
-    inputs, distinct = pd.factorize(row_hashes(data.X))
-    if len(distinct) == n:
-        return Repeats(inputs, inputs)
+    if inputs.max() + 1 == n:
+        return inputs
     y = data.y[:n].reshape(n, -1)
     records = pd.factorize(row_hashes(np.column_stack([inputs, y])))[0]
-    _, first, sizes = np.unique(records, return_index=True, return_counts=True)
-    if len(first) == n or len(first) < 30:  # with so few kinds of row, each has to recur
-        return Repeats(inputs, np.arange(n))
-    repeated = np.flatnonzero(sizes > 1)
-    is_copy = np.zeros(len(first), dtype=bool)
-    is_copy[repeated] = n * _chance(take(data.X, first), y[first], repeated) < CHANCE
-    return Repeats(inputs, np.where(is_copy[records], first[records], np.arange(n)))
+    first, sizes = _firsts(records), np.bincount(records)
+    if len(first) == n or len(first) < LEAST_KINDS:
+        return np.arange(n)
+    X = take(data.X, first)
+    rare = _expected([*_undummied(column_hashes(X)), row_hashes(y[first])], sizes) < CHANCE
+    # A block of m rows moves the loss by m / sqrt(n) standard errors.
+    is_copy = rare & (sizes <= max(2 * np.sqrt(n), MOST_RELATIVES))
+    is_copy |= _multiplied(sizes, rare, 0 * first if data.classes is None else data.y[first])
+    is_copy &= (sizes > 1) & (sizes <= LARGEST_SHARE * n)
+    if len(asked := np.flatnonzero(is_copy)):
+        is_copy[asked] = ~_plain(take(X, asked))
+    return np.where(is_copy[records], first[records], np.arange(n))
 
 
-def _chance(X: Any, y: NDArray, asked: Rows) -> NDArray[np.float64]:
-    """How likely a new row is to equal each asked one, going by the other distinct rows."""
-    frame = as_frame(X.toarray() if sparse.issparse(X) and X.shape[1] <= 100 else X)
-    whole = [row_hashes(X)] if frame is None else [c.astype(object) for _, c in frame.items()]
-    chance = np.ones(len(asked))
-    for column in (*whole, *y.T):
-        hashable = column if pd.api.types.is_hashable(next(iter(column))) else column.astype(str)
-        codes = pd.factorize(hashable, use_na_sentinel=False)[0]
-        chance *= (np.bincount(codes)[codes[asked]] - 1) / (count(X) - 1)
-    return chance
+def _undummied(columns: list[Hashes]) -> list[Hashes]:
+    """With each run of one-hot columns as the one column that it is."""
+    merged: list[Hashes] = []
+    for column in salted(columns):
+        others = column[column != column[0]]
+        is_flag = merged and len(others) and (others == others[0]).all()
+        if is_flag and len(pd.unique(merged[-1] + column)) <= len(pd.unique(merged[-1])) + 1:
+            column = column + merged.pop()
+        merged.append(column)
+    return merged
+
+
+def _expected(columns: list[Hashes], sizes: Rows) -> Floats:
+    """How many rows would equal each record by chance, going by the other records.
+
+    Independent columns give one figure. Dependent ones crowd the rows together, which shows in the
+    rows that differ from the record in only one column: each might have had its value there.
+    """
+    columns = salted(columns)
+    whole, independent, crowded = sum(columns), float(sizes.sum()), 0.0
+    for column in columns:
+        values = pd.factorize(column)[0]
+        share = (np.bincount(values)[values] - 1) / len(sizes)
+        independent = independent * share
+        if share.any():
+            rest = pd.factorize(whole - column)[0]
+            crowded = np.maximum(crowded, (np.bincount(rest, sizes)[rest] - sizes) * share)
+    return np.maximum(independent, crowded)
+
+
+def _multiplied(sizes: Rows, rare: Mask, labels: Rows) -> Mask:
+    """Where most rare records of a class recur, it was oversampled or pasted as a whole.
+
+    Then its other records of about that frequency are copies too, however coarse or many.
+    """
+    usual = pd.Series(sizes[rare]).groupby(labels[rare]).agg(["median", "size"]).reindex(labels)
+    copied = (usual["median"] >= 2) & (usual["size"] >= LEAST_KINDS_IN_CLASS)
+    return (copied & (sizes <= 3 * usual["median"])).to_numpy()
+
+
+def _plain(X: Any) -> Mask:
+    """Rows that say too little to be one record's: a filler throughout, or but one code."""
+    if sparse.issparse(X):
+        filled, fractions = ((M != 0).sum(axis=1) for M in (X, X - X.astype(float).rint()))
+        return np.ravel((filled <= 1) & (fractions == 0))
+    if (frame := as_frame(X)) is None:
+        return np.array([not np.any(row) for row in X])
+    numbers = np.nan_to_num(frame.select_dtypes(["number", "bool"]).to_numpy(float, na_value=0))
+    labels = frame.select_dtypes(exclude=["number", "bool"]).astype(object)
+    lengths = labels.map(lambda label: len(str(label))).to_numpy(int) * labels.notna().to_numpy(int)
+    filled = np.count_nonzero(numbers, axis=1) + np.count_nonzero(lengths, axis=1)
+    one_filler = (numbers == numbers[:, :1]).all(axis=1) & (numbers.shape[1] > lengths.shape[1] + 1)
+    coarse = (numbers % 1 == 0).all(axis=1) & (lengths <= LONGEST_CODE).all(axis=1)
+    return coarse & (one_filler | (filled <= 1))
 
 
 def repeated_pairs(repeats: Repeats, rng: np.random.Generator) -> Rows:

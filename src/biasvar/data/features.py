@@ -2,17 +2,20 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from biasvar.arrays import Rows
+from biasvar.arrays import Mask, Rows
 from biasvar.data.dataset import Dataset
 from biasvar.data.inputs import as_frame
 
+SAMPLE_ROWS = 2_000  # enough to tell 98% of the target explained from 95%
 MOST_FEATURES = 500  # a wider X is an embedding or an image, whose columns mean little alone
 
 
@@ -24,6 +27,25 @@ class Features:
     categories: dict[int, NDArray]
     """The labels of each column that holds categories."""
     dates: frozenset[int]
+
+    @cached_property
+    def words(self) -> list[set[str]]:
+        return [words_of(name) for name in self.names]
+
+    @cached_property
+    def whole(self) -> Mask:
+        """The columns without fractions."""
+        return np.count_nonzero(np.abs(self.values - np.rint(self.values)) > 0, axis=0) == 0
+
+
+def words_of(name: str) -> set[str]:
+    return set(re.findall(r"[a-z]+", re.sub(r"([a-z])([A-Z])", r"\1 \2", name).lower()))
+
+
+def sample_of(data: Dataset) -> tuple[Rows, Features | None]:
+    """Some of the training rows, in order, and their features."""
+    rows = some(np.arange(data.n), SAMPLE_ROWS, np.random.default_rng(0))
+    return rows, features_of(data, rows)
 
 
 def features_of(data: Dataset, rows: Rows) -> Features | None:

@@ -3,27 +3,27 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from enum import StrEnum
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
 from biasvar.data.dataset import Dataset
-from biasvar.data.features import Features, features_of, some
+from biasvar.data.features import Features, sample_of, words_of
+from biasvar.data.order import is_calendar, sort_keys
+from biasvar.data.stamps import is_time, row_ids
 
-ROWS = 2_000  # enough to tell 98% of the target explained from 95%
 GIVES_AWAY = 0.98
 GIVES_AWAY_IF_NAMESAKE = 0.8
+TELLING = 0.25  # of the target, explained by a column that may be groups
+ATTRIBUTES = 3  # of a group, with the column itself
 GROUP_WORDS = {
     *("id", "subject", "patient", "participant", "person", "user", "customer", "client"),
     *("group", "session", "speaker", "author", "household", "device", "account", "student"),
 }
-TIME_WORDS = {"time", "timestamp", "date", "datetime", "day", "week", "year", "period"}
-
-
-def _words(name: str) -> set[str]:
-    return set(re.findall(r"[a-z]+", re.sub(r"([a-z])([A-Z])", r"\1 \2", name).lower()))
+LEAST_LONE_ID_ROWS = 100
+IN_RUNS = 0.8  # of the rows have the target of the row before
 
 
 def _option(flag: str, name: str) -> str:
@@ -31,30 +31,45 @@ def _option(flag: str, name: str) -> str:
     return f"--{flag} {value if re.fullmatch(r'[A-Za-z0-9_.-]+', value) else repr(value)}"
 
 
-def leak_warnings(data: Dataset, target_name: str) -> list[str]:
-    rng = np.random.default_rng(0)
-    rows = some(np.arange(data.n), ROWS, rng)
-    features = features_of(data, rows)
-    if features is None or len(features.names) < 2:
+class Kind(StrEnum):
+    LEAK = "leak"
+    ID = "id"
+    GROUPS = "groups"
+    TIME = "time"
+
+
+def column_warnings(data: Dataset, target_name: str) -> list[tuple[Kind, str]]:
+    rows, features = sample_of(data)
+    if features is None:
         return []
     y = data.y[rows] if data.y.ndim == 1 else data.y[rows, 0]
-    explained = _explained(features.values, y, data.classes is not None, rng)
-    structure = dict(_structure(data, features, explained))
+    ids = row_ids(features, data.n)
+    if len(features.names) == 1:
+        # A lone count is as often a designed grid. But that has noise, or no steps.
+        stepped = data.n >= LEAST_LONE_ID_ROWS and np.mean(np.diff(y) == 0) >= IN_RUNS
+        named = "id" in features.words[0]
+        return [_id_warning(features, 0)] if ids and (stepped or named) else []
+    explained = _explained(features.values, y, data.classes is not None, np.random.default_rng(0))
+    structure = {j: _id_warning(features, j) for j in ids[:2] if not is_time(features, j)}
+    if data.X_test is None and data.time is None:
+        structure |= _time_warning(features, ids)
+    if data.X_test is None and data.groups is None:
+        structure |= _groups_warning(features, y, explained, data.n, {*ids, *structure})
     answers = _sum_of_columns(features, y) if data.classes is None else []
     for j in np.flatnonzero(explained > GIVES_AWAY_IF_NAMESAKE) if not answers else ():
-        namesake = {w for w in _words(features.names[j]) & _words(target_name) if len(w) > 2}
-        if j not in structure and (namesake or explained[j] > GIVES_AWAY):
+        namesake = {w for w in features.words[j] & words_of(target_name) if len(w) > 2}
+        if j not in {*ids, *structure} and (namesake or explained[j] > GIVES_AWAY):
             answers.append(int(j))
-    warnings = list(structure.values())[:3]
-    if answers:
-        names = [features.names[j] for j in answers[:3]]
-        verb, them = ("gives", "it") if len(names) == 1 else ("give", "them")
-        warnings.insert(
-            0,
-            f"{' and '.join(map(repr, names))} {verb} the target away. If not known at the time of "
-            f"prediction, take {them} out of X ({' '.join(_option('drop', n) for n in names)}).",
-        )
-    return warnings
+    leak = [_leak_warning([features.names[j] for j in answers[:3]])] if answers else []
+    return leak + [structure[j] for j in sorted(structure)]
+
+
+def _leak_warning(names: list[str]) -> tuple[Kind, str]:
+    verb, them = ("gives", "it") if len(names) == 1 else ("give", "them")
+    return Kind.LEAK, (
+        f"{' and '.join(map(repr, names))} {verb} the target away. If not known at the time of "
+        f"prediction, take {them} out of X ({' '.join(_option('drop', n) for n in names)})."
+    )
 
 
 def _explained(values: NDArray, y: NDArray, classes: bool, rng: np.random.Generator) -> NDArray:
@@ -82,57 +97,84 @@ def _sum_of_columns(features: Features, y: NDArray) -> list[int]:
     return []
 
 
-def _structure(data: Dataset, features: Features, explained: NDArray) -> Iterator[tuple[int, str]]:
-    """Columns that look like a row id, or like groups or time that were not declared."""
-    values = features.values
-    whole = np.count_nonzero(np.abs(values - np.rint(values)) > 0, axis=0) == 0
-    in_order = (np.diff(values, axis=0) >= 0).all(axis=0) & (values[0] < values[-1])
-    wants_time = data.time is None and data.X_test is None
-    wants_groups = data.groups is None and data.X_test is None
-    for j in map(int, np.flatnonzero(whole | in_order)):
-        name, column = features.names[j], values[:, j]
-        levels, words = len(pd.unique(column)), _words(name)
-        if j in features.dates or (in_order[j] and words & TIME_WORDS and levels >= 10):
-            if wants_time and levels > 1:
-                wants_time = False
-                advice = (
-                    f"{name!r} looks like time. A random split lets the model see the future: "
-                    f"declare it with time= ({_option('time', name)})."
-                )
-                yield j, advice
-        elif whole[j] and levels >= 0.98 * len(column):
-            if _is_id(column, features.categories.get(j), words, data.n):
-                advice = (
-                    f"{name!r} looks like a row id. Take it out of X ({_option('drop', name)})."
-                )
-                yield j, advice
-        elif wants_groups and whole[j] and _is_groups(features, j, levels, explained[j], data.n):
-            wants_groups = False
+def _id_warning(features: Features, j: int) -> tuple[Kind, str]:
+    name = features.names[j]
+    fix = f"Take it out of X ({_option('drop', name)})."
+    if len(features.names) == 1:
+        fix = "If it is one, the model only looks up the neighbouring rows: give it real features."
+    return Kind.ID, f"{name!r} looks like a row id. {fix}"
+
+
+def _in_order(column: NDArray) -> bool:
+    steps = np.diff(column)
+    return bool(column[0] != column[-1] and ((steps >= 0).all() or (steps <= 0).all()))
+
+
+def _time_warning(features: Features, ids: list[int]) -> dict[int, tuple[Kind, str]]:
+    values, names = features.values, features.names
+    named = [j for j in range(len(names)) if is_time(features, j)]
+    times = [j for j in sorted(features.dates) if len(pd.unique(values[:, j])) > 1]
+    times += [j for j in named if _in_order(values[:, j]) and len(pd.unique(values[:, j])) >= 10]
+    times += [j for j in named if j in ids and j not in features.categories]
+    keys = sort_keys(values, ids)[0]
+    if calendar := not features.dates and is_calendar(features, keys):
+        times = keys
+    if not times:
+        return {}
+    what, how = repr(names[times[0]]) + " looks", f"({_option('time', names[times[0]])})"
+    if calendar:
+        what = f"The order of the rows by {', '.join(repr(names[j]) for j in keys[:4])} looks"
+        how = "(one column of dates, or the row number; --time COLUMN)"
+    advice = "A random split lets the model see the future: declare it with time="
+    return {times[0]: (Kind.TIME, f"{what} like time. {advice} {how}.")}
+
+
+def _groups_warning(
+    features: Features, y: NDArray, explained: NDArray, n: int, taken: set[int]
+) -> dict[int, tuple[Kind, str]]:
+    for j in map(int, np.flatnonzero(features.whole | (explained > TELLING))):
+        if j not in {*taken, *features.dates} and _is_groups(features, j, y, explained[j], n):
+            name = features.names[j]
             advice = (
                 f"{name!r} looks like groups of related rows, which a random split puts on both "
                 f"sides. To predict for new ones, declare it with groups= "
                 f"({_option('groups', name)})."
             )
-            if in_order[j] and not words & GROUP_WORDS:
+            if _in_order(features.values[:, j]) and not features.words[j] & GROUP_WORDS:
                 advice += f" If it is time, use time= ({_option('time', name)})."
-            yield j, advice
+            return {j: (Kind.GROUPS, advice)}
+    return {}
 
 
-def _is_id(column: NDArray, labels: NDArray | None, words: set[str], n: int) -> bool:
-    if labels is not None:
-        return not any(" " in label for label in labels[:50])  # or else it is free text
-    return "id" in words or np.ptp(column) < 1.5 * n or bool((np.diff(column) > 0).all())
-
-
-def _is_groups(features: Features, j: int, levels: int, explained: float, n: int) -> bool:
-    column = features.values[:, j]
-    named = bool(_words(features.names[j]) & GROUP_WORDS)
-    if named or not 10 <= levels <= n / 3 or not explained > 0.25:
-        return named and 10 <= levels <= n / 1.5
-    if np.count_nonzero(np.diff(column)) < 1.5 * levels:  # stored one group after another
+def _is_groups(features: Features, j: int, y: NDArray, explained: float, n: int) -> bool:
+    column, whole = features.values[:, j], features.whole[j]
+    named, levels = whole and features.words[j] & GROUP_WORDS, len(pd.unique(column))
+    if named or not 10 <= levels <= n / 3 or not explained > TELLING:
+        return bool(named) and 10 <= levels <= n / 1.5
+    if whole and np.count_nonzero(np.diff(column)) < 1.5 * levels:  # one group after another
         return True
+    if j not in features.categories and levels <= len(y) / 2:
+        # A person's age or weight tells who it is, and so sets the target and other columns.
+        erratic = _erratic(column, np.column_stack([y, features.values]))
+        if erratic[0] and erratic[1:].sum() >= ATTRIBUTES - 1:
+            return True
     # Or it comes with attributes of its own, as a person comes with an age and a sex.
     order = np.argsort(column)
     same = np.diff(column[order]) == 0
     changes = np.diff(features.values[order], axis=0) != 0
-    return bool((~changes[same].any(axis=0) & changes.any(axis=0)).sum() >= 3)
+    return bool(whole and (~changes[same].any(axis=0) & changes.any(axis=0)).sum() >= ATTRIBUTES)
+
+
+def _erratic(column: NDArray, values: NDArray) -> NDArray[np.bool_]:
+    """Which of the values depend on the column as on a label: next levels are no more alike.
+
+    An analysis of the variance of their ranks, between all levels and between neighbouring ones.
+    """
+    ranks = pd.DataFrame(values).rank(na_option="bottom")
+    ranks -= ranks.mean()
+    by_level = ranks.groupby(column, dropna=False)
+    sizes, means = by_level.size().to_numpy(), by_level.mean().to_numpy()
+    total, between = (ranks**2).sum().to_numpy(), sizes @ means**2
+    by_chance = (total - between) * (len(sizes) - 1) / max(len(column) - len(sizes), 1)
+    jumps = 1 / (1 / sizes[1:] + 1 / sizes[:-1]) @ np.diff(means, axis=0) ** 2
+    return (jumps > 3 * by_chance) & (jumps - by_chance > np.maximum(between / 2, total / 20))

@@ -6,12 +6,16 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import special
 
-from biasvar.data.copies import row_hashes
 from biasvar.data.dataset import Dataset
 from biasvar.data.features import features_of, some
+from biasvar.data.hashes import row_hashes
+from biasvar.data.neighbours import Neighbours, neighbours_of
+from biasvar.data.stamps import without_stamps
+from biasvar.data.twins import twinned
 
 ROWS = 2_000
 LEVEL = 0.01  # the chance of a false alarm, over all columns together
+MUCH_SHARED = 0.05  # of the test rows
 LEAST_DISTANCE = 0.1  # a smaller shift in a distribution function rarely matters
 
 
@@ -32,14 +36,28 @@ def shift_warnings(data: Dataset) -> list[str]:
             f"The test rows are distributed differently from the training rows, in "
             f"{', '.join(shifted[:3])}. The loss includes that shift, mostly as bias."
         )
-    seen = row_hashes(data.X)
-    shared = np.isin(row_hashes(data.X_test), seen).mean()
-    if shared > 0.05 + 2 * (1 - len(np.unique(seen)) / len(seen)):
-        warnings.append(
-            f"{shared:.0%} of the test rows have the inputs of a training row. If they are "
-            "copies, the loss is too low: take them out of one of the two."
-        )
-    return warnings
+    return warnings + _overlap_warnings(without_stamps(data))
+
+
+def _overlap_warnings(data: Dataset) -> list[str]:
+    seen, tested = row_hashes(data.X), row_hashes(data.X_test)
+    equal = np.isin(tested, seen)
+    own = np.sort(np.unique(seen, return_index=True)[1])
+    shared = equal.mean() if equal.mean() > MUCH_SHARED + 2 * (1 - len(own) / len(seen)) else 0.0
+    near = neighbours_of(data, np.r_[own, data.n + np.flatnonzero(~equal)], len(own))
+    nearly = 0.0 if near is None else (1 - equal.mean()) * _twins_in_training(near, len(own))
+    if shared + nearly <= MUCH_SHARED:
+        return []
+    return [
+        f"{shared + nearly:.0%} of the test rows have {'nearly ' if nearly else ''}the inputs of a "
+        "training row. If they are copies, the loss is too low: take them out of one of the two."
+    ]
+
+
+def _twins_in_training(near: Neighbours, training: int) -> float:
+    """The share of the asked rows that have a near-copy among the first `training` points."""
+    inside = np.arange(near.positions.shape[1]) < near.inside[:, None]
+    return float(np.mean(twinned(near) & (inside & (near.positions < training)).any(axis=1)))
 
 
 def _distance(a: NDArray, b: NDArray) -> float:

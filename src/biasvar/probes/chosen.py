@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import clone
 
-from biasvar.data.copies import row_hashes
 from biasvar.data.dataset import Dataset
+from biasvar.data.hashes import row_hashes
 from biasvar.plans import ring
 from biasvar.plans.split import Split
 from biasvar.probes.estimator import LinearProbe, standardized

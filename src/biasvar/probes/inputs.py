@@ -16,6 +16,8 @@ from biasvar.data.limits import MOST_COLUMNS, MOST_PROBE_RANK
 from biasvar.errors import BiasvarError
 from biasvar.probes.extraction import Activations
 
+SKETCHED = 96  # of a row's activations, from all layers: enough to show which rows are close
+
 
 def check_activations(given: Any, name: str, like: NDArray | None = None) -> NDArray:
     """`(rows, layers, width)` numbers, without a copy wherever they are an array already."""
@@ -50,7 +52,7 @@ def check_activations(given: Any, name: str, like: NDArray | None = None) -> NDA
 
 
 def sketch(X: NDArray, name: str) -> NDArray:
-    """`(rows, layers, 1)`: a small stand-in, in which rows are equal just where they are in X."""
+    """`(rows, 1, numbers)`: a small stand-in, with rows equal or close where those of X are."""
     mix = np.random.default_rng(0).uniform(1, 2, X.shape[2])
     with np.errstate(all="ignore"):  # not BLAS, whose rounding depends on a row's place
         sums = np.einsum("rlc,c->rl", X, mix)
@@ -59,7 +61,9 @@ def sketch(X: NDArray, name: str) -> NDArray:
             f"{name} has NaN or infinity in {len(set(bad[:, 0])):,} rows, first in row {bad[0, 0]} "
             f"of layer {bad[0, 1]}. Drop those rows; if the model ran in float16, use bfloat16."
         )
-    return sums[..., None]
+    cells = X.shape[1] * X.shape[2]
+    chosen = np.sort(np.random.default_rng(0).permutation(cells)[:SKETCHED])
+    return np.column_stack([sums, X[:, chosen // X.shape[2], chosen % X.shape[2]]])[:, None]
 
 
 @dataclass(frozen=True)

@@ -63,6 +63,7 @@ def measure(
         estimates = [Estimates(record) for record in records]
         if all(one.is_flawless or is_precise(one.full, len(learners)) for one in estimates):
             break
+    study.check_errors(records[0])
     return [
         Measurement(
             learner,

@@ -9,7 +9,7 @@ from typing import TypedDict
 
 import numpy as np
 
-from biasvar.arrays import Rows
+from biasvar.data.copies import Repeats
 from biasvar.data.dataset import Dataset
 from biasvar.data.learner import Learner
 from biasvar.data.shift import shift_warnings
@@ -85,10 +85,15 @@ def row_warnings(data: Dataset, units: int, learners: Sequence[Learner]) -> list
     return warnings
 
 
-def row_notes(data: Dataset, split: Split, copies: Rows) -> list[str]:
+def row_notes(data: Dataset, split: Split, repeats: Repeats) -> list[str]:
     notes, scored = [], len(split.scored)
-    if repeated := data.n - np.count_nonzero(np.bincount(copies)):
-        notes.append(f"Copies of a row stay on one side of every split ({repeated:,} found).")
+    if copies := data.n - len(repeats.originals) - repeats.near:
+        notes.append(f"Copies of a row stay on one side of every split ({copies:,} found).")
+    if repeats.near:
+        notes.append(
+            "Near-copies of a row, with almost its inputs and its target, stay on one side of "
+            f"every split ({repeats.near:,} found)."
+        )
     if split.evaluation is Evaluation.TEST_SET:
         notes.append(f"Measured on {scored:,} rows of your test set.")
     elif split.evaluation is Evaluation.FUTURE:

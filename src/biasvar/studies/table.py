@@ -16,14 +16,16 @@ from biasvar.data.copies import find_repeats
 from biasvar.data.dataset import Dataset, check_dataset
 from biasvar.data.features import some
 from biasvar.data.inputs import check_inputs, count, width
-from biasvar.data.leaks import leak_warnings
+from biasvar.data.leaks import Kind, column_warnings
 from biasvar.data.learner import Learner
+from biasvar.data.placeholders import placeholder_warnings
+from biasvar.data.related import error_warnings, related_warnings
 from biasvar.data.task import infer_task, stated_task
 from biasvar.errors import BiasvarError
 from biasvar.plans.fit import Failure, Fit
 from biasvar.plans.split import MOST_SCORED_CELLS, split_rows
 from biasvar.results.base import Run
-from biasvar.stats.record import Scoring, Targets
+from biasvar.stats.record import Record, Scoring, Targets
 from biasvar.studies.fresh_start import check_fresh_start, prefitted_warnings
 from biasvar.studies.options import check_targets
 from biasvar.studies.remarks import row_notes, row_warnings
@@ -81,9 +83,32 @@ class TableStudy(Study):
         check_targets(
             self.loss, self.scoring.scored.y if classes else data.y.reshape(len(data.y), -1)
         )
-        self.warnings += leak_warnings(data, str(getattr(y, "name", "")))
+        of_columns = column_warnings(data, str(getattr(y, "name", "")))
+        self.warnings += [*placeholder_warnings(data), *(text for _, text in of_columns)]
+        self._seems_independent = (
+            split.is_cross_validated
+            and data.groups is None
+            and not any(kind in (Kind.GROUPS, Kind.TIME) for kind, _ in of_columns)
+        )
+        if self._seems_independent:
+            self._warn_of_relations(related_warnings(data, self.repeats))
         self.warnings += row_warnings(data, self.scoring.scored.sample.units, learners)
-        self.notes += row_notes(data, split, self.repeats.copies)
+        self.notes += row_notes(data, split, self.repeats)
+
+    def check_errors(self, record: Record) -> None:
+        """Warn if the held-out errors of its largest fits follow the order of the rows."""
+        if self._seems_independent:
+            tally = record.tallies[max(record.tallies)]
+            held = tally.loss.reached
+            predictions = tally.predictions[held] / tally.loss.count[held, None]
+            errors = self.scoring.scored.y[held] - self.loss.decode(predictions)
+            rows = self.split.scored[held]
+            self._warn_of_relations(error_warnings(self.data, self.repeats, rows, errors))
+
+    def _warn_of_relations(self, warnings: Sequence[str]) -> None:
+        """One such warning says it all."""
+        self.warnings += warnings
+        self._seems_independent = not warnings
 
     @cached_property
     def rivals_data(self) -> Dataset:
