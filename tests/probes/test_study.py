@@ -181,7 +181,7 @@ def test_a_round_s_test_rows_play_no_part_in_its_choice(make_layers):
 def test_vectors_of_one_prompt_stay_on_one_side(quick):
     rng, groups, honest = np.random.default_rng(0), np.repeat(np.arange(30), 10), []
     for _ in range(4):
-        X, y = rng.normal(size=(30, 60))[groups] + 0.1 * rng.normal(size=(300, 60)), groups % 2
+        X, y = rng.normal(size=(30, 60))[groups] + 0.35 * rng.normal(size=(300, 60)), groups % 2
         honest.append(quick(X, y, groups=groups).accuracy)
     assert quick(X, y).accuracy.value > 0.95
     error = np.sqrt(2 * 0.25 / (30 * len(honest)))

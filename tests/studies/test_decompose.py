@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from sklearn.linear_model import LinearRegression, LogisticRegression, Ridge
+from sklearn.model_selection import KFold, cross_val_score
 from sklearn.neighbors import KNeighborsRegressor
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
@@ -111,11 +112,12 @@ def test_groups_time_and_copies_keep_a_memorizing_model_honest():
     person = np.arange(600) // 10
     X, y = rng.normal(size=(60, 4))[person], rng.normal(size=60)[person]
     jittered = X + rng.normal(0, 0.01, X.shape)
-    assert bv.decompose(nearest, jittered, y).loss.value < 0.05
+    assert cross_val_score(nearest, jittered, y, cv=KFold(shuffle=True, random_state=0)).min() > 0.9
     for found in (
         bv.decompose(nearest, jittered, y, groups=person),
         bv.decompose(nearest, jittered, y, time=person),
         bv.decompose(nearest, X, y),
+        bv.decompose(nearest, jittered, y),
     ):
         assert found.loss.value > 0.5 * y.var()
         assert found.loss.margin > 0.25 * found.loss.value  # 60 people, not 600 rows

@@ -27,7 +27,7 @@ LEAST_KINDS = 30  # with fewer kinds of row, each has to recur
 LEAST_KINDS_IN_CLASS = 5
 FEW_AXES = 3  # in so few, rows are too dense for relatives to stand out without their target
 STRAY = 20  # times the step in a typical axis
-BATCH_CELLS = 2**19
+BATCH_CELLS = 2**15  # of distances: these stay in the cache
 
 
 @dataclass(frozen=True, eq=False)
@@ -144,7 +144,8 @@ def _search(data: Dataset, rows: Rows, inputs: Floats, asked: Rows) -> Neighbour
         y = data.y[rows].reshape(len(rows), -1)[:, 0]
         y = y / (np.abs(y).max() or 1)
         points = np.column_stack([points, (y - y.mean()) / (y.std() or 1)])
-    reach, step = min(MOST_RELATIVES * 3 // 2, len(rows) // 2), max(BATCH_CELLS // len(rows), 8)
+    reach = min(MOST_RELATIVES * 3 // 2, len(rows) // 2)
+    step = max(BATCH_CELLS // len(rows), points.shape[1] // 2, 4)
     extended = with_lengths(points)
     batches = [
         nearest(squared_distances(extended, asked[start : start + step]), reach)

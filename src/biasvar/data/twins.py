@@ -19,6 +19,7 @@ SAME_TARGET = 0.2  # and their targets this share of the usual step to that row'
 AGREEING = 0.9  # of the twins. With fewer, they are repeated measurements
 CELL_ROWS, ONE_CELL_ROWS = 160, 2_000
 MOST_PASSES = 8
+SETTLED = 0.002  # a pass that merges under this share of the rows is the last
 
 
 def twinned(near: Neighbours) -> Mask:
@@ -43,19 +44,20 @@ def near_copies(near: Neighbours) -> Rows | None:
         y = near.targets - near.targets.mean(axis=0)
         usual_step = np.median(near.steps_at_gap(y, has_twins)[1]) or np.abs(y).mean() or 1
         points = np.column_stack([points, y / (LOOSE * usual_step) * radius])
-    family = np.arange(n)
-    for _ in range(MOST_PASSES if n > ONE_CELL_ROWS else 1):  # a cell's wall may part twins
-        heads = np.empty(family.max() + 1, np.intp)
-        heads[family] = np.arange(n)  # any one row of each
-        cells = _cells(points, heads, rng) if n > ONE_CELL_ROWS else [heads]
+    family = heads = np.arange(n)
+    for _ in range(MOST_PASSES):  # a cell's wall, or a gap among the twins, may part them at first
+        cells = _cells(points, heads, rng) if len(heads) > ONE_CELL_ROWS else [heads]
         links = np.concatenate([cell[_links(points[cell], radius)] for cell in cells], axis=1)
-        graph = sparse.coo_array((np.ones(links.shape[1]), family[links]), shape=(len(heads),) * 2)
-        left, merged = connected_components(graph, directed=False)
-        family = merged[family]
-        if left > 0.998 * len(heads):
+        graph = sparse.coo_array((np.ones(links.shape[1]), family[links]), shape=(n, n))
+        merged = connected_components(graph, directed=False)[1][family]
+        too_large = np.bincount(merged)[merged] > MOST_RELATIVES + 1
+        before = len(heads)
+        _, heads, family = np.unique(
+            np.where(too_large, n + family, merged), return_index=True, return_inverse=True
+        )
+        if len(heads) > (1 - SETTLED) * before:
             break
-    too_large = np.bincount(family)[family] > MOST_RELATIVES + 1
-    return np.where(too_large, n + np.arange(n), family)
+    return family
 
 
 def _cells(points: Floats, rows: Rows, rng: np.random.Generator) -> Iterator[Rows]:
