@@ -277,6 +277,7 @@ SCRIPT = """
     from biasvar.engines.workers import Workers
 
     signal.signal(signal.SIGINT, signal.default_int_handler)
+    signal.signal(signal.SIGHUP, signal.SIG_DFL)
     os.register_at_fork(before=lambda: print("forked"))
     folder, how, parent = *sys.argv[1:], os.getpid()
 
@@ -313,7 +314,7 @@ def wait_until(condition):
 
 
 @linux
-@pytest.mark.parametrize("how", ["exit", "SIGINT", "SIGKILL"])
+@pytest.mark.parametrize("how", ["exit", "SIGINT", "SIGTERM", "SIGHUP", "SIGKILL"])
 def test_no_worker_and_no_data_outlives_the_program(tmp_path, how):
     marks, temporary = tmp_path / "marks", tmp_path / "temporary"
     marks.mkdir(), temporary.mkdir()
@@ -328,11 +329,11 @@ def test_no_worker_and_no_data_outlives_the_program(tmp_path, how):
         try:
             wait_until(lambda: len(list(marks.iterdir())) >= 2)
             if how != "exit":
-                (os.killpg if how == "SIGINT" else os.kill)(process.pid, getattr(signal, how))
+                (os.kill if how == "SIGKILL" else os.killpg)(process.pid, getattr(signal, how))
             printed = process.communicate(timeout=60)[0]
         finally:
             process.kill()
-    if how != "SIGKILL":  # after which loky reports the semaphores that it clears up
+    if how in ("exit", "SIGINT"):  # after the others loky reports the semaphores that it clears up
         assert printed == ("stopped\n" if how == "SIGINT" else "")
     wait_until(lambda: not any(is_running(file.name) for file in marks.iterdir()))
     assert not list(temporary.iterdir())

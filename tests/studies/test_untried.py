@@ -1,14 +1,21 @@
 """What could not be measured is named, and nothing is claimed of it."""
 
 import numpy as np
+import pandas as pd
 import pytest
+from sklearn import config_context
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.ensemble import ExtraTreesRegressor
 from sklearn.linear_model import Ridge
+from sklearn.model_selection import GridSearchCV
+from sklearn.naive_bayes import GaussianNB
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer, PolynomialFeatures, StandardScaler
 from sklearn.tree import DecisionTreeRegressor
 
 import biasvar as bv
 from biasvar.data.learner import Learner
+from biasvar.models import Blend, costs
 from biasvar.studies.measure import measure
 from biasvar.studies.remedies import MOST_CHANGES, try_remedies
 from biasvar.studies.table import TableStudy
@@ -88,3 +95,90 @@ def test_a_bag_that_fails_is_named(monkeypatch):
     monkeypatch.setattr(Offering, "fit", fails_on_halves)
     [untried] = trials_of(Offering(depth=20)).untried
     assert "Bagged" in untried.description and "ValueError" in untried.reason
+
+
+def best_share(diagnosis):
+    return max(remedy.share.value for remedy in diagnosis.remedies if not remedy.same_family)
+
+
+def test_an_infinite_cell_hides_no_rival():
+    spoilt = X.copy()
+    spoilt[7, 1] = np.inf
+    model = make_pipeline(FunctionTransformer(np.clip, kw_args={"a_min": -4, "a_max": 4}), Ridge())
+    clean, diagnosis = (bv.diagnose(model, one, y, **QUICK) for one in (X, spoilt))
+    assert (diagnosis.regime, diagnosis.untried) == ("high_bias", ())
+    assert best_share(diagnosis) == pytest.approx(best_share(clean), abs=0.05)
+
+
+@pytest.mark.filterwarnings("ignore:When `set_output` is configured")
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"transform_output": "pandas", "print_changed_only": False},
+        {"transform_output": "polars", "enable_metadata_routing": True},
+    ],
+    ids=str,
+)
+def test_global_settings_change_nothing_but_the_users_model(settings):
+    frame = pd.DataFrame({"a": X[:, 0], "b": np.where(X[:, 1] > 2, np.nan, X[:, 1])})
+    frame["kind"], weights, seen = ["u", "v"] * 60, np.tile([1.0, 2.0, 3.0], 40), set()
+
+    def numbers(frame):
+        return frame[["a", "b"]].fillna(0)
+
+    def note(table):
+        seen.add(type(table).__module__.split(".")[0])
+        return table
+
+    steps = FunctionTransformer(numbers), StandardScaler(), FunctionTransformer(note)
+    model = make_pipeline(*steps, Ridge())
+    usual = bv.diagnose(model, frame, y, sample_weight=weights, **QUICK)
+    seen.clear()
+    with config_context(**settings):
+        diagnosis = bv.diagnose(model, frame, y, sample_weight=weights, **QUICK)
+        for remedy in (one for one in (*diagnosis.remedies, *diagnosis.tried) if one.model):
+            exec(remedy.code, scope := {"model": model})
+            assert scope["better"].fit(frame, y).predict(frame).shape == y.shape
+        best = next(one.model for one in diagnosis.remedies if not one.same_family)
+        blend = Blend([model, best]).fit(frame, y, sample_weight=weights)
+        assert blend.score(frame, y) > 0.4
+    assert seen == {settings["transform_output"]}
+    assert (diagnosis.regime, diagnosis.untried) == (usual.regime, ())
+    assert [one.code for one in diagnosis.remedies] == [one.code for one in usual.remedies]
+    assert best_share(diagnosis) == pytest.approx(best_share(usual))
+
+
+def test_a_flexible_rival_wins_at_101_classes():
+    rng = np.random.default_rng(0)
+    clusters = np.arange(1212) % 303
+    points = rng.normal(size=(303, 4))[clusters] + 0.01 * rng.normal(size=(1212, 4))
+    diagnosis = bv.diagnose(GaussianNB(), points, clusters % 101, loss="zero_one", **QUICK)
+    assert best_share(diagnosis) > 0.9
+    assert diagnosis.regime in ("high_bias", "high_bias_and_variance")
+    assert "101 classes" in next(u.reason for u in diagnosis.untried if not u.same_family)
+
+
+@pytest.mark.parametrize("searched", [False, True])
+def test_a_far_wider_polynomial_is_left_out_unbuilt(monkeypatch, searched):
+    widths, transform = set(), PolynomialFeatures.transform
+
+    def noting(self, X):
+        widths.add(self.n_output_features_)
+        return transform(self, X)
+
+    monkeypatch.setattr(PolynomialFeatures, "transform", noting)
+    monkeypatch.setattr(costs, "FREE_CELLS", 50_000)
+    wide = np.column_stack([X, rng.normal(size=(120, 18))])
+    model = make_pipeline(PolynomialFeatures(2), Ridge())
+    if searched:
+        model = GridSearchCV(model, {"polynomialfeatures__degree": [1, 2]}, cv=2)
+    [untried] = [u for u in bv.diagnose(model, wide, y, **QUICK).untried if "cost" in u.reason]
+    assert "degree" in untried.description and "1,771 columns in place of 231" in untried.reason
+    assert max(widths) == 231
+
+
+def test_a_small_polynomial_may_grow_by_any_factor():
+    wide = np.column_stack([X, rng.normal(size=(120, 18))])
+    users, changed = (make_pipeline(PolynomialFeatures(d), Ridge()) for d in (2, 3))
+    measured = costs.bounded(changed, users).fit(wide, y)
+    assert measured.predict(wide) == pytest.approx(changed.fit(wide, y).predict(wide))

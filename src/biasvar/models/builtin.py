@@ -30,10 +30,13 @@ def builtin_model(name: str, X: Any, *, classes: bool) -> Pipeline:
     if name not in MODELS:
         raise BiasvarError(f"There is no model {name!r}. Choose from {', '.join(MODELS)}.")
     regressor, classifier, scaled = MODELS[name]
-    return encoded(classifier() if classes else regressor(), X, scaled=scaled)
+    return encoded(
+        classifier() if classes else regressor(), X, scaled=scaled, linear=name == "linear"
+    )
 
 
-def encoded(model: Any, X: Any, *, scaled: bool) -> Pipeline:
+def encoded(model: Any, X: Any, *, scaled: bool, linear: bool = False) -> Pipeline:
     """The model behind whatever X needs: encoding and filling in, scaling alone, or nothing."""
-    steps = [("scale", StandardScaler())] * scaled if is_plain(X) else [("encode", Encoder())]
+    scale, encode = ("scale", StandardScaler()), ("encode", Encoder(dense=not linear))
+    steps = [scale] * scaled if is_plain(X) else [encode]
     return Pipeline([*steps, ("model", model)])

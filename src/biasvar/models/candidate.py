@@ -10,6 +10,8 @@ from typing import Any, NamedTuple
 
 from sklearn.pipeline import Pipeline, make_pipeline
 
+from biasvar.models.defaults import default_settings
+
 UNCHANGED, OTHER_FAMILY = "unchanged", "other_family"
 
 
@@ -63,4 +65,5 @@ def typed(model: Any) -> tuple[str, tuple[Any, ...]]:
         uses = (make_pipeline, *(used for _, names in steps for used in names))
         return f"make_pipeline({', '.join(text for text, _ in steps)})", uses
     inner = [type(value) for value in model.get_params().values() if hasattr(value, "fit")]
-    return re.sub(r"\s+", " ", repr(model)), (type(model), *inner)
+    with default_settings():
+        return re.sub(r"\s+", " ", repr(model)), (type(model), *inner)

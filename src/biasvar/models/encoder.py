@@ -2,41 +2,79 @@
 
 from __future__ import annotations
 
-from typing import Any, Self
+from collections.abc import Iterator
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
 from sklearn.base import BaseEstimator, TransformerMixin
-from sklearn.compose import make_column_transformer
 from sklearn.decomposition import TruncatedSVD
 from sklearn.feature_extraction.text import TfidfVectorizer
-from sklearn.impute import SimpleImputer
-from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import OneHotEncoder, StandardScaler
+from sklearn.utils import check_random_state
 
+from biasvar.arrays import Floats
 from biasvar.data.inputs import as_frame
+from biasvar.models import encodings
+from biasvar.models.defaults import default_settings
+from biasvar.models.encodings import Codes, Spelling, Standard, TargetMeans, as_texts
 
-MOST_CATEGORIES = 60  # a column with more is encoded by its spelling
+LARGEST = 1e19  # trees compute in float32, which can't hold the square of more
+FEW_CATEGORIES = 60  # each of so many gets a dense column
+MOST_ONE_HOT_CELLS = 50_000_000  # on a long table, "few" is fewer
 DENSE_COLUMNS = 100  # a wider sparse matrix is reduced to this many
+MOST_DENSE_CELLS = 3_000_000  # where sparse output is allowed
+# Shares of the rows whose value occurs once, which is about the chance that a new row's is new.
+OFTEN_NEW, HARDLY_RECURS = 0.25, 0.9
+NAME_WORDS = 2  # a value with more on average is a text, whose words count even if it recurs
 
 
 def is_plain(X: Any) -> bool:
-    """Whether X is a table of numbers with none missing, which any estimator takes as it is."""
+    """Whether X is a table of moderate numbers with none missing, which any estimator takes."""
     if isinstance(X, pd.DataFrame):
-        return all(kind.kind in "iuf" for kind in X.dtypes) and bool(
-            np.isfinite(X.sum(skipna=False)).all()
-        )
-    is_table = isinstance(X, np.ndarray) and X.ndim == 2 and X.dtype.kind in "iuf"
-    return is_table and bool(np.isfinite(X.sum()))
+        is_named = X.columns.is_unique and len({type(name) is str for name in X.columns}) == 1
+        if not (is_named and all(map(_is_plain_type, X.dtypes))):
+            return False
+        ends = np.array([X.min(skipna=False).fillna(np.inf), X.max().fillna(np.inf)], float)
+    elif type(X) in (np.ndarray, np.memmap) and X.ndim == 2 and _is_plain_type(X.dtype):
+        ends = np.array([X.min(), X.max()], float)
+    else:
+        return False
+    return bool((abs(ends) < LARGEST).all())
+
+
+def _is_plain_type(kind: Any) -> bool:
+    return kind.kind in "iuf" and kind != np.float16 and not isinstance(kind, pd.SparseDtype)
+
+
+def has_many_categories(X: Any) -> bool:
+    """Whether one-hot columns for X would be many."""
+    table = None if sparse.issparse(X) else _table(X)
+    if not isinstance(table, pd.DataFrame):
+        return False
+    words = (column for _, column in table.items() if not encodings.value_reader(column))
+    return any(as_texts(column).nunique() > FEW_CATEGORIES for column in words)
+
+
+class _Part(NamedTuple):
+    column: str
+    encode: Any
+    takes_texts: bool = True
+    is_scaled: bool = True
+    """Whether what it gives needs no standardizing."""
 
 
 class Encoder(TransformerMixin, BaseEstimator):
     """Fill in and standardize numbers, and encode categories, dates and text.
 
+    Infinite values count as missing, as do those a billion times their column's usual size. Up to
+    60 categories are one-hot. Values that seldom recur are encoded by their spelling.
+
     Args:
-        dense: Reduce a wide sparse matrix, or a column of texts, to 100 dense columns.
-        random_state: Seeds the reductions.
+        dense: Keep the columns few, as trees need: a column of more categories becomes the mean
+            target of each, and a wide sparse matrix or a column of texts 100 dense columns. With
+            `False`, for linear models, every category is one-hot and the output may be sparse.
+        random_state: Seeds the reductions, and the folds that keep a row's target from its mean.
     """
 
     def __init__(self, dense: bool = True, random_state: int | None = None) -> None:
@@ -44,80 +82,132 @@ class Encoder(TransformerMixin, BaseEstimator):
         self.random_state = random_state
 
     def fit(self, X: Any, y: Any = None) -> Self:
-        self.fit_transform(X)
+        self.fit_transform(X, y)
         return self
 
     def fit_transform(self, X: Any, y: Any = None) -> Any:
-        X = _table(X)
-        self.steps_: list[Any] = []
-        if isinstance(X, pd.DataFrame):
-            self.numbers_ = [name for name, kind in X.dtypes.items() if kind.kind in "biuf"]
-            X = self._add(self._columns(X), self._typed(X))
-        elif not sparse.issparse(X):
-            X = self._add(_numbers(), X)
-        if sparse.issparse(X) and self.dense and X.shape[1] > DENSE_COLUMNS:
-            size = min(DENSE_COLUMNS, X.shape[0] - 1)
-            X = self._add(TruncatedSVD(size, n_iter=2, random_state=self.random_state), X)
-        return self._finish(X)
+        with default_settings():
+            table, rng = _table(X), check_random_state(self.random_state)
+            self.words_ = self.reduction_ = None
+            if isinstance(table, pd.DataFrame) and _is_corpus(table):
+                self.words_ = TfidfVectorizer(sublinear_tf=True, token_pattern=r"\w+|^\W*$")
+                table = self.words_.fit_transform(as_texts(table.iloc[:, 0]))
+            if not sparse.issparse(table):
+                return self._fit_columns(table, y, rng)
+            if self.dense and table.shape[1] > DENSE_COLUMNS:
+                size = min(DENSE_COLUMNS, max(table.shape[0] - 1, 1))
+                self.reduction_ = TruncatedSVD(size, n_iter=2, random_state=rng).fit(table)
+            return self._reduced(table)
 
     def transform(self, X: Any) -> Any:
-        X = _table(X)
-        X = self._typed(X) if isinstance(X, pd.DataFrame) else X
-        for step in self.steps_:
-            X = step.transform(X)
-        return self._finish(X)
+        with default_settings():
+            table = _table(X)
+            if self.words_:
+                table = self.words_.transform(as_texts(table.iloc[:, 0]))
+            return self._reduced(table) if sparse.issparse(table) else self._columns(table)
 
-    def _add(self, step: Any, X: Any) -> Any:
-        self.steps_.append(step)
-        return step.fit_transform(X)
+    def _reduced(self, X: Any) -> Any:
+        if self.reduction_:
+            return self.reduction_.transform(X)
+        return X.toarray() if self.dense else X
 
-    def _finish(self, X: Any) -> Any:
-        return X.toarray() if self.dense and sparse.issparse(X) else X
+    def _fit_columns(self, table: Any, y: Any, rng: np.random.RandomState) -> Any:
+        self.numbers_, self.parts_, left_out = list[str](), list[_Part](), {}
+        if isinstance(table, pd.DataFrame):
+            self.numbers_ = [name for name, kind in table.dtypes.items() if kind.kind in "biuf"]
+            others = table.drop(columns=self.numbers_)
+            few = np.clip(MOST_ONE_HOT_CELLS // max(others.size, 1), 2, FEW_CATEGORIES)
+            targets = None if y is None or others.empty else encodings.standard_targets(y)
+            for name, column in others.items():
+                self.parts_ += self._parts(name, column, few, targets, rng)
+            for i, part in enumerate(self.parts_):
+                if isinstance(part.encode, TargetMeans) and targets is not None:
+                    left_out[i] = part.encode.left_out(as_texts(table[part.column]), targets, rng)
+        numbers, scaled = self._blocks(table, left_out)
+        self.standard_ = Standard(numbers)
+        cells = len(table) * sum(block.shape[1] for block in scaled if sparse.issparse(block))
+        self.is_sparse_ = not self.dense and cells > MOST_DENSE_CELLS
+        return self._joined(numbers, scaled)
 
-    def _typed(self, frame: pd.DataFrame) -> pd.DataFrame:
-        def typed(name: Any, column: pd.Series) -> Any:
-            if name in self.numbers_:
-                return column.to_numpy(float, na_value=np.nan)
-            if column.dtype.kind == "M":
-                return column
-            return column.astype(object).where(column.notna(), "").astype(str)
+    def _parts(
+        self,
+        name: str,
+        column: pd.Series,
+        few: int,
+        targets: Floats | None,
+        rng: np.random.RandomState,
+    ) -> Iterator[_Part]:
+        if read := encodings.value_reader(column):
+            yield _Part(name, read, takes_texts=False, is_scaled=False)
+            return
+        counts = (texts := as_texts(column)).value_counts()
+        is_many, once = len(counts) > FEW_CATEGORIES, (counts == 1).sum() / len(texts)
+        is_seen = len(counts) <= few or (not self.dense or targets is not None)
+        if is_coded := is_seen and not (is_many and once > HARDLY_RECURS):
+            if self.dense and len(counts) > few and targets is not None:
+                yield _Part(name, TargetMeans(texts, targets), is_scaled=False)
+            else:
+                yield _Part(name, Codes(texts))
+        if (is_many or once > OFTEN_NEW) and (read := encodings.text_reader(texts)):
+            yield _Part(name, read, is_scaled=False)
+        elif not is_coded or (is_many and (once > OFTEN_NEW or _is_prose(texts))):
+            yield _Part(name, Spelling(texts, rng))
 
-        return pd.DataFrame({name: typed(name, column) for name, column in frame.items()})
+    def _columns(self, table: Any) -> Any:
+        return self._joined(*self._blocks(table, {}))
 
-    def _columns(self, frame: pd.DataFrame) -> Any:
-        others = [name for name in frame if name not in self.numbers_]
-        dates = [name for name in others if frame[name].dtype.kind == "M"]
-        levels = {name: frame[name].astype(str).nunique() for name in others if name not in dates}
-        few = [name for name in levels if levels[name] <= MOST_CATEGORIES]
-        many = [name for name in levels if name not in few]
-        if len(others) == frame.shape[1] == 1 and levels.get(others[0], 0) > len(frame) / 2:
-            words = TfidfVectorizer(sublinear_tf=True, token_pattern=r"\w+")
-            return make_column_transformer((words, others[0]), sparse_threshold=1)
-        parts = [(_numbers(), self.numbers_), (OneHotEncoder(handle_unknown="ignore"), few)]
-        if dates or many:
-            import skrub  # takes a second to load
+    def _blocks(self, table: Any, given: dict[int, Floats]) -> tuple[Floats, list[Any]]:
+        """The numbers to standardize, and the other blocks. Some parts' output may be `given`."""
+        if not (self.numbers_ or self.parts_):
+            return np.asarray(table, float), []
+        table = _framed(table)
+        chosen, scaled = table.reindex(columns=self.numbers_), list[Any]()
+        if all(kind.kind in "biuf" for kind in chosen.dtypes):
+            numbers = [chosen.to_numpy(float, na_value=np.nan)]
+        else:
+            numbers = [encodings.as_numbers(column) for _, column in chosen.items()]
+        for i, part in enumerate(self.parts_):
+            column = table.get(part.column, pd.Series(None, table.index, object))
+            column = as_texts(column) if part.takes_texts and i not in given else column
+            block = given[i] if i in given else part.encode(column)
+            (scaled if part.is_scaled else numbers).append(block)
+        return np.hstack(numbers), scaled
 
-            spelling = skrub.StringEncoder(random_state=self.random_state)
-            encode = skrub.TableVectorizer(cardinality_threshold=1, high_cardinality=spelling)
-            parts += [(make_pipeline(encode, _numbers()), dates), (encode, many)]
-        return make_column_transformer(*parts, sparse_threshold=0)
+    def _joined(self, numbers: Floats, scaled: list[Any]) -> Any:
+        blocks: list[Any] = [self.standard_(numbers), *scaled]
+        if self.is_sparse_:
+            return sparse.hstack([sparse.csr_matrix(block) for block in blocks], "csr")
+        return np.hstack([block.toarray() if sparse.issparse(block) else block for block in blocks])
 
 
-def _numbers() -> Any:
-    return make_pipeline(
-        SimpleImputer(add_indicator=True, keep_empty_features=True), StandardScaler()
-    )
+def _is_prose(texts: pd.Series) -> bool:
+    return texts.iloc[: encodings.USUAL_ROWS].str.split().str.len().mean() > NAME_WORDS
+
+
+def _is_corpus(table: pd.DataFrame) -> bool:
+    """Whether it is one column, of texts."""
+    if table.shape[1] > 1 or encodings.value_reader(column := table.iloc[:, 0]):
+        return False
+    return _is_prose(texts := as_texts(column)) and not encodings.text_reader(texts)
+
+
+def _framed(table: Any) -> pd.DataFrame:
+    frame = pd.DataFrame(table)
+    return frame.set_axis(frame.columns.map(str), axis=1)
 
 
 def _table(X: Any) -> Any:
     """A sparse matrix, an array of floats, or a frame whose columns are named by position."""
     if sparse.issparse(X):
-        return X.tocsr()
+        X = sparse.csr_matrix(X, dtype=np.result_type(X.dtype, np.float32))
+        if not (usable := abs(X.data) < LARGEST).all():  # the others count as absent
+            X = sparse.csr_matrix((np.where(usable, X.data, 0), X.indices, X.indptr), X.shape)
+        return X
     if isinstance(X, np.ndarray) and X.dtype.kind in "biuf":
-        return X.reshape(len(X), -1).astype(float, copy=False)
-    frame = as_frame(X)
-    if frame is None:
-        return np.asarray(X, dtype=float).reshape(len(X), -1)
+        return np.asarray(np.ma.filled(X.astype(float, copy=False), np.nan)).reshape(len(X), -1)
     if isinstance(X, (list, tuple)) and isinstance(X[0], dict):
-        return frame.sort_index(axis=1).rename(columns=str)
+        return _framed(list(X)).sort_index(axis=1)
+    frame = as_frame(X)
+    if frame is None:  # rows of several dimensions, or of different lengths
+        frame = pd.DataFrame({0: pd.Series(list(map(np.asarray, X)), dtype=object)})
     return frame.set_axis([str(j) for j in range(frame.shape[1])], axis=1)

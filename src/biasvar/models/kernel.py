@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import linalg
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+from sklearn.dummy import DummyClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics.pairwise import euclidean_distances
 from sklearn.utils import check_random_state
@@ -75,9 +76,10 @@ class _Kernel(BaseEstimator):
 
     def _fit(self, X: NDArray, Y: NDArray, sample_weight: Any) -> tuple[NDArray, NDArray]:
         """Returns the rows for which `ridge_` holds left-out predictions, and their weights."""
-        rows = check_random_state(self.random_state).permutation(len(X))[:MOST_ROWS]
         weights = np.ones(len(X)) if sample_weight is None else np.asarray(sample_weight, float)
-        X, Y, weights = X[rows], Y[rows], weights[rows] / weights.mean()
+        rows = check_random_state(self.random_state).permutation(len(X))
+        rows = rows[weights[rows] > 0][:MOST_ROWS]
+        X, Y, weights = X[rows], Y[rows], weights[rows] / weights[weights > 0].mean()
         self.x_mean_, self.x_scale_ = X.mean(axis=0), np.where(np.ptp(X, axis=0), X.std(axis=0), 1)
         self.y_mean_ = np.average(Y, axis=0, weights=weights)
         X, Y = self._standard(X), Y - self.y_mean_
@@ -132,9 +134,9 @@ class KernelClassifier(ClassifierMixin, _Kernel):
         X, y = validate_data(self, X, y, dtype=float)
         self.classes_, codes = np.unique(y, return_inverse=True)
         rows, weights = self._fit(X, np.eye(len(self.classes_))[codes], sample_weight)
-        self.link_ = LogisticRegression(C=10, tol=1e-3).fit(
-            self.ridge_.left_out, codes[rows], weights
-        )
+        is_mixed = np.ptp(codes[rows]) > 0  # those rows may hold none of a rare class
+        link = LogisticRegression(C=10, tol=1e-3) if is_mixed else DummyClassifier()
+        self.link_ = link.fit(self.ridge_.left_out, codes[rows], weights)
         return self
 
     def predict_proba(self, X: Any) -> NDArray:

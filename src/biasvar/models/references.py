@@ -5,9 +5,12 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
+import numpy as np
 from scipy import sparse
 from sklearn import ensemble, linear_model
 from sklearn.multioutput import MultiOutputRegressor
+from sklearn.neighbors import KNeighborsClassifier
+from sklearn.neural_network import MLPClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
@@ -16,12 +19,17 @@ from biasvar.data.dataset import Dataset
 from biasvar.data.fingerprint import same_model
 from biasvar.data.learner import final_step
 from biasvar.models.candidate import OTHER_FAMILY, Candidate, typed
-from biasvar.models.encoder import DENSE_COLUMNS, Encoder, is_plain
+from biasvar.models.encoder import DENSE_COLUMNS, Encoder, has_many_categories, is_plain
 from biasvar.models.kernel import KernelClassifier, KernelRegressor
 
 ALPHAS = (0.01, 0.1, 1, 3, 10, 30, 100, 300, 1_000, 10_000, 100_000)
 FOREST_ROWS = 15_000  # each tree sees about this many at most, which bounds time and memory
-MOST_CLASSES = 100  # boosting grows a tree, and a forest keeps a number in each leaf, for each
+MOST_CLASSES = 100  # boosting grows a tree for each, and the kernel model a weight for each pair
+FOREST_TREES, FOREST_CELLS = 60, 60_000_000  # each node keeps a number for each class
+NETWORK_ROWS = 300_000  # in all its epochs
+COMMON_CLASS = 20  # rows. Of a rarer one a fit may get one, which boosting's own split refuses
+USUAL = BOOSTED, FOREST, KERNEL = "boosted trees", "extra-trees", "a smooth kernel model"
+LINEAR, NEIGHBOURS, NETWORK = "a scaled linear model", "nearest neighbours", "a small network"
 BOOSTING_LOSSES = {"absolute": "absolute_error", "poisson": "poisson"}
 
 
@@ -29,14 +37,16 @@ class Rivals(NamedTuple):
     linear: list[Candidate]
     flexible: list[Candidate]
     """Those without which nothing can be said of the noise."""
+    left_out: dict[str, str]
+    """The description of each that would cost too much, and the reason."""
 
 
 def _linear(data: Dataset, wide: bool) -> Iterator[Any]:
     if data.classes is not None:
         strengths = (1.0, 30.0) if wide else (1.0, 0.02) if _width(data) > data.n / 20 else (1.0,)
         yield from (linear_model.LogisticRegression(C=C, max_iter=300) for C in strengths)
-    elif data.n > 50_000 or (wide and data.n > 3_000):  # leave-one-out would need a dense Gram
-        yield linear_model.Ridge()
+    elif data.n > 50_000 or (data.n > 3_000 and (wide or has_many_categories(data.X))):
+        yield linear_model.Ridge()  # leave-one-out would need a dense Gram
     else:
         yield linear_model.RidgeCV(alphas=ALPHAS)
 
@@ -47,7 +57,8 @@ def _width(data: Dataset) -> int:
 
 def _flexible(data: Dataset, loss: str) -> dict[str, Any]:
     small, width = data.n < 2_000, _width(data)
-    forest: dict[str, Any] = {"n_estimators": 60, "max_features": 0.7 if width <= 30 else "sqrt"}
+    forest: dict[str, Any] = {"n_estimators": FOREST_TREES}
+    forest["max_features"] = 0.7 if width <= 30 else "sqrt"
     if data.n > 2 * FOREST_ROWS:
         forest |= {"bootstrap": True, "max_samples": round(2 * FOREST_ROWS / data.n, 3)}
     boosting: dict[str, Any] = {"min_samples_leaf": 8, "max_leaf_nodes": 12} if small else {}
@@ -58,22 +69,39 @@ def _flexible(data: Dataset, loss: str) -> dict[str, Any]:
             BOOSTING_LOSSES.get(loss, "squared_error"), **boosting
         )
         return {
-            "boosted trees": booster if data.outputs == 1 else MultiOutputRegressor(booster),
-            "extra-trees": ensemble.ExtraTreesRegressor(**forest),
-            "a smooth kernel model": KernelRegressor(),
+            BOOSTED: booster if data.outputs == 1 else MultiOutputRegressor(booster),
+            FOREST: ensemble.ExtraTreesRegressor(**forest),
+            KERNEL: KernelRegressor(),
         }
+    if (leaves := _most_leaves(data)) < min(data.n, 2 * FOREST_ROWS):
+        forest["max_leaf_nodes"] = leaves
+    trees = ensemble.ExtraTreesClassifier(min_samples_leaf=1 + (loss == "log"), **forest)
     if data.outputs > MOST_CLASSES:
-        return {}
+        return _for_many_classes(data) | ({FOREST: trees} if leaves > data.outputs else {})
+    if data.n > 10_000 and np.bincount(data.y[: data.n]).min() < COMMON_CLASS:
+        boosting["early_stopping"] = False
     if small:  # with few rows, full boosting is too sure of itself
         boosting |= {"learning_rate": 0.05, "l2_regularization": 1.0}
     if data.outputs > 10:
         boosting |= {"max_iter": 40, "learning_rate": 0.2, "l2_regularization": 1.0}
     return {
-        "boosted trees": ensemble.HistGradientBoostingClassifier(**boosting),
-        "extra-trees": ensemble.ExtraTreesClassifier(
-            min_samples_leaf=1 + (loss == "log"), **forest
-        ),
-        "a smooth kernel model": KernelClassifier(),
+        BOOSTED: ensemble.HistGradientBoostingClassifier(**boosting),
+        FOREST: trees,
+        KERNEL: KernelClassifier(),
+    }
+
+
+def _most_leaves(data: Dataset) -> int:
+    return max(FOREST_CELLS // (2 * FOREST_TREES * data.outputs), 2)
+
+
+def _for_many_classes(data: Dataset) -> dict[str, Any]:
+    """Their cost grows no faster than the table of probabilities."""
+    neighbours = int(np.clip(data.n / data.outputs / 4, 1, 15))
+    epochs = int(np.clip(NETWORK_ROWS // data.n, 1, 200))
+    return {
+        NEIGHBOURS: KNeighborsClassifier(neighbours, weights="distance"),
+        NETWORK: MLPClassifier(learning_rate_init=0.01, alpha=0.01, max_iter=epochs, tol=1e-3),
     }
 
 
@@ -81,17 +109,23 @@ def references(model: Any, data: Dataset, loss: str) -> Rivals:
     """Each takes the same X as the user's `model`, and none is that model again."""
     plain = is_plain(data.X) and (data.X_test is None or is_plain(data.X_test))
     wide = sparse.issparse(data.X) or len(getattr(data.X, "shape", ())) < 2
-    scaler = StandardScaler() if plain else Encoder(dense=not wide)
+    scaler = StandardScaler() if plain else Encoder(dense=False)
+    flexible = _flexible(data, loss)
+
+    def prepared(name: str, last: Any) -> Any:
+        if not plain:
+            return make_pipeline(Encoder(), last)
+        return make_pipeline(StandardScaler(), last) if name in (NEIGHBOURS, NETWORK) else last
+
+    costly = f"It would cost too much for {data.outputs:,} classes."
     return Rivals(
+        [_rival(LINEAR, make_pipeline(scaler, last)) for last in _linear(data, wide)],
         [
-            _rival("a scaled linear model", make_pipeline(scaler, last))
-            for last in _linear(data, wide)
-        ],
-        [
-            _rival(name, last if plain else make_pipeline(Encoder(), last))
-            for name, last in _flexible(data, loss).items()
+            _rival(name, prepared(name, last))
+            for name, last in flexible.items()
             if not same_model(last, final_step(model)[1])
         ],
+        {name: costly for name in USUAL if name not in flexible},
     )
 
 

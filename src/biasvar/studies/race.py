@@ -5,15 +5,18 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from sklearn import config_context, get_config
 
-from biasvar.data.dataset import Dataset
 from biasvar.data.learner import Learner
 from biasvar.engines.run import STOPPED
 from biasvar.models.candidate import OTHER_FAMILY, UNCHANGED, Candidate
 from biasvar.models.changes import blend_of
+from biasvar.models.costs import bounded
+from biasvar.models.defaults import default_config
 from biasvar.models.ensembles import combine
 from biasvar.plans.fit import Failure
 from biasvar.stats.gains import LEAST_GAIN, Pairing
@@ -62,7 +65,10 @@ class Race:
         self.first, self.all = large[:first], large[:most]
 
     def runner(self, candidate: Candidate) -> Runner:
-        view = None if candidate.same_family else self.study.view
+        if candidate.same_family:
+            users = self.measured.learner.template
+            return Runner(candidate, Learner(bounded(candidate.model, users)))
+        view = self.study.view
         return Runner(view.for_user(candidate) if view else candidate, Learner(candidate.model))
 
     def run(self, runners: Sequence[Runner]) -> list[tuple[Candidate, Gain]]:
@@ -108,13 +114,18 @@ class Race:
             replace(planned[i], predict=planned[i].predict[: len(self.user.outputs[i])])
             for i in which
         ]
-        by_data: dict[Dataset, dict[Runner, Learner]] = defaultdict(dict)
+        # The user's own model keeps the user's settings. Under the usual ones, all run at once.
+        own, rivals = (
+            (study.data, *get_config().items()),
+            (study.rivals_data, *default_config().items()),
+        )
+        batches: dict[tuple[Any, ...], dict[Runner, Learner]] = defaultdict(dict)
         for runner in runners:
             if runner.learner and fits:
-                data = study.data if runner.candidate.same_family else study.rivals_data
-                by_data[data][runner] = runner.learner
-        for data, learners in by_data.items():
-            each = study.predictions(data, list(learners.values()), fits)
+                batches[own if runner.candidate.same_family else rivals][runner] = runner.learner
+        for (data, *config), learners in batches.items():
+            with config_context(**dict(config)):
+                each = list(study.predictions(data, list(learners.values()), fits))
             for runner, outcomes in zip(learners, each, strict=True):
                 for i, outcome in zip(which, outcomes, strict=True):
                     if not isinstance(outcome, Failure):

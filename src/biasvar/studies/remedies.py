@@ -118,14 +118,18 @@ def _race(
     """The gains of the best of those changes and the other families, and what was measured."""
     race = Race(study, measured)
     rivals = references(measured.learner.template, study.rivals_data, study.loss.name)
-    own, linear, flexible = ([race.runner(one) for one in some] for some in (changes, *rivals))
+    own, linear, flexible = (
+        [race.runner(one) for one in some] for some in (changes, rivals.linear, rivals.flexible)
+    )
     gains = race.run(runners := [*own, *linear, *flexible])
-    untried = (_untried(one.candidate, one.failure) for one in runners if one.failure)
+    untried = [_untried(one.candidate, one.failure) for one in runners if one.failure]
+    for description, reason in rivals.left_out.items():
+        untried.append(Untried(description=description, reason=reason, same_family=False))
     return gains, Trials(
         best_gain=_best(gain for _, gain in gains),
         untried=tuple(dict.fromkeys(untried)),
         tried_capacity=any(one.candidate.kind in CAPACITY_KINDS and not one.failure for one in own),
-        tried_rivals=bool(flexible) and not any(one.failure for one in flexible),
+        tried_rivals=not any(one.failure for one in flexible),
     )
 
 

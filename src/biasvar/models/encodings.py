@@ -1,0 +1,195 @@
+"""Ways to turn one kind of column into finite numbers. Each learns from the rows it is built on."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from pandas.api.types import infer_dtype
+from pandas.tseries.api import guess_datetime_format
+from scipy import sparse
+
+from biasvar.arrays import Floats
+
+FAR = 1e9  # times a column's usual size: beside such a value, float32 keeps no digit of the others
+USUAL_ROWS = 1_000  # show a column's usual size
+SPELLING_ROWS = 10_000  # show how a column is spelt
+MOST_ENTRIES = 2_000  # of a cell that holds a vector
+FOLDS, PRIOR_ROWS = 5, 2  # of a code's mean target, which is shrunk as if by that many average rows
+TARGET_COLUMNS, MOST_LABELS = 10, 20  # whole numbers with more values than that are no classes
+
+
+class Standard:
+    """Standardize columns. What is missing, infinite or `FAR` gets the mean, and a flag."""
+
+    def __init__(self, X: Floats) -> None:
+        sizes = np.ma.masked_equal(np.ma.masked_invalid(abs(X[:: len(X) // USUAL_ROWS + 1])), 0)
+        most = np.finfo(float).max / FAR / 2
+        usual = np.ma.median(sizes.clip(1, most), axis=0).filled(most) if X.size else np.ones(0)
+        self.reach = FAR * usual
+        known = abs(X) < self.reach
+        self.flagged = ~known.all(axis=0)
+        Z = np.where(known, X, 0)
+        self.unit = _or_one(np.maximum(Z.max(axis=0), -Z.min(axis=0)))  # or squares may overflow
+        Z /= self.unit
+        self.mean = Z.sum(axis=0) / _or_one(known.sum(axis=0))
+        Z -= self.mean
+        Z *= known
+        scale = np.sqrt(np.einsum("rc,rc->c", Z, Z) / len(Z))
+        self.scale = np.where(scale > 1e-13, scale, 1)  # the rest is rounding
+        flags = ~known[:, self.flagged]
+        self.flag_mean, self.flag_scale = flags.mean(axis=0), _or_one(flags.std(axis=0))
+
+    def __call__(self, X: Floats) -> Floats:
+        known = abs(X) < self.reach
+        with np.errstate(over="ignore"):
+            Z = (np.where(known, X, 0) / self.unit - self.mean) * known / self.scale
+        flags = (~known[:, self.flagged] - self.flag_mean) / self.flag_scale
+        return np.hstack([Z.clip(-FAR, FAR, out=Z), flags])
+
+
+def _or_one(values: NDArray) -> NDArray:
+    return np.where(values, values, 1)
+
+
+class Codes:
+    """A column for each value. A new value is in none."""
+
+    def __init__(self, texts: pd.Series) -> None:
+        self.levels = pd.Index(texts.unique()).sort_values()
+
+    def __call__(self, texts: pd.Series) -> sparse.csr_matrix:
+        at = self.levels.get_indexer(texts)
+        rows = np.flatnonzero(at >= 0)
+        ones = np.ones(len(rows)), (rows, at[rows])
+        return sparse.csr_matrix(ones, shape=(len(texts), len(self.levels)))
+
+
+class TargetMeans:
+    """Each code's mean target: a few columns that a tree can split, however many the codes."""
+
+    def __init__(self, texts: pd.Series, targets: Floats) -> None:
+        self.codes = Codes(texts)
+        self.means = _means(self.codes(texts), targets)
+
+    def __call__(self, texts: pd.Series) -> Floats:
+        return self.codes(texts) @ self.means
+
+    def left_out(self, texts: pd.Series, targets: Floats, rng: np.random.RandomState) -> Floats:
+        """For the training rows, each from other rows. Or a model would trust them too much."""
+        codes, folds = self.codes(texts), rng.permutation(len(texts)) % FOLDS
+        means = np.empty(targets.shape)
+        for held in (folds == fold for fold in range(FOLDS)):
+            means[held] = codes[held] @ _means(codes[~held], targets[~held])
+        return means
+
+
+def _means(codes: sparse.csr_matrix, targets: Floats) -> Floats:
+    return (codes.T @ targets) / (codes.getnnz(axis=0)[:, None] + PRIOR_ROWS)
+
+
+def standard_targets(y: Any) -> Floats:
+    """`(rows, at most TARGET_COLUMNS)`. Classes are one-hot, or if they are many, random points."""
+    y = np.asarray(y).reshape(len(y), -1)
+    codes, labels = pd.factorize(y[:, 0], sort=True)
+    is_number = y.dtype.kind == "f" or (y.dtype.kind in "iu" and len(labels) > MOST_LABELS)
+    if is_number or y.shape[1] > 1:
+        columns = y[:, :TARGET_COLUMNS].astype(float)
+    elif len(labels) <= TARGET_COLUMNS:
+        columns = np.eye(len(labels))[codes, int(len(labels) == 2) :]
+    else:
+        columns = np.random.default_rng(0).normal(size=(len(labels), TARGET_COLUMNS))[codes]
+    return Standard(columns)(columns)
+
+
+class Spelling:
+    """30 columns in which texts that share runs of letters lie close."""
+
+    def __init__(self, texts: pd.Series, rng: np.random.RandomState) -> None:
+        import skrub  # takes a second to load
+
+        some = texts.iloc[:: len(texts) // SPELLING_ROWS + 1].rename("text")
+        self.encoder = skrub.StringEncoder(random_state=rng.randint(2**31 - 1)).fit(some)
+
+    def __call__(self, texts: pd.Series) -> Floats:
+        at, distinct = pd.factorize(texts)
+        return self.encoder.transform(pd.Series(distinct, name="text")).to_numpy(float)[at]
+
+
+class Calendar:
+    """A date as a point in time, and its place in the year, month, week and day."""
+
+    def __init__(self, layout: str | None = None) -> None:
+        self.layout = layout
+
+    def __call__(self, column: pd.Series) -> Floats:
+        if isinstance(column.dtype, pd.PeriodDtype):
+            column = column.dt.to_timestamp()
+        if column.dtype.kind != "M":
+            column = pd.to_datetime(column, format=self.layout, errors="coerce", utc=True)
+        at = column.dt
+        seconds = (column - pd.Timestamp(0, unit="s", tz=at.tz)).dt.total_seconds()
+        fields = seconds, at.month, at.day, at.day_of_week, at.hour
+        return np.hstack([as_numbers(field) for field in fields])
+
+
+class Vectors:
+    """Cells that each hold several numbers, as columns. Those of a shorter cell are missing."""
+
+    def __init__(self, column: pd.Series) -> None:
+        self.width = min(max(np.size(cell) for cell in column.dropna()), MOST_ENTRIES)
+
+    def __call__(self, column: pd.Series) -> Floats:
+        table = np.full((len(column), self.width), np.nan)
+        for row, cell in zip(table, column, strict=True):
+            entries = np.asarray(cell, float).ravel()[: self.width] if np.ndim(cell) else ()
+            row[: len(entries)] = entries
+        return table
+
+
+def as_numbers(column: pd.Series) -> Floats:
+    """`(rows, 1)`, with NaN for whatever is no number."""
+    if column.dtype.kind == "m":
+        column = column.dt.total_seconds()
+    elif column.dtype.kind not in "biuf":
+        column = pd.to_numeric(column.astype(object), errors="coerce")
+    return column.to_numpy(float, na_value=np.nan)[:, None]
+
+
+def as_texts(column: pd.Series) -> pd.Series:
+    return column.astype(object).where(column.notna(), "").map(str).astype(object)
+
+
+def value_reader(column: pd.Series) -> Any:
+    """What reads the column's values as numbers, if they are quantities rather than words."""
+    kind = infer_dtype(column) if column.dtype == object else ""
+    if column.dtype.kind in "biufm" or kind in _NUMBERS:
+        return as_numbers
+    if column.dtype.kind == "M" or isinstance(column.dtype, pd.PeriodDtype) or kind in _DATES:
+        return Calendar()
+    return Vectors(column) if kind == "mixed" and all(map(_is_vector, column.dropna())) else None
+
+
+_NUMBERS = {"integer", "integer-na", "floating", "mixed-integer-float", "decimal", "boolean"}
+_DATES = {"date", "datetime", "datetime64"}
+
+
+def _is_vector(cell: Any) -> bool:
+    is_sequence = isinstance(cell, (list, tuple, np.ndarray))
+    return is_sequence and np.asarray(cell).dtype.kind in "biuf"
+
+
+def text_reader(texts: pd.Series) -> Any:
+    """What reads texts as numbers, if most of them spell a number or a date."""
+    if (some := texts[texts != ""].iloc[:USUAL_ROWS]).empty:
+        return None
+
+    def readers() -> Iterator[Any]:
+        yield as_numbers
+        if layout := guess_datetime_format(some.iloc[0]):
+            yield Calendar(layout)
+
+    return next((read for read in readers() if np.isnan(read(some)).mean() < 0.5), None)
