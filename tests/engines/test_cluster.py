@@ -7,8 +7,10 @@ import numpy as np
 import pytest
 from sklearn.ensemble import RandomForestRegressor
 
+from biasvar import BiasvarError
 from biasvar.data.dataset import check_dataset
 from biasvar.data.learner import Learner
+from biasvar.engines.guard import Guard
 from biasvar.engines.run import Engine
 
 distributed = pytest.importorskip("distributed")
@@ -69,3 +71,52 @@ def test_two_workers_one_of_which_is_killed(plan, tmp_path):
     arrivals = [log.read_text() for log in tmp_path.glob("X-*") if log.name != f"X-{parent}"]
     assert len(arrivals) >= 2
     assert set(arrivals) == {"here\n"}
+
+
+@pytest.fixture
+def one_worker():
+    """In this process, which is quick to start. The client waits for workers only a moment."""
+    with (
+        distributed.LocalCluster(
+            n_workers=1,
+            processes=False,
+            protocol="tcp://",
+            host="127.0.0.1",
+            dashboard_address="127.0.0.1:0",
+        ) as cluster,
+        distributed.Client(cluster, timeout=3),
+        joblib.parallel_config("dask"),
+    ):
+        yield cluster
+
+
+SMALL = check_dataset(np.arange(40.0)[:, None], np.arange(40.0), classes=False)
+
+
+def test_the_loss_of_every_worker_is_named(plan, one_worker):
+    learners = [Learner(RandomForestRegressor(1))]
+    with Engine() as engine:
+        engine.run(SMALL, "values", learners, plan(SMALL, count=1))
+        one_worker.scale(0)
+        one_worker.sync(lambda: one_worker)
+        with pytest.raises(BiasvarError, match="no workers left"):
+            engine.run(SMALL, "values", learners, plan(SMALL, count=1))
+
+
+@pytest.mark.skipif(os.name != "posix", reason="a named pipe")
+def test_a_fit_that_hangs_on_the_cluster_is_left_behind(plan, one_worker, monkeypatch, tmp_path):
+    class Waits:
+        def fit(self, X, y):
+            with (tmp_path / "pipe").open() as pipe:  # no exception reaches a thread in this call
+                pipe.read()
+
+        def predict(self, X):
+            return X[:, 0]
+
+    monkeypatch.setattr(Guard, "seconds", lambda *_: 0.2)
+    os.mkfifo(tmp_path / "pipe")
+    with Engine() as engine:
+        engine.guard()
+        [[outcome]] = engine.run(SMALL, "values", [Learner(Waits())], plan(SMALL, count=1))
+    (tmp_path / "pipe").write_text("")
+    assert "stopped after" in outcome.reason

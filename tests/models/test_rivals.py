@@ -167,7 +167,8 @@ def test_boosting_takes_a_class_of_one_row_in_a_long_table():
     X = rng.normal(size=(10_100, 1))
     data = check_dataset(X, np.append(2, X[1:, 0] > 0), classes=True)
     boosted = references(DummyClassifier(), data, "brier").flexible[0].model
-    assert boosted.set_params(max_iter=2).fit(X, data.y).score(X, data.y) > 0.95
+    for model in (boosted, builtin_model("boosting", X, data.y, classes=True)[-1]):
+        assert model.set_params(max_iter=2).fit(X, data.y).score(X, data.y) > 0.95
 
 
 def test_the_kernel_model_takes_rows_without_weight_and_a_class_that_it_never_draws():

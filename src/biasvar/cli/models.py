@@ -35,12 +35,12 @@ class Choice:
                 "own as package.module:name, file.py:name or a .joblib file."
             )
 
-    def build(self, X: Any, *, classes: bool) -> Any:
+    def build(self, X: Any, y: Any = (), *, classes: bool) -> Any:
         model = self.own
         if self.name == NETWORK:
             model = _network(X, classes)
         elif model is None:
-            model = builtin_model(self.name, X, classes=classes)
+            model = builtin_model(self.name, X, y, classes=classes)
         if not self.settings:
             return model
         model = Learner(model).template

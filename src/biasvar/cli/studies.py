@@ -34,7 +34,7 @@ def on_table(
         choices = [Choice(spec, given.model.settings, code) for spec in specs]
         running = given.running
         problem = load_problem(path, given, running, [choice.task for choice in choices])
-        models = [choice.build(problem.X, classes=problem.classes) for choice in choices]
+        models = [choice.build(problem.X, problem.y, classes=problem.classes) for choice in choices]
         # A plain class with fit and predict doesn't say which task it is for, so the loss must.
         if running.loss == "auto" and any(c.own is not None and not c.task for c in choices):
             running = replace(running, loss="zero_one" if problem.classes else "squared")

@@ -15,7 +15,7 @@ import signal
 import sys
 import threading
 import time
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from concurrent.futures import BrokenExecutor, Future, ThreadPoolExecutor, wait
 from functools import cache
 from multiprocessing import parent_process, resource_tracker
@@ -79,7 +79,8 @@ class Processes:
         if self._sent is None or self._sent[0] is not data:
             if not self._folder:
                 self._folder = TemporaryDirectory(ignore_cleanup_errors=True)
-                loky_tracker.register(self._folder.name, "folder")  # removed even after `kill -9`
+                # The tracker removes it after `kill -9`, SIGTERM, or a terminal that is closed.
+                _start_deaf("SIGHUP", loky_tracker.register, self._folder.name, "folder")
             write_data(data, file := Path(self._folder.name, uuid4().hex))
             if self._sent:
                 self._sent[1].file.unlink()
@@ -112,17 +113,23 @@ def _launch(size: int) -> ProcessPoolExecutor:
         size, initializer=_start_worker, initargs=(os.getpid(),), env=_ONE_THREAD
     )
 
-    def start() -> None:
-        """Workers inherit this thread's deafness, so Ctrl-C prints nothing while they load."""
-        if os.name == "posix":
-            resource_tracker.ensure_running()  # its start would unblock the signal
-            signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
-        executor.submit(int)
-
-    with ThreadPoolExecutor(1) as thread:
-        thread.submit(start).result()
+    if os.name == "posix":
+        resource_tracker.ensure_running()  # its start would unblock the signal
+    _start_deaf("SIGINT", executor.submit, int)  # so Ctrl-C prints nothing while workers load
     _stop_idle_at_exit(os.getpid())
     return executor
+
+
+def _start_deaf(name: str, start: Callable[..., object], *arguments: object) -> None:
+    """Call it in a thread that blocks that signal, as the processes that it starts then do."""
+
+    def call() -> None:
+        if os.name == "posix":
+            signal.pthread_sigmask(signal.SIG_BLOCK, {getattr(signal, name)})
+        start(*arguments)
+
+    with ThreadPoolExecutor(1) as thread:
+        thread.submit(call).result()
 
 
 def _keep(key: _Key, executor: ProcessPoolExecutor) -> None:

@@ -4,12 +4,16 @@ from __future__ import annotations
 
 from typing import Any
 
+import pandas as pd
 from sklearn import ensemble, linear_model, neighbors, tree
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import StandardScaler
 
 from biasvar.errors import BiasvarError
 from biasvar.models.encoder import Encoder, is_plain
+
+STOPPING_ROWS = 10_000  # above which scikit-learn's boosting sets rows aside, to stop early
+COMMON_CLASS = 20  # rows: of a rarer class, a fit may get just one
 
 # For numbers, for classes, and whether the columns need one scale.
 MODELS: dict[str, tuple[Any, Any, bool]] = {
@@ -25,14 +29,20 @@ MODELS: dict[str, tuple[Any, Any, bool]] = {
 }
 
 
-def builtin_model(name: str, X: Any, *, classes: bool) -> Pipeline:
+def would_stop_badly(labels: Any) -> bool:
+    """Whether boosting could fail as it sets rows aside: it needs two of every class."""
+    return len(labels) > STOPPING_ROWS and pd.Series(labels).value_counts().min() < COMMON_CLASS
+
+
+def builtin_model(name: str, X: Any, y: Any = (), *, classes: bool) -> Pipeline:
     """A pipeline that takes X as it is. Its last step is named `model`."""
     if name not in MODELS:
         raise BiasvarError(f"There is no model {name!r}. Choose from {', '.join(MODELS)}.")
     regressor, classifier, scaled = MODELS[name]
-    return encoded(
-        classifier() if classes else regressor(), X, scaled=scaled, linear=name == "linear"
-    )
+    model = classifier() if classes else regressor()
+    if name == "boosting" and classes and would_stop_badly(y):
+        model.early_stopping = False
+    return encoded(model, X, scaled=scaled, linear=name == "linear")
 
 
 def encoded(model: Any, X: Any, *, scaled: bool, linear: bool = False) -> Pipeline:

@@ -18,6 +18,7 @@ from biasvar.data import inputs
 from biasvar.data.dataset import Dataset
 from biasvar.data.fingerprint import same_model
 from biasvar.data.learner import final_step
+from biasvar.models.builtin import would_stop_badly
 from biasvar.models.candidate import OTHER_FAMILY, Candidate, typed
 from biasvar.models.encoder import DENSE_COLUMNS, Encoder, has_many_categories, is_plain
 from biasvar.models.kernel import KernelClassifier, KernelRegressor
@@ -27,7 +28,6 @@ FOREST_ROWS = 15_000  # each tree sees about this many at most, which bounds tim
 MOST_CLASSES = 100  # boosting grows a tree for each, and the kernel model a weight for each pair
 FOREST_TREES, FOREST_CELLS = 60, 60_000_000  # each node keeps a number for each class
 NETWORK_ROWS = 300_000  # in all its epochs
-COMMON_CLASS = 20  # rows. Of a rarer one a fit may get one, which boosting's own split refuses
 USUAL = BOOSTED, FOREST, KERNEL = "boosted trees", "extra-trees", "a smooth kernel model"
 LINEAR, NEIGHBOURS, NETWORK = "a scaled linear model", "nearest neighbours", "a small network"
 BOOSTING_LOSSES = {"absolute": "absolute_error", "poisson": "poisson"}
@@ -78,7 +78,7 @@ def _flexible(data: Dataset, loss: str) -> dict[str, Any]:
     trees = ensemble.ExtraTreesClassifier(min_samples_leaf=1 + (loss == "log"), **forest)
     if data.outputs > MOST_CLASSES:
         return _for_many_classes(data) | ({FOREST: trees} if leaves > data.outputs else {})
-    if data.n > 10_000 and np.bincount(data.y[: data.n]).min() < COMMON_CLASS:
+    if would_stop_badly(data.y[: data.n]):
         boosting["early_stopping"] = False
     if small:  # with few rows, full boosting is too sure of itself
         boosting |= {"learning_rate": 0.05, "l2_regularization": 1.0}
