@@ -27,8 +27,8 @@ Y = X[:, 0] + X[:, 1] ** 2
 @pytest.fixture
 def study(plan, tmp_path, monkeypatch):
     """Run six fits with a cache; return the predictions, the fits made and the warnings."""
-    made, fit = [], Learner.fit
-    monkeypatch.setattr(Learner, "fit", lambda *a, **k: made.append(1) or fit(*a, **k))
+    made, fit = [], Learner.fit_rows
+    monkeypatch.setattr(Learner, "fit_rows", lambda *a, **k: made.append(1) or fit(*a, **k))
 
     def call(model, X=X, y=Y, shortcuts=True, **options):
         made.clear()

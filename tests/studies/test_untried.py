@@ -182,3 +182,15 @@ def test_a_small_polynomial_may_grow_by_any_factor():
     users, changed = (make_pipeline(PolynomialFeatures(d), Ridge()) for d in (2, 3))
     measured = costs.bounded(changed, users).fit(wide, y)
     assert measured.predict(wide) == pytest.approx(changed.fit(wide, y).predict(wide))
+
+
+def test_no_ceiling_comes_from_rivals_that_cannot_read_x():
+    class Molecule:
+        def __init__(self, values):
+            self.values = values
+
+    read = FunctionTransformer(lambda rows: np.array([row.values for row in rows]))
+    molecules = list(map(Molecule, X))
+    result = bv.decompose(make_pipeline(read, Ridge()), molecules, y, noise="estimate", **QUICK)
+    assert result.noise is None
+    assert any("only your model can read: Molecule" in text for text in result.warnings)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import sys
 from functools import cache
+from numbers import Integral
 from typing import Any, NamedTuple
 
 from scipy import sparse
@@ -77,7 +78,7 @@ def _risks(learner: Learner) -> _Risks:
 def _is_endless(part: Any) -> bool:
     """libsvm's default is -1, for no bound. HiGHS, behind quantile regression, has none either."""
     steps = getattr(part, "max_iter", None)
-    unbounded = isinstance(steps, int) and not 0 <= steps <= MOST_STEPS
+    unbounded = isinstance(steps, Integral) and not 0 <= int(steps) <= MOST_STEPS
     return unbounded or type(part).__name__ == "QuantileRegressor"
 
 

@@ -53,7 +53,7 @@ def has_many_categories(X: Any) -> bool:
     if not isinstance(table, pd.DataFrame):
         return False
     words = (column for _, column in table.items() if not encodings.value_reader(column))
-    return any(as_texts(column).nunique() > FEW_CATEGORIES for column in words)
+    return any(column.map(str).nunique() > FEW_CATEGORIES for column in words)
 
 
 class _Part(NamedTuple):

@@ -160,6 +160,10 @@ def as_numbers(column: pd.Series) -> Floats:
 
 
 def as_texts(column: pd.Series) -> pd.Series:
+    """An object that prints only its address is refused: a model on that would see nothing."""
+    for cell in column.dropna().head(1):
+        if not isinstance(cell, str) and " at 0x" in str(cell):
+            raise TypeError(f"X holds objects that only your model can read: {type(cell).__name__}")
     return column.astype(object).where(column.notna(), "").map(str).astype(object)
 
 

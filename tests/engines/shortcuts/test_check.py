@@ -25,8 +25,10 @@ FAMILIES = {
 @pytest.fixture
 def study(plan, monkeypatch):
     """Two batches of six fits: their predictions, and the size of each training that was made."""
-    sizes, fit = [], Learner.fit
-    monkeypatch.setattr(Learner, "fit", lambda *a, **k: sizes.append(len(a[2])) or fit(*a, **k))
+    sizes, fit = [], Learner.fit_rows
+    monkeypatch.setattr(
+        Learner, "fit_rows", lambda *a, **k: sizes.append(len(a[2])) or fit(*a, **k)
+    )
 
     def call(models, X=X, y=Y, **options):
         sizes.clear()
