@@ -66,6 +66,9 @@ def as_frame(X: Any) -> pd.DataFrame | None:
         return pd.DataFrame({column.name: column.to_numpy() for column in X.get_columns()})
     if sparse.issparse(X):
         return None
+    if isinstance(X, dict):  # skorch's SliceDict, an array for each of a module's arguments
+        blocks = (pd.DataFrame(np.asarray(part).reshape(len(part), -1)) for part in X.values())
+        return pd.concat(blocks, axis=1, ignore_index=True)
     if isinstance(X, (list, tuple)):
         if isinstance(X[0], (str, dict)):
             return pd.DataFrame(list(X))

@@ -2,22 +2,25 @@
 
 There are two ways. Keywords such as `ridge__sample_weight` are scikit-learn's default, but some
 wrappers take none. Metadata routing reaches those, but not AdaBoost, CatBoost or a plain object.
-Each fit takes the way that the user has set up, or else the first that works.
+Each fit takes the way that the user has set up, or else the first that works. Most splitters need
+neither, as their folds can be made beforehand.
 """
 
 from __future__ import annotations
 
 import inspect
 from collections.abc import Collection, Mapping
+from itertools import takewhile
 from typing import Any, NamedTuple
 
 from sklearn import config_context, get_config
+from sklearn.base import is_classifier
 from sklearn.metrics import get_scorer
 from sklearn.pipeline import Pipeline
 from sklearn.utils.metadata_routing import MetadataRouter, get_routing_for_object
 
 from biasvar.data.libraries import parts, unfitted_copy
-from biasvar.data.libraries.scikit_learn import is_frozen, is_search, members
+from biasvar.data.libraries.scikit_learn import is_frozen, members
 
 WEIGHTS, GROUPS = "sample_weight", "groups"
 
@@ -46,6 +49,8 @@ def fit_with(model: Any, X: Any, y: Any, columns: Mapping[str, Any], params: Map
     if not columns and not params:
         model.fit(X, y)
         return
+    if GROUPS in columns and not any(name.endswith(GROUPS) for name in params):
+        _make_folds(model, X, y, columns[GROUPS])
     route = find_route(model, columns, params)
     keywords = {key: columns[name] for name, keys in route.keywords.items() for key in keys}
     keywords |= {n if route.is_routed else _addressed(model, n): v for n, v in params.items()}
@@ -85,35 +90,49 @@ def _prefixed(step: str, keywords: Keywords) -> Keywords:
 def _weight_keywords(model: Any) -> Keywords:
     """Those that weigh the model that predicts."""
     if isinstance(model, Pipeline):
-        if any(hasattr(step, "fit_resample") for _, step in model.steps):
-            return []  # the rows that come out of a sampler are not those that have the weights
+        if any(_resamples(step) for _, step in model.steps):
+            return []
         name, last = model.steps[-1]
         return _prefixed(name, _weight_keywords(last))
     own = [WEIGHTS] * _takes(model, WEIGHTS)
-    inner = [_weight_keywords(m) for m in members(model).values() if not is_frozen(m)]
+    refitted = [member for member in members(model).values() if not is_frozen(member)]
+    inner = [_weight_keywords(member) for member in refitted]
     if not inner:
         return own
+    is_named = all(_takes(member, WEIGHTS) for member in refitted) and None not in inner
     if _is_one_of(model, REFUSE | NEED_EVERY_MEMBER):
-        is_direct = all(each == [WEIGHTS] for each in inner) and not _is_one_of(model, REFUSE)
+        is_direct = is_named and not _is_one_of(model, REFUSE)
         return [] if [] in inner else [WEIGHTS] if is_direct else None
-    if _is_one_of(model, {"CalibratedClassifierCV"}):  # its own keyword doesn't enter a pipeline
-        return None if inner[0] is None else sorted({*own, *inner[0]})
+    if _is_one_of(model, {"CalibratedClassifierCV"}) and not is_named:
+        # It keeps its own keyword from a model whose `fit` doesn't name it, and hands on the rest.
+        return None if inner[0] is None or WEIGHTS in inner[0] else own + inner[0]
     kinds = [parameter.kind for parameter in inspect.signature(model.fit).parameters.values()]
     return own or (inner[0] if inspect.Parameter.VAR_KEYWORD in kinds else [])
 
 
 def _group_keywords(model: Any) -> Keywords:
-    """Those that reach every splitter by groups."""
+    """Those that reach every model and splitter that needs the groups."""
     if isinstance(model, Pipeline):
         steps = [_prefixed(name, _group_keywords(step)) for name, step in model.steps]
         return None if None in steps else [keyword for step in steps for keyword in step or ()]
-    if _takes(model, GROUPS) and not hasattr(model, "cv"):
+    if _takes(model, GROUPS):
         return [GROUPS]
-    if any(_group_keywords(member) != [] for member in members(model).values()):
-        return None
-    if not _splits_by_group(model):
-        return []
-    return [GROUPS] if is_search(model) or _is_one_of(model, {"RFECV"}) else None
+    inner = (_group_keywords(member) for member in members(model).values())
+    return None if _splits_by_group(model) or any(each != [] for each in inner) else []
+
+
+def _make_folds(model: Any, X: Any, y: Any, groups: Any) -> None:
+    """Put its folds in the place of each splitter by groups that sees all of these rows."""
+    if isinstance(model, Pipeline):
+        for _, step in takewhile(lambda pair: not _resamples(pair[1]), model.steps):
+            _make_folds(step, X, y, groups)
+    elif _splits_by_group(model) and hasattr(model, "cv"):
+        model.cv = list(model.cv.split(X, y, groups))
+
+
+def _resamples(step: Any) -> bool:
+    """As imbalanced-learn's samplers do. The rows that come out are not those that went in."""
+    return hasattr(step, "fit_resample")
 
 
 def _splits_by_group(model: Any) -> bool:
@@ -164,15 +183,25 @@ def _can_route(model: Any, weighted: bool) -> bool:
 
 def _request(model: Any, names: Collection[str], refuse: Collection[str]) -> None:
     """Settle each request that is unset, as by default: what only transforms gets no weights."""
-    for part in list(parts(model)):
+    for part in reversed(list(parts(model))):
         wishes = {name: name != WEIGHTS or hasattr(part, "predict") for name in names}
         wishes |= dict.fromkeys(refuse, False)
         for method in ("fit", "score"):
             requests = _requests(part, method)
             if unset := {n: wish for n, wish in wishes.items() if requests.get(n, True) is None}:
                 getattr(part, f"set_{method}_request")(**unset)
-        if WEIGHTS in wishes and getattr(part, "scoring", None) is not None:
-            part.scoring = _settled(part.scoring, WEIGHTS in names)
+        if WEIGHTS in wishes and (scoring := _routed_scoring(part)) is not None:
+            part.scoring = _settled(scoring, WEIGHTS in names)
+
+
+def _routed_scoring(part: Any) -> Any:
+    """What it scores its folds by, if it routes to that. `None` for its estimator's `score`."""
+    routing = get_routing_for_object(part) if hasattr(part, "scoring") else None
+    if not isinstance(routing, MetadataRouter) or "scorer" not in dict(routing):
+        return None
+    if _is_one_of(part, {"RFECV", "LogisticRegressionCV"}) and part.scoring in (None, "warn"):
+        return "accuracy" if is_classifier(part) else "r2"
+    return part.scoring
 
 
 def _settled(scoring: Any, weighted: bool) -> Any:
@@ -181,7 +210,7 @@ def _settled(scoring: Any, weighted: bool) -> Any:
         scoring = {name: name for name in scoring}
     if isinstance(scoring, dict):
         return {name: _settled(scorer, weighted) for name, scorer in scoring.items()}
-    scorer = get_scorer("accuracy" if scoring == "warn" else scoring)  # LogisticRegressionCV's
+    scorer = get_scorer(scoring)
     if not hasattr(scorer, "set_score_request"):
         return scoring
     requests = scorer.get_metadata_routing().score.requests

@@ -20,6 +20,7 @@ from biasvar.data.libraries import adapter_for, parts
 from biasvar.data.libraries.scikit_learn import is_frozen
 from biasvar.engines.isolation import global_seed, observe
 from biasvar.errors import BiasvarError
+from biasvar.models.ensembles import Bagged, Blend
 
 TESTED_ROWS = 1_000
 FITTED_ROWS = 100  # a trial fit has only to move the model
@@ -30,7 +31,9 @@ STARTING_MODELS = ("init_model", "xgb_model")  # the keywords from which boostin
 def check_fresh_start(learners: Sequence[Learner], data: Dataset) -> None:
     """Refuse an object that has been trained, if its `fit` goes on from there."""
     for learner in learners:
-        if _plain_parts(learner.template) and observe(get_config(), _remembers, learner, data)[0]:
+        if isinstance(learner.template, (Bagged, Blend)):  # which fit copies of their members
+            check_fresh_start([Learner(part) for part in _plain_parts(learner.template)], data)
+        elif _plain_parts(learner.template) and observe(get_config(), _remembers, learner, data)[0]:
             name = type(_plain_parts(learner.template)[0]).__name__
             raise BiasvarError(
                 f"{name} predicts these rows before any fit, and its fit goes on from what it has "

@@ -28,9 +28,11 @@ ADAPTERS: dict[str, type[Adapter]] = {
 
 @lru_cache(maxsize=256)
 def _adapter_class(kind: type) -> type[Adapter]:
-    packages = (base.__module__.split(".")[0] for base in kind.__mro__)
+    bases = kind.__mro__ if hasattr(kind, "fit") else ()  # skorch's callbacks have parameters too
+    packages = (base.__module__.split(".")[0] for base in bases)
     usual = ScikitLearn if hasattr(kind, "get_params") else Adapter
-    return next((ADAPTERS[package] for package in packages if package in ADAPTERS), usual)
+    own = next((ADAPTERS[package] for package in packages if package in ADAPTERS), usual)
+    return own if issubclass(own, usual) else usual  # Keras also has scikit-learn estimators
 
 
 def adapter_for(model: Any) -> Adapter:

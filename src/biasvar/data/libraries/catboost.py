@@ -7,6 +7,7 @@ import sys
 from collections.abc import Callable
 from typing import Any
 
+from biasvar.data.libraries.adapter import Coding
 from biasvar.data.libraries.scikit_learn import ScikitLearn
 
 ALIASES = (
@@ -50,3 +51,15 @@ class CatBoost(ScikitLearn):
 
     def reseed(self, seed: int) -> None:
         self.model.set_params(**{self.name_in_force("random_seed"): seed})
+
+    def code_classes(self, coding: Coding) -> Coding:
+        """Settings for each class need it to know of those that a fit lacks."""
+        given = self.parameters()
+        is_listed = isinstance(given.get("class_weights"), (list, tuple))
+        counts = given.keys() & {"class_names", "classes_count", "class_weights"}
+        if len(coding.present) < len(coding.labels) and counts:
+            if not given.keys() & self.aliases("loss_function"):
+                self.model.set_params(loss_function="MultiClass")
+            if is_listed and counts == {"class_weights"}:
+                self.model.set_params(class_names=coding.labels.tolist())
+        return coding

@@ -47,7 +47,7 @@ class Skorch(ScikitLearn):
             return "optimizer__lr", "lr"
         if name in ("batch_size", "iterator_train__batch_size"):
             return "iterator_train__batch_size", "batch_size"
-        return (name,) if nested and owner in self.model.prefixes_ else super().aliases(name)
+        return (name,) if nested and owner in self.parameters() else super().aliases(name)
 
     def reseed(self, seed: int) -> None:
         super().reseed(seed)
