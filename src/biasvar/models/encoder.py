@@ -14,7 +14,7 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.utils import check_random_state
 
 from biasvar.arrays import Floats
-from biasvar.data.inputs import as_frame
+from biasvar.data.inputs import as_frame, count, take
 from biasvar.models import encodings
 from biasvar.models.defaults import default_settings
 from biasvar.models.encodings import Codes, Spelling, Standard, TargetMeans, as_texts
@@ -22,6 +22,7 @@ from biasvar.models.encodings import Codes, Spelling, Standard, TargetMeans, as_
 LARGEST = 1e19  # trees compute in float32, which can't hold the square of more
 FEW_CATEGORIES = 60  # each of so many gets a dense column
 MOST_ONE_HOT_CELLS = 50_000_000  # on a long table, "few" is fewer
+SAMPLE_ROWS = 5_000  # show whether a column has more
 DENSE_COLUMNS = 100  # a wider sparse matrix is reduced to this many
 MOST_DENSE_CELLS = 3_000_000  # where sparse output is allowed
 # Shares of the rows whose value occurs once, which is about the chance that a new row's is new.
@@ -49,8 +50,7 @@ def _is_plain_type(kind: Any) -> bool:
 
 def has_many_categories(X: Any) -> bool:
     """Whether one-hot columns for X would be many."""
-    table = None if sparse.issparse(X) else _table(X)
-    if not isinstance(table, pd.DataFrame):
+    if (table := as_frame(take(X, np.arange(0, count(X), count(X) // SAMPLE_ROWS + 1)))) is None:
         return False
     words = (column for _, column in table.items() if not encodings.value_reader(column))
     return any(column.map(str).nunique() > FEW_CATEGORIES for column in words)

@@ -42,11 +42,13 @@ class Rivals(NamedTuple):
 
 
 def _linear(data: Dataset, wide: bool) -> Iterator[Any]:
+    has_codes = not wide and has_many_categories(data.X)
     if data.classes is not None:
-        strengths = (1.0, 30.0) if wide else (1.0, 0.02) if _width(data) > data.n / 20 else (1.0,)
+        is_crowded = has_codes or _width(data) > data.n / 20
+        strengths = (1.0, 30.0) if wide else (1.0, 0.02) if is_crowded else (1.0,)
         yield from (linear_model.LogisticRegression(C=C, max_iter=300) for C in strengths)
-    elif data.n > 50_000 or (data.n > 3_000 and (wide or has_many_categories(data.X))):
-        yield linear_model.Ridge()  # leave-one-out would need a dense Gram
+    elif data.n > (3_000 if wide or has_codes else 50_000):  # leave-one-out needs a dense Gram
+        yield from (linear_model.Ridge(alpha) for alpha in ((0.3, 10.0) if has_codes else (1.0,)))
     else:
         yield linear_model.RidgeCV(alphas=ALPHAS)
 
