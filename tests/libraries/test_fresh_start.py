@@ -99,6 +99,7 @@ TRAINED = Descent().fit(X, Y)
     ("model", "y"),
     [
         (Store().fit(X, NOISE), NOISE),
+        (Store().fit(X[:40], NOISE[:40]), NOISE),
         (Voter().fit(X, NOISE > 1), NOISE > 1),
         (TRAINED, Y),
         (lambda: TRAINED, Y),

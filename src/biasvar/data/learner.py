@@ -109,7 +109,8 @@ def fit_model(model: Any, data: Dataset, rows: Rows) -> Fitted:
         y = y[:, None]
     beside = {WEIGHTS: data.weights, GROUPS: data.groups}
     beside = {name: column[rows] for name, column in beside.items() if column is not None}
-    params = adapter_for(_innermost(model)).quiet(_own_callbacks(data.params_for(rows)))
+    params: Mapping[str, Any] = _own_callbacks(data.params_for(rows))
+    params = params and adapter_for(_innermost(model)).quiet(params)
     fit_with(model, take_columns(take(data.X, rows), columns), y, beside, params)
     return Fitted(model, coding, columns)
 

@@ -16,7 +16,7 @@ from sklearn.preprocessing import StandardScaler
 from biasvar.data.dataset import Dataset
 from biasvar.data.learner import Learner, final_step
 from biasvar.data.libraries import unfitted_copy
-from biasvar.data.libraries.scikit_learn import is_search
+from biasvar.data.libraries.scikit_learn import is_search, members
 from biasvar.models.candidate import OTHER_FAMILY, Candidate, Written, typed
 from biasvar.models.ensembles import Bagged, Blend
 from biasvar.models.features import AddedFeatures, expandable
@@ -112,7 +112,7 @@ def _for_linear(learner: Learner, site: Site) -> Iterator[Candidate]:
     """More features in front of a linear model, and a penalty for one that has none."""
     path, site = _last_step(site)
     last = site.model
-    inner = type(last.estimator if is_search(last) else last)
+    inner = type(members(last).get("estimator", last) if hasattr(last, "refit") else last)
     if not (inner.__module__.startswith("sklearn.linear_model") or inner.__name__ in ALSO_LINEAR):
         return
     copy = _copy_of(learner)

@@ -82,6 +82,8 @@ def _search_steps(site: Site, copy: str, prefix: str) -> Iterator[Step]:
         paths = (name.removeprefix(own) + "__" for name in settings)
         if not any(path.startswith(f"{name}__") for path in paths for name in searched):
             yield kind, settings
+    if field.endswith("search_spaces"):  # where a pair of numbers is a range
+        return
     given = f"{copy}.get_params()[{field!r}]"
     for i, grid in enumerate(grids):
         for name, values in grid.items():

@@ -25,6 +25,8 @@ from biasvar.models.ensembles import Bagged, Blend
 TESTED_ROWS = 1_000
 FITTED_ROWS = 100  # a trial fit has only to move the model
 LEAST_SKILL = 0.05  # of the best constant's loss; weights drawn at random rarely remove as much
+HIT = 0.01  # of the constant's loss: a tenth of a standard deviation
+LEAST_HITS = 0.15  # of the rows, beyond those that it hits by chance
 STARTING_MODELS = ("init_model", "xgb_model")  # the keywords from which boosting goes on
 
 
@@ -98,10 +100,7 @@ def _remembers(learner: Learner, data: Dataset) -> bool:
         for part in _plain_parts(idle):
             part.fit = lambda *_, part=part, **__: part
         before, y = fit(idle, data), data.targets(tested)
-        if (
-            not np.mean((predictions(before, tested) - y) ** 2)
-            < (1 - LEAST_SKILL) * y.var(0).mean()
-        ):
+        if not _knows(predictions(before, tested), y, rng):
             return False
     except Exception:  # as most untrained models do, each in its own way
         return False
@@ -114,6 +113,18 @@ def _remembers(learner: Learner, data: Dataset) -> bool:
         return not np.mean((1.0 * twice - once) ** 2) <= 1e-6 * y.var(0).mean()
     except Exception:  # it has been trained, and nothing shows that it forgets
         return True
+
+
+def _knows(predictions: NDArray, y: NDArray, rng: np.random.Generator) -> bool:
+    """Whether `(rows, outputs)` predictions beat the constant, or hit some of the rows by heart."""
+
+    def errors(targets: NDArray) -> NDArray:
+        return ((predictions - targets) ** 2).mean(axis=1) / y.var(axis=0).mean()
+
+    own, by_chance = errors(y), errors(rng.permutation(y))
+    return bool(
+        own.mean() < 1 - LEAST_SKILL or (own < HIT).mean() > (by_chance < HIT).mean() + LEAST_HITS
+    )
 
 
 def _shares_state(first: Any, second: Any) -> bool:

@@ -86,7 +86,7 @@ def is_search(model: Any) -> bool:
 def grid_field(model: Any) -> str | None:
     """The parameter in which a search keeps its grids."""
     state = getattr(model, "__dict__", ())
-    fields = ("param_grid", "param_distributions", "search_spaces")
+    fields = ("param_grid", "param_distributions", "search_spaces")  # the last is scikit-optimize's
     return next((name for name in fields if name in state and "estimator" in state), None)
 
 

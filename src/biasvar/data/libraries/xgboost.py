@@ -28,7 +28,8 @@ class XGBoost(ScikitLearn):
 
     def prepare(self) -> None:
         self._set(1, "n_jobs", "nthread")
-        self._set(0, "verbosity")
+        if self.model.verbosity:
+            self._set(1, "verbosity")  # its warnings, which a study records
         for callback in self.model.callbacks or ():  # a fitted model's still hold its scores
             if isinstance(callback, sys.modules["xgboost.callback"].EarlyStopping):
                 callback.stopping_history, callback.best_scores = {}, {}
