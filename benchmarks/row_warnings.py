@@ -103,6 +103,12 @@ def design(rng):
     return X, target(rng, X)
 
 
+def line(rng):
+    x = np.arange(1.0, size(rng))
+    y = np.sin(x / len(x) * rng.uniform(1, 30))
+    return x[:, None], y + 10 ** rng.uniform(-2, 0) * rng.normal(size=len(x))
+
+
 def measured_again(rng):
     X = rng.normal(size=(size(rng, 120) // 4, 5)).repeat(4, axis=0)
     X = rng.permutation(X + rng.normal(0, 1e-3, X.shape))
@@ -130,6 +136,7 @@ CLEAN = {
     "sorted by the target": sorted_by(lambda X, y: y),
     "sorted by a feature": sorted_by(lambda X, y: X[:, -1]),
     "designed grids": design,
+    "x = 1, 2, 3 and a noisy curve": line,
     "repeated measurements": measured_again,
     "a cap, or many zeros": floored,
     "a test set": with_test(),

@@ -78,6 +78,13 @@ def test_a_lone_code_that_sets_the_class_matches_by_chance(rng):
     assert_ordinary(pd.DataFrame({"store": [f"s{i}" for i in store]}), store % 2)
 
 
+def test_a_lone_rounded_column_matches_by_chance_unless_the_target_is_fine(rng):
+    X, noise = rng.normal(size=(1000, 1)).round(1), rng.normal(size=1000)
+    assert_ordinary(X, X[:, 0] > 0)
+    assert_ordinary(X / 3, X[:, 0] > noise)
+    assert_units(np.r_[X, X], np.r_[noise, noise], np.r_[:1000, :1000])
+
+
 @pytest.mark.parametrize("again", [range(1000), [7] * 5, [7] * 50, [*range(8)] * 125])
 def test_pasted_and_oversampled_rows_stay_together(rng, again):
     X, record = rng.normal(size=(1000, 4)), np.r_[:1000, list(again)]
@@ -159,6 +166,13 @@ def test_dense_rows_of_a_noiseless_function_are_not_near_copies(rng, columns):
 def test_tight_natural_clusters_are_not_near_copies(clusters, classes):
     X, cluster = make_blobs(1000, 5, centers=clusters, cluster_std=0.01, random_state=0)
     assert_ordinary(X, cluster % classes)
+
+
+@pytest.mark.parametrize("rows", [60, 200])
+def test_a_few_small_clusters_with_a_capped_target_are_not_near_copies(rng, rows):
+    for _ in range(20):
+        X = rng.normal(size=(6, 2))[rng.integers(6, size=rows)] + rng.normal(0, 0.05, (rows, 2))
+        assert_ordinary(X, np.exp(X[:, 0] + rng.normal(size=rows)) * (rng.random(rows) < 0.7))
 
 
 def test_gaps_between_independent_rows_follow_their_law(rng):

@@ -140,7 +140,10 @@ def test_shuffled_people_are_seen_by_an_attribute_that_tells_them_apart(rng):
 def test_a_lone_row_id_is_named_but_a_designed_grid_is_not(rng):
     X = np.arange(1000)[:, None]
     assert "row id" in said(X, X[:, 0] // 100)
+    assert "row id" in said(X, rng.normal(size=1000).cumsum())
+    X = rng.permutation(X)
     assert "row id" in said(X, X[:, 0] // 100 * 1.0)
+    assert said(X, rng.random(1000) < 0.05) == ""
     for x in (np.arange(1, 51), np.arange(1000), np.linspace(0, 50, 200)):
         assert said(x[:, None], x + 20 * np.sin(x / 5) + rng.normal(0, 5, len(x))) == ""
 

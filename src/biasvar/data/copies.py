@@ -82,7 +82,7 @@ def _exact_copies(data: Dataset, inputs: Rows) -> Rows:
     is_copy |= _multiplied(sizes, rare, 0 * first if data.classes is None else data.y[first])
     is_copy &= (sizes > 1) & (sizes <= LARGEST_SHARE * n)
     if len(asked := np.flatnonzero(is_copy)):
-        is_copy[asked] = ~_plain(take(X, asked))
+        is_copy[asked] = ~_plain(take(X, asked)) | (y[first[asked]] % 1).any(axis=1)
     return np.where(is_copy[records], first[records], np.arange(n))
 
 
@@ -108,7 +108,9 @@ def _expected(columns: list[Hashes], sizes: Rows) -> Floats:
     whole, independent, crowded = sum(columns), float(sizes.sum()), 0.0
     for column in columns:
         values = pd.factorize(column)[0]
-        share = (np.bincount(values)[values] - 1) / len(sizes)
+        others = np.bincount(values)[values] - 1
+        # A value that no other record has can recur as far as the column's other values do.
+        share = np.maximum(others, np.mean(others > 0)) / len(sizes)
         independent = independent * share
         if share.any():
             rest = pd.factorize(whole - column)[0]
@@ -127,18 +129,19 @@ def _multiplied(sizes: Rows, rare: Mask, labels: Rows) -> Mask:
 
 
 def _plain(X: Any) -> Mask:
-    """Rows that say too little to be one record's: a filler throughout, or but one code."""
+    """Rows that say too little to be one record's: a filler throughout, or one coarse value."""
     if sparse.issparse(X):
         filled, fractions = ((M != 0).sum(axis=1) for M in (X, X - X.astype(float).rint()))
         return np.ravel((filled <= 1) & (fractions == 0))
     if (frame := as_frame(X)) is None:
         return np.array([not np.any(row) for row in X])
     numbers = np.nan_to_num(frame.select_dtypes(["number", "bool"]).to_numpy(float, na_value=0))
+    numbers = numbers.clip(-1e300, 1e300)  # or rounding overflows
     labels = frame.select_dtypes(exclude=["number", "bool"]).astype(object)
     lengths = labels.map(lambda label: len(str(label))).to_numpy(int) * labels.notna().to_numpy(int)
     filled = np.count_nonzero(numbers, axis=1) + np.count_nonzero(lengths, axis=1)
     one_filler = (numbers == numbers[:, :1]).all(axis=1) & (numbers.shape[1] > lengths.shape[1] + 1)
-    coarse = (numbers % 1 == 0).all(axis=1) & (lengths <= LONGEST_CODE).all(axis=1)
+    coarse = (numbers == numbers.round(2)).all(axis=1) & (lengths <= LONGEST_CODE).all(axis=1)
     return coarse & (one_filler | (filled <= 1))
 
 

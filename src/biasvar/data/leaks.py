@@ -11,11 +11,12 @@ from numpy.typing import NDArray
 
 from biasvar.data.dataset import Dataset
 from biasvar.data.features import Features, sample_of, words_of
-from biasvar.data.order import is_calendar, sort_keys
+from biasvar.data.order import is_a_walk, is_calendar, sort_keys
 from biasvar.data.stamps import is_time, row_ids
 
 GIVES_AWAY = 0.98
 GIVES_AWAY_IF_NAMESAKE = 0.8
+IN_STEPS = 0.25  # as many changes of the target as in a random order
 TELLING = 0.25  # of the target, explained by a column that may be groups
 ATTRIBUTES = 3  # of a group, with the column itself
 GROUP_WORDS = {
@@ -23,7 +24,6 @@ GROUP_WORDS = {
     *("group", "session", "speaker", "author", "household", "device", "account", "student"),
 }
 LEAST_LONE_ID_ROWS = 100
-IN_RUNS = 0.8  # of the rows have the target of the row before
 
 
 def _option(flag: str, name: str) -> str:
@@ -44,15 +44,12 @@ def column_warnings(data: Dataset, target_name: str) -> list[tuple[Kind, str]]:
         return []
     y = data.y[rows] if data.y.ndim == 1 else data.y[rows, 0]
     ids = row_ids(features, data.n)
+    times = _time_warning(features, ids) if data.X_test is None and data.time is None else {}
     if len(features.names) == 1:
-        # A lone count is as often a designed grid. But that has noise, or no steps.
-        stepped = data.n >= LEAST_LONE_ID_ROWS and np.mean(np.diff(y) == 0) >= IN_RUNS
-        named = "id" in features.words[0]
-        return [_id_warning(features, 0)] if ids and (stepped or named) else []
+        is_id = ids and not is_time(features, 0) and _numbers_the_rows(features, y)
+        return [*times.values(), *([_id_warning(features, 0)] if is_id else [])]
     explained = _explained(features.values, y, data.classes is not None, np.random.default_rng(0))
-    structure = {j: _id_warning(features, j) for j in ids[:2] if not is_time(features, j)}
-    if data.X_test is None and data.time is None:
-        structure |= _time_warning(features, ids)
+    structure = {j: _id_warning(features, j) for j in ids[:2] if not is_time(features, j)} | times
     if data.X_test is None and data.groups is None:
         structure |= _groups_warning(features, y, explained, data.n, {*ids, *structure})
     answers = _sum_of_columns(features, y) if data.classes is None else []
@@ -77,9 +74,13 @@ def _explained(values: NDArray, y: NDArray, classes: bool, rng: np.random.Genera
     shuffle = rng.permutation(len(y))  # so that ties don't keep the table's order
     steps = np.diff(y[shuffle][np.argsort(values[shuffle].T, axis=1)], axis=1)
     if classes:
-        chance = 1 - ((np.bincount(y) / len(y)) ** 2).sum()
-        return 1 - (steps != 0).mean(axis=1) / (chance or np.nan)
+        return 1 - (steps != 0).mean(axis=1) / (_unlike(y) or np.nan)
     return 1 - (steps**2).mean(axis=1) / (2 * y.var() or np.nan)
+
+
+def _unlike(y: NDArray) -> float:
+    """The chance that two rows differ in their target."""
+    return float(1 - ((np.unique(y, return_counts=True)[1] / len(y)) ** 2).sum())
 
 
 def _sum_of_columns(features: Features, y: NDArray) -> list[int]:
@@ -97,11 +98,22 @@ def _sum_of_columns(features: Features, y: NDArray) -> list[int]:
     return []
 
 
+def _numbers_the_rows(features: Features, y: NDArray) -> bool:
+    """A lone count is as often a designed grid. But along that a target neither steps nor walks."""
+    y = y[np.argsort(features.values[:, 0])]
+    stepped = np.mean(y[1:] != y[:-1]) < IN_STEPS * _unlike(y)
+    follows = len(y) >= LEAST_LONE_ID_ROWS and (stepped or is_a_walk(y))
+    return "id" in features.words[0] or (follows and not features.categories)
+
+
 def _id_warning(features: Features, j: int) -> tuple[Kind, str]:
     name = features.names[j]
     fix = f"Take it out of X ({_option('drop', name)})."
     if len(features.names) == 1:
-        fix = "If it is one, the model only looks up the neighbouring rows: give it real features."
+        fix = (
+            "If it is, the model only looks up neighbouring rows: give it real features. If it "
+            "counts time, declare it with time=."
+        )
     return Kind.ID, f"{name!r} looks like a row id. {fix}"
 
 

@@ -108,7 +108,7 @@ class Neighbours:
         return self.target_steps(targets, sides)[:, chosen]
 
     def are_many(self, sizes: Rows | int, least: int = LEAST_KINDS) -> bool:
-        """Whether there are many units, if the asked rows are in units of these sizes.
+        """Whether there are many units, if typical rows are in units of these sizes.
 
         A few clusters, or a few for each class, are the shape of the data.
         """
@@ -142,8 +142,9 @@ def _search(data: Dataset, rows: Rows, inputs: Floats, asked: Rows) -> Neighbour
     points = inputs
     if data.classes is None and points.shape[1] <= FEW_AXES:
         y = data.y[rows].reshape(len(rows), -1)[:, 0]
-        y = y / (np.abs(y).max() or 1)
-        points = np.column_stack([points, (y - y.mean()) / (y.std() or 1)])
+        if np.unique(y, return_counts=True)[1].max() <= len(y) / LEAST_KINDS:  # or it ties anyway
+            y = y / np.abs(y).max()
+            points = np.column_stack([points, (y - y.mean()) / y.std()])
     reach = min(MOST_RELATIVES * 3 // 2, len(rows) // 2)
     step = max(BATCH_CELLS // len(rows), points.shape[1] // 2, 4)
     extended = with_lengths(points)

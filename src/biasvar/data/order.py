@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Collection
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 import pandas as pd
@@ -24,6 +25,8 @@ LEAST_Z = -ndtri(0.0005)  # the chance of a false alarm from one test
 LEAST_SHARE = 0.6  # of comparisons: as when neighbours correlate by 0.4
 LEAST_SHARE_ALONE = 0.75  # where only the inputs can speak
 LEAST_CORRELATION = 0.2
+IN_RUNS = 0.9  # of the rows have the target of the row before
+WALK = 1.4, 3.0  # around 2
 ROWS = 5_000
 SHORTEST_LAG, LAGS_IN_BLOCK = 4, 40  # a longer lag would span the few kinds that sort a table
 CALENDAR_WORDS = {"year", "yr", "quarter", "month", "mnth", "week", "day", "hour", "hr", "minute"}
@@ -101,8 +104,9 @@ def rows_run_on(data: Dataset, rows: Rows) -> bool:
     """
     rows = rows[:ROWS]
     y = data.y[rows].reshape(len(rows), -1) if data.classes is None else data.y[rows]
-    if not any(_runs(y, lag) for lag in {SHORTEST_LAG, _lag(len(rows))}) and not _in_runs(y):
-        return False
+    maybe_sorted = np.mean(y[1:] == y[:-1]) >= IN_RUNS
+    if not (maybe_sorted or _runs(y, SHORTEST_LAG) or _runs(y, _lag(len(rows)))):
+        return False  # as in most tables, at little cost
     sorting = _sorting(data, rows)
     points = points_of(data, rows, without=sorting.columns)
     if points is None:
@@ -119,8 +123,10 @@ def _lag(rows: int) -> int:
     return max(SHORTEST_LAG, rows // LAGS_IN_BLOCK)
 
 
-def _in_runs(y: Floats) -> bool:
-    return bool(np.mean(y[1:] == y[:-1]) > 0.9)
+def is_a_walk(y: Floats) -> bool:
+    """A walk bends twice as much over four times the lag; noise no more, and a curve 16 times."""
+    bends = [np.abs(y[2 * h :] - 2 * y[h:-h] + y[: -2 * h]).mean() for h in (1, 4, 16)]
+    return all(WALK[0] * short < long < WALK[1] * short for short, long in pairwise(bends))
 
 
 def _runs(values: Floats, lag: int, blocks: Rows | None = None, share: float = LEAST_SHARE) -> bool:

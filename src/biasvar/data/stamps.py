@@ -15,6 +15,7 @@ from biasvar.data.features import Features, sample_of
 from biasvar.data.inputs import as_frame
 
 ALL_DIFFERENT = 0.98
+LONG_NUMBER = 1e5  # a column of nothing smaller holds serial numbers or seconds
 TIME_WORDS = {"time", "timestamp", "date", "datetime", "day", "week", "year", "period"}
 
 
@@ -34,23 +35,22 @@ def is_time(features: Features, j: int) -> bool:
     return j in features.dates or bool(features.words[j] & TIME_WORDS)
 
 
-def _is_text(features: Features, j: int) -> bool:
-    return any(" " in label for label in features.categories.get(j, ())[:50])
-
-
 def _is_id(features: Features, j: int, n: int) -> bool:
     column = features.values[:, j]
-    if j in features.dates or j in features.categories:
-        return j not in features.dates and not _is_text(features, j)
+    if j in features.dates:
+        return False
+    if j in features.categories:  # with spaces it is free text
+        return not any(" " in label for label in features.categories[j][:50])
     return "id" in features.words[j] or bool(np.ptp(column) < 1.5 * n or all(np.diff(column) > 0))
 
 
-def _stamps(features: Features) -> list[int]:
-    """Codes, whole numbers, times and sorted values that differ in every row."""
-    among = features.whole | (np.diff(features.values, axis=0) >= 0).all(axis=0)
+def _stamps(features: Features, n: int) -> list[int]:
+    """Row ids, and times, sorted values and long numbers that differ in every row."""
+    values = features.values
+    among = (np.diff(values, axis=0) >= 0).all(axis=0) | (values >= LONG_NUMBER).all(axis=0)
     among |= [is_time(features, j) for j in range(len(among))]
-    columns = _all_different(features, among)
-    return [j for j in columns if j in features.dates or not _is_text(features, j)]
+    among[list(features.categories.keys() - features.dates)] = False
+    return sorted({*row_ids(features, n), *_all_different(features, among)})
 
 
 def without_stamps(data: Dataset) -> Dataset:
@@ -61,7 +61,7 @@ def without_stamps(data: Dataset) -> Dataset:
     features = sample_of(data)[1]
     if features is None or data.time is not None:
         return data
-    dropped = _stamps(features)
+    dropped = _stamps(features, data.n)
     if len(dropped) in (0, len(features.names)):
         return data
     X, X_test = (without_columns(part, dropped) for part in (data.X, data.X_test))

@@ -57,7 +57,7 @@ def near_copies(near: Neighbours) -> Rows | None:
         )
         if len(heads) > (1 - SETTLED) * before:
             break
-    return family
+    return family if near.are_many(np.bincount(family)[family]) else None
 
 
 def _cells(points: Floats, rows: Rows, rng: np.random.Generator) -> Iterator[Rows]:
