@@ -13,6 +13,7 @@ from biasvar.data.copies import find_repeats
 from biasvar.data.dataset import check_dataset
 from biasvar.data.neighbours import neighbours_of
 from biasvar.data.shift import shift_warnings
+from biasvar.plans.split import split_rows
 
 
 @pytest.fixture
@@ -96,6 +97,19 @@ def test_a_common_row_stays_ordinary_in_a_table_that_was_pasted_twice(rng):
     X = np.tile(rng.normal(size=(1000, 4))[np.r_[[0] * 150, 150:1000]], (2, 1))
     sizes = np.bincount(units(X, X[:, 0]))
     assert np.bincount(sizes).tolist() == [0, 300, 850]
+
+
+def test_copies_join_two_groups_but_do_not_chain_them_all(rng):
+    X, groups = rng.normal(size=(400, 4)), np.arange(400) // 10
+
+    def n_units():
+        data = check_dataset(X, X[:, 0], classes=False, groups=groups)
+        return split_rows(data, find_repeats(data).copies, rng).n_units
+
+    X[10] = X[0]
+    assert n_units() == 39
+    X[::10] = X[0]
+    assert n_units() == 40
 
 
 @settings(max_examples=12, deadline=None, derandomize=True)

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from scipy import sparse
+from scipy.sparse.csgraph import connected_components
 
 from biasvar.arrays import Floats, Mask, Rows
 from biasvar.data.dataset import Dataset
@@ -49,16 +50,38 @@ def find_repeats(data: Dataset) -> Repeats:
     content = without_stamps(data)
     contents = pd.factorize(row_hashes(content.X))[0]
     inputs = contents if content is data else pd.factorize(row_hashes(data.X))[0]
-    copies = _exact_copies(content, contents)
+    copies = exact = _bounded(_exact_copies(content, contents), data.groups)
     distinct = _firsts(contents)
     near = neighbours_of(content, distinct)
-    families = None if near is None else near_copies(near)
-    if families is None:
-        return Repeats(inputs, copies, 0, near)
-    # An input that recurs by chance, or was measured again, is nobody's twin.
-    recurs = np.bincount(contents, copies != distinct[contents])[contents] > 0
-    joined = pd.factorize(np.where(recurs, -1 - copies, families[contents]))[0]
-    return Repeats(inputs, _firsts(joined)[joined], len(np.unique(copies)) - joined.max() - 1, near)
+    if near is not None and (families := near_copies(near)) is not None:
+        # An input that recurs by chance, or was measured again, is nobody's twin.
+        recurs = np.bincount(contents, exact != distinct[contents])[contents] > 0
+        copies = _bounded(np.where(recurs, -1 - exact, families[contents]), data.groups)
+    return Repeats(inputs, copies, _count(exact) - _count(copies), near)
+
+
+def _count(copies: Rows) -> int:
+    return int(np.count_nonzero(np.bincount(copies)))
+
+
+def _bounded(families: Rows, groups: Rows | None) -> Rows:
+    """Each row's first relative, such that no block is too large to hold out."""
+    n, codes = len(families), pd.factorize(families)[0]
+    if codes.max() + 1 == n:
+        return codes
+    if groups is not None:  # rows that would chain many groups into one are ordinary values
+        most = max(LARGEST_SHARE * n, 2 * np.bincount(groups).max())
+        if np.bincount(joined(codes, groups)).max() > most:
+            codes = pd.factorize(codes * n + groups)[0]
+    fits = np.bincount(codes)[codes] <= LARGEST_SHARE * n
+    return np.where(fits, _firsts(codes)[codes], np.arange(n))
+
+
+def joined(a: Rows, b: Rows) -> Rows:
+    """The finest grouping that keeps both groupings whole."""
+    size = len(a) + int(b.max()) + 1
+    links = sparse.coo_array((np.ones(len(a), dtype=bool), (a, b + len(a))), shape=(size, size))
+    return connected_components(links, directed=False)[1][a].astype(np.intp)
 
 
 def _firsts(codes: Rows) -> Rows:
@@ -80,7 +103,7 @@ def _exact_copies(data: Dataset, inputs: Rows) -> Rows:
     # A block of m rows moves the loss by m / sqrt(n) standard errors.
     is_copy = rare & (sizes <= max(2 * np.sqrt(n), MOST_RELATIVES))
     is_copy |= _multiplied(sizes, rare, 0 * first if data.classes is None else data.y[first])
-    is_copy &= (sizes > 1) & (sizes <= LARGEST_SHARE * n)
+    is_copy &= sizes > 1
     if len(asked := np.flatnonzero(is_copy)):
         is_copy[asked] = ~_plain(take(X, asked)) | (y[first[asked]] % 1).any(axis=1)
     return np.where(is_copy[records], first[records], np.arange(n))

@@ -47,8 +47,8 @@ def _is_id(features: Features, j: int, n: int) -> bool:
 def _stamps(features: Features, n: int) -> list[int]:
     """Row ids, and times, sorted values and long numbers that differ in every row."""
     values = features.values
-    among = (np.diff(values, axis=0) >= 0).all(axis=0) | (values >= LONG_NUMBER).all(axis=0)
-    among |= [is_time(features, j) for j in range(len(among))]
+    among = np.array([is_time(features, j) for j in range(values.shape[1])])
+    among |= (np.diff(values, axis=0) >= 0).all(axis=0) | (values >= LONG_NUMBER).all(axis=0)
     among[list(features.categories.keys() - features.dates)] = False
     return sorted({*row_ids(features, n), *_all_different(features, among)})
 

@@ -8,10 +8,9 @@ from enum import Enum
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
-from scipy import sparse
-from scipy.sparse.csgraph import connected_components
 
 from biasvar.arrays import Mask, Rows
+from biasvar.data.copies import joined
 from biasvar.data.dataset import Dataset
 from biasvar.data.features import some
 from biasvar.errors import BiasvarError
@@ -83,7 +82,7 @@ class Split:
 def split_rows(
     data: Dataset, copies: Rows, rng: np.random.Generator, least_units: int = LEAST_UNITS
 ) -> Split:
-    together = copies if data.groups is None else _joined(copies, data.groups)
+    together = copies if data.groups is None else joined(copies, data.groups)
     pool, test_set, strata = np.arange(data.n), np.arange(data.n, len(data.y)), None
     clusters = np.concatenate([together, test_set])
     by_stretch = data.time is not None and data.groups is None
@@ -118,13 +117,6 @@ def split_rows(
         watched = some(np.arange(len(pool)), WATCHED_ROWS, rng)
         scored_units = np.full(len(scored), -1)
     return Split(evaluation, pool, units, strata, scored, clusters[scored], scored_units, watched)
-
-
-def _joined(a: Rows, b: Rows) -> Rows:
-    """The finest grouping that keeps both groupings whole."""
-    size = len(a) + int(b.max()) + 1
-    links = sparse.coo_array((np.ones(len(a), dtype=bool), (a, b + len(a))), shape=(size, size))
-    return connected_components(links, directed=False)[1][a].astype(np.intp)
 
 
 def _stretches(time: Rows, most: int) -> Rows:
