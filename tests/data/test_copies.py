@@ -136,6 +136,14 @@ def test_near_copies_in_one_column_are_told_by_their_target(twins):
     assert (pd.Series(units(X[:, :1], y)).groupby(record).nunique() == 1).all()
 
 
+@pytest.mark.parametrize(("columns", "jitter"), [(2, 1e-3), (3, 1e-2)])
+def test_pairs_in_few_columns_are_told_by_their_number(rng, columns, jitter):
+    X = rng.normal(size=(300, columns)).repeat(2, axis=0) + rng.normal(0, jitter, (600, columns))
+    joined = units(X, rng.integers(2, size=300).repeat(2))
+    assert np.mean(joined[::2] == joined[1::2]) > 0.98
+    assert joined.max() > 0.95 * 300
+
+
 def test_near_copies_with_stamps_labels_and_gaps(rng, twins):
     record, X, y = twins
     frame = pd.DataFrame(X[:, :3], columns=list("abc")).assign(

@@ -12,6 +12,7 @@ from sklearn.neighbors import KNeighborsRegressor
 import biasvar as bv
 from biasvar.cli import main
 from biasvar.data.dataset import check_dataset
+from biasvar.data.leaks import column_warnings
 from biasvar.data.order import errors_run_on, mostly_smaller
 from biasvar.data.placeholders import placeholder_warnings
 
@@ -65,6 +66,8 @@ def test_rows_sorted_by_the_parts_of_a_date(rng, names):
     y = rng.normal(size=1500).cumsum()
     assert "time=" in said(X, y)
     assert "time=" in said(X.to_numpy(), y)
+    order = rng.permutation(1500)
+    assert ("time=" in said(X.iloc[order], y[order])) == ("year" in names)
     assert "time=" not in said(X, y, time=at)
 
 
@@ -148,15 +151,43 @@ def test_a_lone_row_id_is_named_but_a_designed_grid_is_not(rng):
         assert said(x[:, None], x + 20 * np.sin(x / 5) + rng.normal(0, 5, len(x))) == ""
 
 
+def of_columns(rng, **columns):
+    x = rng.normal(size=len(next(iter(columns.values()))))
+    data = check_dataset(pd.DataFrame(columns).assign(x=x), rng.normal(size=len(x)), classes=False)
+    return [kind for kind, _ in column_warnings(data, "y")]
+
+
+@pytest.mark.parametrize("name", ["subject#", "userid", "PatientNo", "test_subject", "id_firm"])
+def test_a_name_for_who_it_is_means_groups(rng, name):
+    assert of_columns(rng, **{name: rng.integers(18, 80, 300)}) == ["groups"]
+
+
+@pytest.mark.parametrize("name", ["patient_age", "AccountLength", "rooms per person", "age_group"])
+def test_a_name_for_what_someone_has_means_no_groups(rng, name):
+    assert of_columns(rng, **{name: rng.integers(18, 80, 300)}) == []
+
+
+def test_only_what_never_repeats_in_a_long_table_is_a_row_id(rng):
+    n = 200_000
+    assert of_columns(rng, price=rng.integers(n, size=n)) == []
+    assert of_columns(rng, user_id=rng.permutation(n) // 2) == ["groups"]
+    assert of_columns(rng, row=rng.permutation(n)) == ["id"]
+    assert of_columns(rng, row=10 * rng.permutation(300)) == ["id"]
+
+
 def placeholders(y):
     return " ".join(placeholder_warnings(check_dataset(y[:, None], y, classes=False)))
 
 
-@pytest.mark.parametrize("code", [-200, -999, 9999, -1, 99, 999.9])
+@pytest.mark.parametrize("code", [-200, -999, 9999, -1, 99, 999.9, -999.25])
 @pytest.mark.parametrize("share", [0.01, 0.15, 0.6])
 def test_a_placeholder_in_the_target_is_named(rng, code, share):
     for y in (rng.uniform(2, 8, 1000), rng.integers(1, 6, 1000)):
         assert f"--missing={code}," in placeholders(np.where(rng.random(1000) < share, code, y))
+
+
+def test_a_lone_negative_value_is_named_however_wide_the_rest(rng):
+    assert "--missing=-200," in placeholders(np.r_[rng.uniform(2, 1500, 850), [-200] * 150])
 
 
 def test_several_placeholders_are_named(rng):

@@ -30,7 +30,7 @@ class Features:
 
     @cached_property
     def words(self) -> list[set[str]]:
-        return [words_of(name) for name in self.names]
+        return [set(words_of(name)) for name in self.names]
 
     @cached_property
     def whole(self) -> Mask:
@@ -38,8 +38,8 @@ class Features:
         return np.count_nonzero(np.abs(self.values - np.rint(self.values)) > 0, axis=0) == 0
 
 
-def words_of(name: str) -> set[str]:
-    return set(re.findall(r"[a-z]+", re.sub(r"([a-z])([A-Z])", r"\1 \2", name).lower()))
+def words_of(name: str) -> list[str]:
+    return re.findall(r"[a-z]+", re.sub(r"([a-z])([A-Z])", r"\1 \2", name).lower())
 
 
 def sample_of(data: Dataset) -> tuple[Rows, Features | None]:

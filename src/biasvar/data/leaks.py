@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from biasvar.data.dataset import Dataset
 from biasvar.data.features import Features, sample_of, words_of
-from biasvar.data.order import is_a_walk, is_calendar, sort_keys
+from biasvar.data.order import date_parts, is_a_walk
 from biasvar.data.stamps import is_time, row_ids
 
 GIVES_AWAY = 0.98
@@ -19,10 +19,12 @@ GIVES_AWAY_IF_NAMESAKE = 0.8
 IN_STEPS = 0.25  # as many changes of the target as in a random order
 TELLING = 0.25  # of the target, explained by a column that may be groups
 ATTRIBUTES = 3  # of a group, with the column itself
-GROUP_WORDS = {
-    *("id", "subject", "patient", "participant", "person", "user", "customer", "client"),
-    *("group", "session", "speaker", "author", "household", "device", "account", "student"),
-}
+# The name ends in the thing that it identifies: `test_subject` and `PatientNo`, not `patient_age`.
+GROUP_NAME = re.compile(
+    r"\bid\b|\b(?<!\bper )(?<!\bage )(subject|patient|participant|person|user|customer|client"
+    r"|group|session|speaker|author|household|device|account|student)"
+    r" ?(id|no|nr|num|number|code|name|key|index|uuid)?$"
+)
 LEAST_LONE_ID_ROWS = 100
 
 
@@ -43,7 +45,7 @@ def column_warnings(data: Dataset, target_name: str) -> list[tuple[Kind, str]]:
     if features is None:
         return []
     y = data.y[rows] if data.y.ndim == 1 else data.y[rows, 0]
-    ids = row_ids(features, data.n)
+    ids = row_ids(features, data)
     times = _time_warning(features, ids) if data.X_test is None and data.time is None else {}
     if len(features.names) == 1:
         is_id = ids and not is_time(features, 0) and _numbers_the_rows(features, y)
@@ -54,7 +56,7 @@ def column_warnings(data: Dataset, target_name: str) -> list[tuple[Kind, str]]:
         structure |= _groups_warning(features, y, explained, data.n, {*ids, *structure})
     answers = _sum_of_columns(features, y) if data.classes is None else []
     for j in np.flatnonzero(explained > GIVES_AWAY_IF_NAMESAKE) if not answers else ():
-        namesake = {w for w in features.words[j] & words_of(target_name) if len(w) > 2}
+        namesake = {w for w in features.words[j] & {*words_of(target_name)} if len(w) > 2}
         if j not in {*ids, *structure} and (namesake or explained[j] > GIVES_AWAY):
             answers.append(int(j))
     leak = [_leak_warning([features.names[j] for j in answers[:3]])] if answers else []
@@ -128,15 +130,13 @@ def _time_warning(features: Features, ids: list[int]) -> dict[int, tuple[Kind, s
     times = [j for j in sorted(features.dates) if len(pd.unique(values[:, j])) > 1]
     times += [j for j in named if _in_order(values[:, j]) and len(pd.unique(values[:, j])) >= 10]
     times += [j for j in named if j in ids and j not in features.categories]
-    keys = sort_keys(values, ids)[0]
-    if calendar := not features.dates and is_calendar(features, keys):
-        times = keys
-    if not times:
+    parts = [] if features.dates else date_parts(features, ids)
+    if not (times := parts or times):
         return {}
     what, how = repr(names[times[0]]) + " looks", f"({_option('time', names[times[0]])})"
-    if calendar:
-        what = f"The order of the rows by {', '.join(repr(names[j]) for j in keys[:4])} looks"
-        how = "(one column of dates, or the row number; --time COLUMN)"
+    if parts:
+        what = f"Together, {', '.join(repr(names[j]) for j in parts[:4])} look"
+        how = "(one column of dates, or the row number if that is their order; --time COLUMN)"
     advice = "A random split lets the model see the future: declare it with time="
     return {times[0]: (Kind.TIME, f"{what} like time. {advice} {how}.")}
 
@@ -152,15 +152,19 @@ def _groups_warning(
                 f"sides. To predict for new ones, declare it with groups= "
                 f"({_option('groups', name)})."
             )
-            if _in_order(features.values[:, j]) and not features.words[j] & GROUP_WORDS:
+            if _in_order(features.values[:, j]) and not _named_as_groups(name):
                 advice += f" If it is time, use time= ({_option('time', name)})."
             return {j: (Kind.GROUPS, advice)}
     return {}
 
 
+def _named_as_groups(name: str) -> bool:
+    return bool(GROUP_NAME.search(" ".join(words_of(name))))
+
+
 def _is_groups(features: Features, j: int, y: NDArray, explained: float, n: int) -> bool:
     column, whole = features.values[:, j], features.whole[j]
-    named, levels = whole and features.words[j] & GROUP_WORDS, len(pd.unique(column))
+    named, levels = whole and _named_as_groups(features.names[j]), len(pd.unique(column))
     if named or not 10 <= levels <= n / 3 or not explained > TELLING:
         return bool(named) and 10 <= levels <= n / 1.5
     if whole and np.count_nonzero(np.diff(column)) < 1.5 * levels:  # one group after another

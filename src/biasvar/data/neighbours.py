@@ -20,8 +20,9 @@ from biasvar.data.hashes import column_hashes
 from biasvar.data.points import nearest, points_of, squared_distances, with_lengths
 
 ASKED = 200  # rows whose neighbours are looked at: enough to see that a twentieth have relatives
-LEAST_FOUND = 6  # among those
-FALSE_DISCOVERIES = 0.01
+# With at least so many found among those, this share of false discoveries. Pairs in few
+# dimensions are each within chance, and only their number gives them away.
+FALSE_DISCOVERIES = {6: 0.01, 50: 0.1}
 MOST_RELATIVES = 64  # of one row: more are a region of their own
 LEAST_KINDS = 30  # with fewer kinds of row, each has to recur
 LEAST_KINDS_IN_CLASS = 5
@@ -118,8 +119,9 @@ class Neighbours:
 
 def _benjamini_hochberg(chance: Floats) -> Mask:
     ordered = np.sort(chance)
-    passed = ordered <= FALSE_DISCOVERIES * np.arange(1, len(chance) + 1) / len(chance)
-    passed[: LEAST_FOUND - 1] = False
+    found = np.arange(1, len(chance) + 1)
+    rate = np.max([(found >= least) * rate for least, rate in FALSE_DISCOVERIES.items()], axis=0)
+    passed = ordered < rate * found / len(chance)
     return chance <= ordered.max(where=passed, initial=-1)
 
 

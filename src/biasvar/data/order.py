@@ -61,14 +61,15 @@ def sort_keys(
         tied &= ~(rises | falls)[:, keys[-1]]
 
 
-def is_calendar(features: Features, keys: list[int]) -> bool:
-    """Whether two of the sort keys are parts of a date, by their names or by their values."""
-    parts = 0
+def date_parts(features: Features, ids: list[int]) -> list[int]:
+    """The sort keys, if two are parts of a date by name or value; or three columns so named."""
+    keys, parts = sort_keys(features.values, ids)[0], 0
     for j in keys:
         low, high = np.nanmin(features.values[:, j]), np.nanmax(features.values[:, j])
         fits = (low, high) in CALENDAR_RANGES or YEARS[0] <= low <= high <= YEARS[1]
         parts += bool(features.words[j] & CALENDAR_WORDS or (features.whole[j] and fits))
-    return parts >= 2
+    named = [j for j, name in enumerate(features.names) if name.lower() in CALENDAR_WORDS]
+    return keys if parts >= 2 else named if len(named) >= 3 else []
 
 
 @dataclass(frozen=True)
@@ -83,7 +84,7 @@ def _sorting(data: Dataset, rows: Rows) -> _Sorting:
     y, features = data.y[rows].reshape(len(rows), -1), features_of(data, rows)
     values = y.astype(float) if features is None else np.column_stack([features.values, y])
     width = values.shape[1] - y.shape[1]
-    ids = [] if features is None else row_ids(features, data.n)
+    ids = [] if features is None else row_ids(features, data)
     labels = {} if features is None else features.categories
     kinds = [*labels, *[width] * (data.classes is not None)]
     keys, blocks = sort_keys(values, ids, kinds)

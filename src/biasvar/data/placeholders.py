@@ -9,7 +9,7 @@ import numpy as np
 from biasvar.arrays import Floats, Rows
 from biasvar.data.dataset import Dataset
 
-CODE = re.compile(r"-1|-9|-?9+[789](\.9+)?")  # such as 99, -999, 9998 and 999.9
+CODE = re.compile(r"-1|-9|-?9+[789](\.9+)?|-?(777+|888+)")  # such as 99, -999, 9998 and 999.9
 MOST_CODES = 3  # at one end, as for "refused", "don't know" and "not asked"
 LEAST_LEVELS, LEAST_LEVELS_FROM_ZERO = 3, 10  # of the other values
 LEAST_REPEATS = 3
@@ -42,12 +42,13 @@ def _codes(values: Floats, counts: Rows) -> Floats:
             continue
         gap, rows = abs(rest[0] - codes[-1]), np.cumsum(counts[k:])
         far = gap > abs(rest[-1] - rest[0])
-        if far and k == 1 and codes[0] % 1 == 0 and counts[0] >= LEAST_REPEATS:
+        alone_below_zero = codes[-1] < 0 <= rest[0] and len(rest) >= LEAST_LEVELS_FROM_ZERO
+        typed = codes[0] % 0.25 == 0  # such as -200, or the -999.25 of well logs
+        if k == 1 and typed and counts[0] >= LEAST_REPEATS and (far or alone_below_zero):
             return codes
         if all(CODE.fullmatch(f"{code:.15g}") for code in codes):
             edge = max(np.searchsorted(rows, min(EDGE_ROWS, rows[-1] // 4)), 1)
             apart = gap > 1.5 * abs(rest[edge] - rest[0])
-            alone_below_zero = codes[-1] < 0 <= rest[0] and len(rest) >= LEAST_LEVELS_FROM_ZERO
             if far or (counts[:k].min() >= LEAST_REPEATS and (apart or alone_below_zero)):
                 return codes
     return values[:0]

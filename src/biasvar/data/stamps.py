@@ -12,6 +12,7 @@ import pandas as pd
 from biasvar.arrays import Mask
 from biasvar.data.dataset import Dataset
 from biasvar.data.features import Features, sample_of
+from biasvar.data.hashes import row_hashes
 from biasvar.data.inputs import as_frame
 
 ALL_DIFFERENT = 0.98
@@ -19,9 +20,15 @@ LONG_NUMBER = 1e5  # a column of nothing smaller holds serial numbers or seconds
 TIME_WORDS = {"time", "timestamp", "date", "datetime", "day", "week", "year", "period"}
 
 
-def row_ids(features: Features, n: int) -> list[int]:
-    """The columns that number or name the rows of a table of `n`."""
-    return [j for j in _all_different(features, features.whole) if _is_id(features, j, n)]
+def row_ids(features: Features, data: Dataset) -> list[int]:
+    """The columns that number or name the rows."""
+    ids = [j for j in _all_different(features, features.whole) if _is_id(features, j, data.n)]
+    if not ids or len(features.values) == data.n or (frame := as_frame(data.X)) is None:
+        return ids
+    # In a sample of a long table, prices and the ids of customers seldom repeat either.
+    return [
+        j for j in ids if len(pd.unique(row_hashes(frame.iloc[:, j]))) >= ALL_DIFFERENT * data.n
+    ]
 
 
 def _all_different(features: Features, among: Mask) -> list[int]:
@@ -41,16 +48,19 @@ def _is_id(features: Features, j: int, n: int) -> bool:
         return False
     if j in features.categories:  # with spaces it is free text
         return not any(" " in label for label in features.categories[j][:50])
-    return "id" in features.words[j] or bool(np.ptp(column) < 1.5 * n or all(np.diff(column) > 0))
+    steps = np.diff(np.unique(column))
+    step = 1 if (steps % steps.min()).any() else steps.min()
+    counts = np.ptp(column) < 1.5 * n * step
+    return "id" in features.words[j] or bool(counts or all(np.diff(column) > 0))
 
 
-def _stamps(features: Features, n: int) -> list[int]:
+def _stamps(features: Features, data: Dataset) -> list[int]:
     """Row ids, and times, sorted values and long numbers that differ in every row."""
     values = features.values
     among = np.array([is_time(features, j) for j in range(values.shape[1])])
     among |= (np.diff(values, axis=0) >= 0).all(axis=0) | (values >= LONG_NUMBER).all(axis=0)
     among[list(features.categories.keys() - features.dates)] = False
-    return sorted({*row_ids(features, n), *_all_different(features, among)})
+    return sorted({*row_ids(features, data), *_all_different(features, among)})
 
 
 def without_stamps(data: Dataset) -> Dataset:
@@ -61,7 +71,7 @@ def without_stamps(data: Dataset) -> Dataset:
     features = sample_of(data)[1]
     if features is None or data.time is not None:
         return data
-    dropped = _stamps(features, data.n)
+    dropped = _stamps(features, data)
     if len(dropped) in (0, len(features.names)):
         return data
     X, X_test = (without_columns(part, dropped) for part in (data.X, data.X_test))

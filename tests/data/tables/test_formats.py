@@ -217,6 +217,23 @@ def test_amounts_stored_as_text_are_numbers(read, save):
     np.testing.assert_array_equal(frame["hp"], [np.nan, *range(1, 30)])
 
 
+@pytest.mark.parametrize("save", [parquet, records])
+def test_many_whole_numbers_stored_as_text_are_amounts_unless_they_look_like_codes(read, save):
+    rng = np.random.default_rng(0)
+    amounts = {"price": rng.lognormal(3, 1, 400), "value": rng.uniform(1e5, 1e6, 400)}
+    codes = {
+        "store": 1 + np.arange(400) % 120,
+        "area": 10_001 + 97 * rng.integers(100, size=400),
+        "OrderID": amounts["value"],
+    }
+    texts = {name: [str(int(v)) for v in values] for name, values in (amounts | codes).items()}
+    table = read(save(texts | {"y": [0.5] * 400}))
+    for name in amounts:
+        assert table.frame[name].tolist() == list(map(int, texts[name]))
+        assert any(f"--text '{name}'" in note for note in table.notes)
+    assert all(table.frame[name].tolist() == texts[name] for name in codes)
+
+
 @pytest.mark.parametrize(
     "ids",
     [IDS, [*IDS, None], [*(-i for i in IDS), None], [*range(300), *IDS[:2], None]],

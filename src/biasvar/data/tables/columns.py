@@ -98,7 +98,8 @@ def _values(texts: Texts, are_codes: bool) -> np.ndarray | None:
     if are_codes:
         if all(map(is_number, sample.values)):
             texts.reading.notes.append(
-                f"{quote(texts.column)} is read as labels, as its numbers are stored as text."
+                f"{quote(texts.column)} is read as labels, as its numbers are stored as text. "
+                "If they are amounts, save them as numbers."
             )
         return None
     return _numbers(texts)

@@ -10,16 +10,19 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from biasvar.data.features import words_of
 from biasvar.data.tables.dates import is_date_name
 from biasvar.data.tables.names import tidy
 from biasvar.data.tables.numbers import EXACT
-from biasvar.data.tables.reading import FEW_LEVELS, Grid, Reading
+from biasvar.data.tables.reading import FEW_LEVELS, Grid, Reading, quote
 
 _HOUR = datetime.timedelta(hours=1)
 _NOT_TEXT = (type(None), list, dict, bytes, np.ndarray)
 _WHOLE = re.compile(r"(-?\d+)(?:\.0*)?")
 _PLAIN_NUMBER = re.compile(r"[-+]?\d*\.?\d+(?:[eE]\d+)?")
 _ZERO_FIRST = re.compile(r"0\d+")
+_CODE_WORDS = {"id", "code", "key", "no", "zip", "zipcode", "postcode", "sku"}
+_FILLED = 0.9  # of the numbers up to the largest are in use, where things were numbered off
 
 
 def named_grid(
@@ -49,7 +52,7 @@ def typed_body(
     # Some exports write every value as text, and then that says nothing about a column.
     on_purpose = exact_types and any(cells.dtype.kind in "iuf" for cells in body.values())
     for i, cells in enumerate(columns):
-        if not is_date_name(names[i]) and _are_codes(cells, on_purpose):
+        if not is_date_name(names[i]) and _are_codes(cells, names[i], on_purpose, reading):
             body[i] = body[i].astype("category")
     frame = pd.DataFrame(body, copy=False)
     return frame.set_axis(pd.RangeIndex(start, start + len(frame)))
@@ -85,16 +88,30 @@ def _numbers(cells: pd.Series) -> pd.Series | None:
     return cells.astype(float) if kind in ("integer", "mixed-integer-float", "floating") else None
 
 
-def _are_codes(cells: pd.Series, on_purpose: bool) -> bool:
+def _are_codes(cells: pd.Series, name: str, on_purpose: bool, reading: Reading) -> bool:
     """Whether texts that look like numbers, such as "007" or "1.10", are to stay as stored."""
     if pd.api.types.infer_dtype(cells) != "string":
         return False
     texts = [text for text in cells.dropna().unique() if text]
     if any(map(_ZERO_FIRST.fullmatch, texts)):
         return True
-    # Many different fractions are amounts, which databases export as text to keep every digit.
-    few = len(texts) <= FEW_LEVELS and all(map(_PLAIN_NUMBER.fullmatch, texts))
-    return on_purpose and (few or all(map(str.isdigit, texts)))
+    if not on_purpose or not all(map(_PLAIN_NUMBER.fullmatch, texts)):
+        return False
+    # Many different numbers are mostly amounts, which databases export as text to keep every digit.
+    if len(texts) <= FEW_LEVELS or not all(map(str.isdigit, texts)):
+        return len(texts) <= FEW_LEVELS
+    lengths = set(map(len, texts))
+    if _CODE_WORDS.intersection(words_of(name)) or max(lengths) >= len(str(EXACT)):
+        return True
+    numbered = len(lengths) == 1 or len(texts) >= _FILLED * max(map(int, texts))
+    if numbered and 2 * len(texts) <= cells.count():
+        return True
+    if not reading.is_text(name):
+        reading.notes.append(
+            f"The digits in {quote(name)} are stored as text, but read as numbers. "
+            f"If they are codes, add --text {quote(name)}."
+        )
+    return False
 
 
 def as_text(cell: Any, decimal: str | None = None) -> Any:
