@@ -11,10 +11,12 @@ from sklearn.neighbors import KNeighborsRegressor
 
 import biasvar as bv
 from biasvar.cli import main
+from biasvar.data.copies import find_repeats
 from biasvar.data.dataset import check_dataset
 from biasvar.data.leaks import column_warnings
 from biasvar.data.order import errors_run_on, mostly_smaller
 from biasvar.data.placeholders import placeholder_warnings
+from biasvar.data.related import related_warnings
 
 QUICK = {"fits": 10, "n_jobs": 1}
 
@@ -27,6 +29,11 @@ def rng():
 def said(X, y, **options):
     model = Ridge() if y.dtype.kind == "f" else RidgeClassifier()
     return " ".join(bv.decompose(model, X, y, **QUICK, **options).warnings)
+
+
+def related(X, labels):
+    data = check_dataset(X, labels, classes=True)
+    return " ".join(related_warnings(data, find_repeats(data)))
 
 
 def people(rng, columns, count=40, each=15, apart=0.5):
@@ -129,6 +136,22 @@ def test_shuffled_people_are_seen_as_clusters(rng, apart):
     (_, X, y), order = people(rng, 60, apart=apart), rng.permutation(600)
     assert "come in clusters" in said(X[order], y[order])
     assert said(X[order], rng.normal(size=600)) == ""
+
+
+@pytest.mark.parametrize(
+    ("columns", "count", "each", "apart"), [(60, 30, 100, 0.5), (768, 60, 10, 2)]
+)
+def test_large_clusters_and_faint_ones_in_many_columns(rng, columns, count, each, apart):
+    person, X, _ = people(rng, columns, count, each, apart)
+    order = rng.permutation(len(X))
+    assert "come in clusters" in related(X[order], person[order] % 2)
+    assert related(X[order], rng.integers(2, size=len(X))) == ""
+
+
+@pytest.mark.parametrize("labels", ["0000011111", "0001111100"])
+def test_a_few_people_in_long_runs(rng, labels):
+    person, X, _ = people(rng, 60, count=10, each=60)
+    assert "groups=" in related(X, np.array(list(labels))[person])
 
 
 def test_shuffled_people_are_seen_by_an_attribute_that_tells_them_apart(rng):

@@ -29,6 +29,7 @@ IN_RUNS = 0.9  # of the rows have the target of the row before
 WALK = 1.4, 3.0  # around 2
 ROWS = 5_000
 SHORTEST_LAG, LAGS_IN_BLOCK = 4, 40  # a longer lag would span the few kinds that sort a table
+LONG_LAGS_IN_BLOCK = 10  # within one class, where three or more runs must show
 CALENDAR_WORDS = {"year", "yr", "quarter", "month", "mnth", "week", "day", "hour", "hr", "minute"}
 CALENDAR_RANGES = {(1, 12), (1, 30), (1, 31), (0, 23), (1, 52), (1, 53), (1, 365), (1, 366)}
 YEARS = 1800, 2100
@@ -115,9 +116,12 @@ def rows_run_on(data: Dataset, rows: Rows) -> bool:
     block = int(np.median(np.bincount(sorting.blocks)[sorting.blocks]))
     lag, blocks = _lag(block), sorting.blocks if block > 3 * SHORTEST_LAG else None
     if sorting.by_target:
-        return blocks is not None and _runs(points, lag, blocks, LEAST_SHARE_ALONE)
-    y = less_trend(y, points) if data.classes is None else y
-    return _runs(y, lag, blocks) and _runs(points, lag, blocks)
+        lags = (lag, max(lag, block // LONG_LAGS_IN_BLOCK)) if blocks is not None else ()
+        return any(_runs(points, each, blocks, LEAST_SHARE_ALONE) for each in lags)
+    if data.classes is None:
+        return _runs(less_trend(y, points), lag, blocks) and _runs(points, lag, blocks)
+    # Two classes change at only half the ends of runs, so however seldom they do, it counts.
+    return _runs(y, lag, blocks, share=0.5) and _runs(points, lag, blocks)
 
 
 def _lag(rows: int) -> int:

@@ -35,6 +35,8 @@ def points_of(data: Dataset, rows: Rows, without: Sequence[int] = ()) -> Floats 
     if not numbers[0].size or len({part.shape[1] for part in numbers}) > 1:
         return None
     values = numbers[0] if len(numbers) == 1 else np.concatenate(numbers)
+    # A projection blurs the faint likeness of groups in a wide X, so a small one is kept whole.
+    axes = values.shape[1] if values.size <= CELLS else axes
     points = _standardized(values, axes, same_unit=data.anonymous)
     if not all(labels):
         return points

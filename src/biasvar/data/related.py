@@ -7,12 +7,14 @@ import numpy as np
 from biasvar.arrays import Floats, Rows
 from biasvar.data.copies import Repeats
 from biasvar.data.dataset import Dataset
-from biasvar.data.neighbours import Neighbours
+from biasvar.data.features import some
+from biasvar.data.neighbours import Neighbours, neighbours_of
 from biasvar.data.order import errors_run_on, mostly_smaller, rows_run_on
 from biasvar.data.points import less_trend
 from biasvar.data.twins import LOOSE
 
 LEAST_CLUSTERS = 15
+THINNING, LEAST_SAMPLE = 16, 600  # a neighbourhood shows clusters of about 3 to 48 rows
 CLUSTERED = 0.3  # of the rows
 LOOKED_UP = 0.5  # of the least squared step that a smooth target could have
 UNRELATED = 0.8  # of the squared step between any two rows
@@ -29,8 +31,7 @@ def related_warnings(data: Dataset, repeats: Repeats) -> list[str]:
     if rows_run_on(data, repeats.originals):
         return [f"Neighbouring rows are alike, in their inputs and in their targets. {IN_ORDER}"]
     near = repeats.neighbours
-    size = 0 if near is None else _size_by_gaps(near) or _size_by_targets(near)
-    if near is None or not size:
+    if near is None or not (size := _cluster_size(near)):
         return []
     missed = near.set_apart() & (near.ratio > LOOSE)
     if repeats.near and size <= MANY_TWINS and missed.mean() < FEW_MISSED:
@@ -40,6 +41,16 @@ def related_warnings(data: Dataset, repeats: Repeats) -> list[str]:
         "their targets. If those are groups of related rows, a split that parts them flatters the "
         f"model: give {GROUPS}."
     ]
+
+
+def _cluster_size(near: Neighbours) -> int:
+    """Or 0. Clusters that are larger than a neighbourhood show in a sample of the rows."""
+    size = _size_by_gaps(near) or _size_by_targets(near)
+    if size or len(near.rows) <= LEAST_SAMPLE:
+        return size
+    rows = some(near.rows, max(len(near.rows) // THINNING, LEAST_SAMPLE), np.random.default_rng(0))
+    fewer = neighbours_of(near.data, rows)
+    return 0 if fewer is None else _cluster_size(fewer) * len(near.rows) // len(rows)
 
 
 def _size_by_gaps(near: Neighbours) -> int:
