@@ -7,6 +7,7 @@ import warnings
 import numpy as np
 import pytest
 from sklearn import get_config
+from sklearn.dummy import DummyRegressor
 from sklearn.linear_model import Ridge
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
@@ -64,3 +65,13 @@ def test_features_are_made_as_a_fit_is():
         assert isinstance(engine.features(DATA, broken, rows), Failure)
     np.testing.assert_array_equal(features, [[1, np.random.RandomState(0).random()]] * 9)
     assert engine.warnings == ["UserWarning: careful"]
+
+
+@pytest.mark.parametrize(
+    ("level", "reason"), [(-1e80, "it diverged, with predictions beyond 1e+71 in size"), (2e70, "")]
+)
+def test_a_diverged_fit_has_failed(plan, level, reason):
+    learner = Learner(DummyRegressor(strategy="constant", constant=level))
+    with Engine(n_jobs=1) as engine:
+        [outcomes] = engine.run(DATA, "values", [learner], plan(DATA))
+    assert {getattr(outcome, "reason", "") for outcome in outcomes} == {reason}

@@ -18,6 +18,7 @@ from biasvar.arrays import Rows
 from biasvar.data.dataset import Dataset
 from biasvar.data.inputs import take
 from biasvar.data.learner import Learner
+from biasvar.data.limits import MOST_TARGET
 from biasvar.engines.batch import Batch
 from biasvar.engines.cache import Cache
 from biasvar.engines.general import attempt, general
@@ -40,6 +41,7 @@ SHORTCUTS = [
 ]
 
 LONG_SECONDS = 60  # a run that takes longer would be a pity to lose
+MOST_PREDICTED = 10 * MOST_TARGET  # a sound fit may overshoot the largest target
 STOPPED = Failure("The run was interrupted before it was measured.")
 
 
@@ -159,4 +161,6 @@ def _usable(predictions: NDArray | Failure, batch: Batch, fit: Fit) -> NDArray |
         return Failure(f"its predictions have shape {predictions.shape}, not {shape}")
     if not np.isfinite(predictions).all():
         return Failure("it predicted NaN or infinity")
+    if float(np.abs(predictions).max(initial=0)) > MOST_PREDICTED:
+        return Failure(f"it diverged, with predictions beyond {MOST_PREDICTED:g} in size")
     return predictions
