@@ -226,7 +226,8 @@ def test_an_attribute_is_not_taken_for_a_module(study, package):
 def test_a_search_over_scipys_distributions_is_kept(study):
     def search(most):
         np.random.random()  # noqa: NPY002
-        return RandomizedSearchCV(Ridge(), {"alpha": stats.uniform(0, most)}, n_iter=1, cv=2)
+        grid = {"alpha": stats.uniform(0, most), "tol": stats.expon}
+        return RandomizedSearchCV(Ridge(), grid, n_iter=1, cv=2)
 
     assert [study(search(most))[1] for most in (1, 1, 2)] == [6, 0, 6]
 

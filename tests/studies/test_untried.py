@@ -158,7 +158,7 @@ def test_a_flexible_rival_wins_at_101_classes():
     assert "101 classes" in next(u.reason for u in diagnosis.untried if not u.same_family)
 
 
-@pytest.mark.parametrize("searched", [False, True])
+@pytest.mark.parametrize("searched", [None, dict, lambda grid: [grid]])
 def test_a_far_wider_polynomial_is_left_out_unbuilt(monkeypatch, searched):
     widths, transform = set(), PolynomialFeatures.transform
 
@@ -171,7 +171,7 @@ def test_a_far_wider_polynomial_is_left_out_unbuilt(monkeypatch, searched):
     wide = np.column_stack([X, rng.normal(size=(120, 18))])
     model = make_pipeline(PolynomialFeatures(2), Ridge())
     if searched:
-        model = GridSearchCV(model, {"polynomialfeatures__degree": [1, 2]}, cv=2)
+        model = GridSearchCV(model, searched({"polynomialfeatures__degree": [1, 2]}), cv=2)
     [untried] = [u for u in bv.diagnose(model, wide, y, **QUICK).untried if "cost" in u.reason]
     assert "degree" in untried.description and "1,771 columns in place of 231" in untried.reason
     assert max(widths) == 231

@@ -22,8 +22,9 @@ from numpy.typing import NDArray
 
 from biasvar.data.dataset import Dataset
 from biasvar.data.fingerprint import Fingerprint, UnreadableError
-from biasvar.data.learner import Learner, unfitted_copy
-from biasvar.data.libraries import parts
+from biasvar.data.learner import Learner
+from biasvar.data.libraries import parts, unfitted_copy
+from biasvar.data.libraries.scikit_learn import grids_of
 from biasvar.engines.batch import Batch
 from biasvar.engines.isolation import Finished, global_seed, torch_floats
 from biasvar.engines.packages import Packages
@@ -117,12 +118,10 @@ def _essence(thing: Dataset | Learner) -> Any:
     with global_seed(0):  # a factory may draw a network's first weights
         model = unfitted_copy(thing.factory() if thing.factory else thing.template)
     # SciPy's distributions hold a copy of NumPy's global generator, which a search never uses.
-    for search in parts(model):
-        grids = getattr(search, "param_distributions", [])
-        for grid in grids if isinstance(grids, list) else [grids]:
-            for distribution in (d for d in grid.values() if hasattr(d, "rvs")):
-                with suppress(AttributeError):
-                    distribution.dist.random_state = 0
+    for grid in (grid for search in parts(model) for grid in grids_of(search)):
+        for values in grid.values():
+            if hasattr(values, "rvs") and hasattr(values, "random_state"):
+                values.random_state = 0
     return model, thing.factory, thing.keep_seed
 
 

@@ -8,6 +8,7 @@ from scipy import sparse
 from sklearn.preprocessing import PolynomialFeatures
 
 from biasvar.data.libraries import parts, unfitted_copy
+from biasvar.data.libraries.scikit_learn import grids_of
 from biasvar.plans.fit import TooCostly
 
 MOST_GROWTH = 5  # times the columns of the user's own model
@@ -66,8 +67,7 @@ def _degrees(model: Any) -> list[int]:
     searched = [
         degree
         for part in parts(model)
-        for field in ("param_grid", "param_distributions")
-        if isinstance(grid := getattr(part, field, None), dict)
+        for grid in grids_of(part)
         for name, values in grid.items()
         if name.endswith("degree") and not hasattr(values, "rvs")
         for degree in values
