@@ -87,3 +87,13 @@ def test_a_linear_model_knows_300_store_codes(run):
     pd.DataFrame(table).to_csv("stores.csv", index=False)
     result = run("decompose stores.csv --target y --model linear --jobs 1")
     assert result["loss"]["value"] == pytest.approx(0.31, abs=0.05)  # of a variance above 4
+
+
+@pytest.mark.parametrize("model", ["linear", "knn"])
+def test_a_built_in_model_takes_an_infinite_cell_as_missing(run, frame, model):
+    def loss(cell):
+        frame.loc[7, "z"] = cell
+        frame.to_csv("t.csv", index=False)
+        return run(f"decompose {TABLE} --model {model}")["loss"]["value"]
+
+    assert loss(np.inf) == pytest.approx(loss(np.nan))

@@ -70,6 +70,11 @@ class StartsOver:
         return self.inner.predict(X)
 
 
+class Exits(StartsOver):
+    def predict(self, X):
+        return super().predict(X) if self.calls else sys.exit(0)
+
+
 class Rule:
     def fit(self, X, y):
         return self
@@ -127,6 +132,7 @@ def test_it_is_refused_on_a_world_too():
         (Store(), Store),
         (Model(), Descent),
         (Rule(), Rule),
+        (Exits(), StartsOver),
         (StartsOver().fit(X, Y), StartsOver),
         (
             SGDRegressor(warm_start=True, tol=None, max_iter=5).fit(X, Y),

@@ -3,6 +3,7 @@ import pickle
 import numpy as np
 import pytest
 import torch
+from sklearn.base import BaseEstimator, RegressorMixin
 from skorch import NeuralNetBinaryClassifier, NeuralNetClassifier, NeuralNetRegressor
 from skorch.callbacks import Freezer
 from skorch.helper import SliceDict
@@ -141,3 +142,31 @@ def test_the_optimizers_own_rate_is_the_one_that_is_swept():
     assert resolve(NeuralNetRegressor(Raw, optimizer__lr=0.1), "lr") == "optimizer__lr"
     assert resolve(NeuralNetRegressor(Raw), "lr") == "lr"
     assert resolve(NeuralNetRegressor(Raw), "module__width") == "module__width"
+
+
+class OwnLoop(RegressorMixin, BaseEstimator):
+    """A wrapper as users write them. `clone` keeps its module's weights."""
+
+    def __init__(self, module, steps=2):
+        self.module, self.steps = module, steps
+
+    def fit(self, X, y):
+        self.mean_, optimizer = y.mean(), torch.optim.SGD(self.module.parameters(), 0.05)
+        for _ in range(self.steps):
+            optimizer.zero_grad()
+            errors = self.module(torch.tensor(X))[:, 0] - torch.tensor(y - self.mean_)
+            errors.square().mean().backward()
+            optimizer.step()
+        return self
+
+    def predict(self, X):
+        return self.module(torch.tensor(X)).detach().numpy()[:, 0] + self.mean_
+
+
+def test_an_estimator_around_a_trained_module_is_refused():
+    module, y = nn.Linear(5, 1), Y[:, 0]
+    nn.init.zeros_(module.weight), nn.init.zeros_(module.bias)
+    assert bv.decompose(OwnLoop(module, 20), X, y, **QUICK).loss.value < y.var()
+    OwnLoop(module, 20).fit(X, y)
+    with pytest.raises(bv.BiasvarError, match="OwnLoop predicts these rows before any fit"):
+        bv.decompose(OwnLoop(module), X, y, **QUICK)

@@ -8,15 +8,21 @@ from imblearn.over_sampling import SMOTE
 from imblearn.pipeline import make_pipeline as with_sampler
 from lightgbm import LGBMRegressor
 from sklearn import config_context, ensemble, model_selection
-from sklearn.base import is_classifier
+from sklearn.base import BaseEstimator, RegressorMixin, is_classifier
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import TransformedTargetRegressor, make_column_transformer
 from sklearn.decomposition import PCA
 from sklearn.experimental import enable_halving_search_cv  # noqa: F401
 from sklearn.feature_selection import RFE, RFECV, SelectFromModel
 from sklearn.frozen import FrozenEstimator
-from sklearn.linear_model import LassoCV, LinearRegression, LogisticRegression, Ridge
-from sklearn.metrics import get_scorer
+from sklearn.linear_model import (
+    LassoCV,
+    LinearRegression,
+    LogisticRegression,
+    RANSACRegressor,
+    Ridge,
+)
+from sklearn.metrics import f1_score, get_scorer, make_scorer
 from sklearn.model_selection import (
     FixedThresholdClassifier,
     GridSearchCV,
@@ -165,6 +171,10 @@ UNROUTED = {
         ),
         "adaboostclassifier__sample_weight",
     ),
+    "RANSAC of a pipeline": (
+        RANSACRegressor(make_pipeline(Ridge()), min_samples=0.8, max_trials=2, **SEED),
+        "",
+    ),
     "SMOTE": (with_sampler(SMOTE(**SEED), trees()), ""),
     "threshold of AdaBoost": (
         FixedThresholdClassifier(ensemble.AdaBoostClassifier(n_estimators=2, **SEED)),
@@ -258,7 +268,7 @@ def test_wrappers_decompose(name):
         result = bv.decompose(
             model, X, target(model), sample_weight=WEIGHTS, groups=GROUPS, **QUICK
         )
-    is_unweighted = name in ("SMOTE", "threshold of AdaBoost")
+    is_unweighted = name in ("SMOTE", "threshold of AdaBoost", "RANSAC of a pipeline")
     assert ["only the loss is weighted" in text for text in result.warnings] == [
         True
     ] * is_unweighted
@@ -301,3 +311,63 @@ def test_a_keyword_for_the_model_reaches_it_behind_added_features():
     diagnosis = bv.diagnose(Ridge(), X, Y, fit_params={"sample_weight": WEIGHTS}, **QUICK)
     assert not diagnosis.untried
     assert "add_features" in {remedy.kind for remedy in (*diagnosis.remedies, *diagnosis.tried)}
+
+
+def boosted(kind=XGBClassifier):
+    return kind(n_estimators=2, n_jobs=1)
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        TunedThresholdClassifierCV(
+            ensemble.VotingClassifier([("a", boosted())], voting="soft"),
+            scoring=make_scorer(f1_score, pos_label=5),
+            cv=2,
+            thresholds=9,
+        ),
+        GridSearchCV(
+            OneVsRestClassifier(boosted()),
+            {"estimator__gamma": [1e9, 0]},
+            scoring=make_scorer(f1_score, labels=[5], average="macro"),
+            cv=2,
+        ),
+        make_pipeline(
+            SelectFromModel(boosted(XGBRegressor)), LogisticRegression(class_weight={2: 1, 5: 3})
+        ),
+    ],
+    ids=lambda model: type(model).__name__,
+)
+def test_settings_that_name_a_label_hold_around_xgboost(model):
+    y = np.where(Y > 17, 5, 2)
+    data = check_dataset(X, y, classes=True)
+    fitted = Learner(model, keep_seed=True).fit_rows(data, np.arange(100), 0)
+    expected = model.fit(X, y).predict(X)
+    np.testing.assert_array_equal(data.classes[fitted.predict(X, "labels")[:, 0]], expected)
+
+
+@pytest.mark.parametrize(
+    "grid", [{"logging_level": ["Silent"]}, {"random_state": [1, 2]}, {"thread_count": [-1]}]
+)
+def test_a_grid_may_set_what_a_study_sets_too(grid, capfd):
+    model = GridSearchCV(CatBoostRegressor(iterations=2), grid, cv=2)
+    fitted = Learner(model).fit_rows(check_dataset(X, Y, classes=False), TRAIN, 0).model
+    assert fitted.best_estimator_.get_params()["thread_count"] == 1
+    assert capfd.readouterr().out == ""
+
+
+class Unusual(RegressorMixin, BaseEstimator):
+    def __init__(self, verbose="info"):
+        self.verbose = verbose
+
+    def fit(self, X, y):
+        self.log_ = {"level": ["quiet", "info"].index(self.verbose), "model": self}
+        self.inner_ = Ridge().fit(X, y)
+        return self
+
+    def predict(self, X):
+        return self.inner_.predict(X)
+
+
+def test_a_model_whose_verbose_is_a_word_and_that_refers_to_itself():
+    assert_same(ours(Unusual().fit(X, Y)), theirs(Ridge()))

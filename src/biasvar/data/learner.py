@@ -17,7 +17,14 @@ from biasvar.data.fitted import Fitted
 from biasvar.data.inputs import take, take_columns
 from biasvar.data.libraries import adapter_for, can_clone, parts, unfitted_copy
 from biasvar.data.libraries.adapter import Coding
-from biasvar.data.libraries.scikit_learn import final_step, is_search, members, tags_of
+from biasvar.data.libraries.scikit_learn import (
+    RECODING,
+    final_step,
+    is_one_of,
+    is_search,
+    members,
+    tags_of,
+)
 from biasvar.data.routing import GROUPS, WEIGHTS, find_route, fit_with
 from biasvar.errors import BiasvarError
 
@@ -102,8 +109,11 @@ def fit_model(model: Any, data: Dataset, rows: Rows) -> Fitted:
         coding = Coding(data.classes, np.flatnonzero(np.bincount(y)))
         if len(coding.present) == 1:  # most classifiers refuse one class; any would predict it
             return Fitted(None, coding)
+        recoding = [each.model for each in adapters if is_one_of(each.model, RECODING)]
+        shielded = set(map(id, parts(recoding)))
         for adapter in adapters:
-            coding = adapter.code_classes(coding)
+            needed = adapter.code_classes(coding)
+            coding = coding if id(adapter.model) in shielded else needed
         y = coding.labels[y]
     elif data.y_was_column and any(adapter.needs_column for adapter in adapters):
         y = y[:, None]

@@ -20,7 +20,7 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils.metadata_routing import MetadataRouter, get_routing_for_object
 
 from biasvar.data.libraries import parts, unfitted_copy
-from biasvar.data.libraries.scikit_learn import is_frozen, members
+from biasvar.data.libraries.scikit_learn import is_frozen, is_one_of, members
 
 WEIGHTS, GROUPS = "sample_weight", "groups"
 
@@ -31,7 +31,7 @@ REFUSE = {
 }
 NEED_EVERY_MEMBER = {
     *("VotingRegressor", "VotingClassifier", "StackingRegressor", "StackingClassifier"),
-    *("RANSACRegressor", "MultiOutputRegressor"),
+    "MultiOutputRegressor",
 }
 
 Keywords = list[str] | None
@@ -79,10 +79,6 @@ def _takes(model: Any, keyword: str) -> bool:
     return hasattr(model, "fit") and keyword in inspect.signature(model.fit).parameters
 
 
-def _is_one_of(model: Any, names: Collection[str]) -> bool:
-    return any(kind.__name__ in names for kind in type(model).__mro__)
-
-
 def _prefixed(step: str, keywords: Keywords) -> Keywords:
     return keywords and [f"{step}__{keyword}" for keyword in keywords]
 
@@ -100,10 +96,12 @@ def _weight_keywords(model: Any) -> Keywords:
     if not inner:
         return own
     is_named = all(_takes(member, WEIGHTS) for member in refitted) and None not in inner
-    if _is_one_of(model, REFUSE | NEED_EVERY_MEMBER):
-        is_direct = is_named and not _is_one_of(model, REFUSE)
+    if is_one_of(model, {"RANSACRegressor"}):  # even routing reaches no model that doesn't name it
+        return own * is_named
+    if is_one_of(model, REFUSE | NEED_EVERY_MEMBER):
+        is_direct = is_named and not is_one_of(model, REFUSE)
         return [] if [] in inner else [WEIGHTS] if is_direct else None
-    if _is_one_of(model, {"CalibratedClassifierCV"}) and not is_named:
+    if is_one_of(model, {"CalibratedClassifierCV"}) and not is_named:
         # It keeps its own keyword from a model whose `fit` doesn't name it, and hands on the rest.
         return None if inner[0] is None or WEIGHTS in inner[0] else own + inner[0]
     kinds = [parameter.kind for parameter in inspect.signature(model.fit).parameters.values()]
@@ -199,7 +197,7 @@ def _routed_scoring(part: Any) -> Any:
     routing = get_routing_for_object(part) if hasattr(part, "scoring") else None
     if not isinstance(routing, MetadataRouter) or "scorer" not in dict(routing):
         return None
-    if _is_one_of(part, {"RFECV", "LogisticRegressionCV"}) and part.scoring in (None, "warn"):
+    if is_one_of(part, {"RFECV", "LogisticRegressionCV"}) and part.scoring in (None, "warn"):
         return "accuracy" if is_classifier(part) else "r2"
     return part.scoring
 

@@ -40,18 +40,23 @@ def attempt(
 ) -> Any | Failure:
     """`work(data, learner, fit, *more)`, with the global generators seeded for that fit."""
     had_torch = "torch" in sys.modules
+    with global_seed(fit.seed):
+        result = or_failure(work, data, learner, fit, *more)
+    if "torch" in sys.modules and not had_torch:  # the model imported it too late to be seeded
+        return attempt(data, work, learner, fit, *more)
+    return result
+
+
+def or_failure(work: Callable[..., Any], *arguments: Any) -> Any | Failure:
+    """Call code that runs a model."""
     try:
-        with global_seed(fit.seed):
-            result = work(data, learner, fit, *more)
+        return work(*arguments)
     except Exception as error:  # any model can raise anything; the study decides what it means
         return Failure(f"{type(error).__name__}: {error}")
     except SystemExit as error:
         if _is_from_a_signal(error):
             raise
         return Failure(f"SystemExit: it called sys.exit({error.code!r})")
-    if "torch" in sys.modules and not had_torch:  # the model imported it too late to be seeded
-        return attempt(data, work, learner, fit, *more)
-    return result
 
 
 def _is_from_a_signal(error: SystemExit) -> bool:

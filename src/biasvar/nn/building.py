@@ -9,7 +9,7 @@ from collections.abc import Callable
 import torch
 from torch import Tensor, nn
 
-from biasvar.data.libraries.skorch import redraw
+from biasvar.data.libraries.weights import redraw
 from biasvar.errors import BiasvarError, BiasvarWarning
 from biasvar.nn.randomness import seeded
 from biasvar.nn.stack import copied, memory_of, plain_tensors, tensors_of

@@ -18,6 +18,7 @@ from biasvar.data.fitted import Fitted
 from biasvar.data.learner import Learner, fit_model
 from biasvar.data.libraries import adapter_for, parts
 from biasvar.data.libraries.scikit_learn import is_frozen
+from biasvar.engines.general import or_failure
 from biasvar.engines.isolation import global_seed, observe
 from biasvar.errors import BiasvarError
 from biasvar.models.ensembles import Bagged, Blend
@@ -96,23 +97,25 @@ def _remembers(learner: Learner, data: Dataset) -> bool:
         if learner.factory and not _shares_state(learner.factory(), learner.factory()):
             return False
         idle, used, unused = (learner.fresh(0) for _ in range(3))
-    try:
+    y = data.targets(tested)
+
+    def unmoved() -> Fitted | None:
         for part in _plain_parts(idle):
-            part.fit = lambda *_, part=part, **__: part
-        before, y = fit(idle, data), data.targets(tested)
-        if not _knows(predictions(before, tested), y, rng):
-            return False
-    except Exception:  # as most untrained models do, each in its own way
-        return False
-    try:
+            adapter_for(part).hold_still()
+        before = fit(idle, data)
+        return before if _knows(predictions(before, tested), y, rng) else None
+
+    def goes_on(before: Fitted) -> bool:
         # If `fit` starts over, one on shuffled targets changes the model and leaves no trace.
         misled = fit(used, replace(data, y=rng.permutation(data.y)))
         if np.allclose(predictions(misled, others), predictions(before, others)):
             return not same_model(used, unused)  # it adds to a store of rows, or is a fixed rule
         twice, once = (predictions(fit(model, data), tested) for model in (used, unused))
         return not np.mean((1.0 * twice - once) ** 2) <= 1e-6 * y.var(0).mean()
-    except Exception:  # it has been trained, and nothing shows that it forgets
-        return True
+
+    # Most untrained models fail to predict. A trained one that fails has not shown that it forgets.
+    before = or_failure(unmoved)
+    return isinstance(before, Fitted) and or_failure(goes_on, before) is not False
 
 
 def _knows(predictions: NDArray, y: NDArray, rng: np.random.Generator) -> bool:

@@ -45,18 +45,25 @@ def parts(model: Any, *, frozen: bool = False) -> Iterator[Any]:
     A `FrozenEstimator` is shared with the caller and never refitted, so it is left out unless
     `frozen` asks for it.
     """
-    if isinstance(model, (list, tuple, dict)):
-        for item in model.values() if isinstance(model, dict) else model:
-            yield from parts(item, frozen=frozen)
-    elif is_frozen(model):
-        yield from [model] * frozen
-    elif isinstance(model, type):
-        return
-    elif hasattr(model, "get_params"):
-        yield model
-        yield from parts(vars(model), frozen=frozen)
-    elif callable(getattr(model, "fit", None)):
-        yield model
+    around: set[int] = set()  # a fitted model may refer to itself
+
+    def walk(item: Any) -> Iterator[Any]:
+        if isinstance(item, type) or id(item) in around:
+            return
+        around.add(id(item))
+        if isinstance(item, (list, tuple, dict)):
+            for inner in item.values() if isinstance(item, dict) else item:
+                yield from walk(inner)
+        elif is_frozen(item):
+            yield from [item] * frozen
+        elif hasattr(item, "get_params"):
+            yield item
+            yield from walk(vars(item))
+        elif callable(getattr(item, "fit", None)):
+            yield item
+        around.remove(id(item))
+
+    return walk(model)
 
 
 def can_clone(model: Any) -> bool:

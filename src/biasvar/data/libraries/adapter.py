@@ -25,7 +25,7 @@ class Coding(NamedTuple):
 class Adapter:
     """One model, without those inside it. Each library's adapter overrides what it does otherwise.
 
-    `prepare`, `reseed` and `code_classes` change the model, so they are for a fit's own copy.
+    `prepare`, `reseed`, `hold_still` and `code_classes` change the model, so they are for a copy.
     """
 
     can_clone = True
@@ -72,6 +72,10 @@ class Adapter:
                 state[name] = seed
         for offset, holder in enumerate(_seed_holders(list(state.values())), 1):
             holder.random_state = (seed + offset) % 2**31
+
+    def hold_still(self) -> None:
+        """Make `fit` leave what a copy has learnt as it is."""
+        self.model.fit = lambda *_, **__: self.model
 
     def code_classes(self, coding: Coding) -> Coding:
         """The coding that it needs in place of that one."""

@@ -3,7 +3,10 @@
 from __future__ import annotations
 
 import copy
-from collections.abc import Callable
+import sys
+from collections.abc import Callable, Collection
+from contextlib import suppress
+from functools import wraps
 from typing import Any, NamedTuple
 
 from sklearn.base import clone
@@ -14,9 +17,21 @@ from sklearn.utils import Tags
 from biasvar.data.libraries.adapter import SEED_NAMES, Adapter
 from biasvar.errors import BiasvarError
 
+THREADS_AND_LOUDNESS = {
+    *("n_jobs", "nthread", "thread_count"),
+    *("verbose", "verbosity", "silent", "logging_level"),
+}
+# Wrappers that hand their members codes of their own for the classes.
+RECODING = {
+    *("VotingClassifier", "StackingClassifier", "BaggingClassifier"),
+    *("OneVsRestClassifier", "OneVsOneClassifier", "OutputCodeClassifier"),
+}
+
 
 class ScikitLearn(Adapter):
-    copy_is_unfitted = True
+    @property
+    def copy_is_unfitted(self) -> bool:  # type: ignore[override]
+        return type(self.model).__module__.startswith("biasvar.") or not self._networks()
 
     @property
     def has_short_repr(self) -> bool:  # type: ignore[override]
@@ -46,10 +61,14 @@ class ScikitLearn(Adapter):
         return self.model.get_params(deep=False)
 
     def prepare(self) -> None:
-        if getattr(self.model, "n_jobs", None) is not None:
+        state = getattr(self.model, "__dict__", {})
+        if state.get("n_jobs") is not None:
             self.model.n_jobs = 1
-        if getattr(self.model, "verbose", None):
+        if isinstance(state.get("verbose"), int):
             self.model.verbose = type(self.model.verbose)(0)
+        for grid in grids_of(self.model):  # a search would set them again
+            for name in [name for name in grid if name.rpartition("__")[2] in THREADS_AND_LOUDNESS]:
+                del grid[name]
 
     def reseed(self, seed: int) -> None:
         super().reseed(seed)
@@ -57,6 +76,30 @@ class ScikitLearn(Adapter):
             for name, values in grid.items():
                 if name.rpartition("__")[2] in SEED_NAMES and hasattr(values, "__len__"):
                     grid[name] = [(seed + i) % 2**31 for i in range(len(values))]
+                    with suppress(ValueError):  # so that its model takes no second alias
+                        self.model.estimator.set_params(**{name: seed})
+
+    def hold_still(self) -> None:
+        """Its `fit` still runs, as `predict` may need what that notes, such as the classes."""
+        fit, networks = self.model.fit, self._networks()
+        states = [copy.deepcopy(network.state_dict()) for network in networks]
+
+        @wraps(fit)
+        def fit_and_put_back(*arguments: Any, **keywords: Any) -> Any:
+            fit(*arguments, **keywords)
+            for network, state in zip(networks, states, strict=True):
+                network.load_state_dict(state)
+            return self.model
+
+        self.model.fit = fit_and_put_back
+
+    def _networks(self) -> list[Any]:
+        """The torch modules among its parameters, whose weights `clone` keeps."""
+        torch = sys.modules.get("torch")
+        values = self.parameters().values() if torch else ()
+        return [
+            v for v in values if torch and isinstance(v, torch.nn.Module) and not hasattr(v, "fit")
+        ]
 
 
 class _Copied(NamedTuple):
@@ -73,6 +116,10 @@ def tags_of(model: Any) -> Tags | None:
         return model.__sklearn_tags__()
     except AttributeError:  # it has none, or it wraps a model that has none
         return None
+
+
+def is_one_of(model: Any, names: Collection[str]) -> bool:
+    return any(kind.__name__ in names for kind in type(model).__mro__)
 
 
 def is_frozen(model: Any) -> bool:

@@ -11,13 +11,12 @@ from sklearn.base import clone
 
 from biasvar.data.libraries.adapter import Coding
 from biasvar.data.libraries.scikit_learn import ScikitLearn
+from biasvar.data.libraries.weights import redraw
 from biasvar.errors import BiasvarError
-
-# torch's attention and transformers have only the private one.
-RESETS = ("reset_parameters", "_reset_parameters")
 
 
 class Skorch(ScikitLearn):
+    copy_is_unfitted = True
     has_short_repr = False
     needs_column = True
 
@@ -110,19 +109,3 @@ class Skorch(ScikitLearn):
             torch.default_generator.manual_seed(seed)
             modules = self._modules().values()
             return [name for module in modules for name in redraw(module, self._frozen(module))]
-
-
-def redraw(module: Any, frozen: set[str]) -> list[str]:
-    is_lazy = sys.modules["torch"].nn.parameter.is_lazy
-    weights = {name: w for name, w in module.named_parameters() if not is_lazy(w)}
-    before = {name: weight.clone() for name, weight in weights.items()}
-    for name in weights.keys() - frozen:
-        weights[name].fill_(np.nan)  # to see which ones a reset reaches
-    for prefix, layer in reversed(list(module.named_modules())):  # a block after its layers
-        own = {name for name, _ in layer.named_parameters(prefix)}
-        if not own or not own <= frozen:
-            next((getattr(layer, name) for name in RESETS if hasattr(layer, name)), list)()
-    missed = [name for name, weight in weights.items() if weight.isnan().any()]
-    for name in weights.keys() & {*frozen, *missed}:
-        weights[name].copy_(before[name])
-    return missed

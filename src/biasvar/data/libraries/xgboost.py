@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
+from sklearn.base import is_classifier
 
 from biasvar.data.libraries.adapter import Coding
 from biasvar.data.libraries.scikit_learn import ScikitLearn
@@ -44,6 +45,8 @@ class XGBoost(ScikitLearn):
 
     def code_classes(self, coding: Coding) -> Coding:
         """It takes only the labels 0 to k - 1, and counts them itself only where k is over 2."""
+        if not is_classifier(self.model):  # it only ranks the columns
+            return coding
         labels = -1 - np.arange(len(coding.labels))
         labels[coding.present] = np.arange(len(coding.present))
         if len(coding.present) == 2:
