@@ -211,3 +211,12 @@ def test_boosting_on_from_a_given_model_is_named():
     start = LGBMRegressor(**FEW, verbose=-1, n_jobs=1).fit(X, Y)
     result = bv.decompose(LGBMRegressor(**FEW), X, Y, fit_params={"init_model": start}, **QUICK)
     assert result.warnings[0].startswith("The init_model in fit_params is never refitted")
+
+
+def test_a_search_chooses_a_parameter_under_all_its_aliases():
+    with pytest.raises(bv.BiasvarError, match="chooses 'learning_rate' itself"):
+        resolve(GridSearchCV(XGBRegressor(), {"eta": [0.1, 0.3]}), "learning_rate")
+    search = GridSearchCV(CatBoostRegressor(iterations=2), {"max_depth": [2]}, cv=2)
+    every = [change.model for change in changes(Learner(search))]
+    assert any(len(model.param_grid["max_depth"]) > 1 for model in every)
+    assert not any("depth" in model.estimator.get_params() for model in every)

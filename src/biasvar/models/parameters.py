@@ -7,6 +7,7 @@ from difflib import get_close_matches
 from typing import Any
 
 from biasvar.data.libraries import adapter_for, parts, unfitted_copy
+from biasvar.data.libraries.adapter import Adapter
 from biasvar.data.libraries.scikit_learn import final_step, grids_of
 from biasvar.errors import BiasvarError
 
@@ -27,7 +28,7 @@ def resolve(model: Any, name: str) -> str:
     full = full_name(model, final_step(model)[0] + str(name)) or _only_match(model, str(name))
     for prefix, owner in _owners(model).items():
         searched = (f"{prefix}estimator__{n}" for grid in grids_of(owner) for n in grid)
-        if any(full_name(model, one) == full for one in searched):
+        if any(main_name(model, one) == main_name(model, full) for one in searched):
             raise BiasvarError(
                 f"{type(owner).__name__} chooses {name!r} itself, so setting it changes nothing. "
                 "Give the model without the search, or another parameter."
@@ -37,12 +38,23 @@ def resolve(model: Any, name: str) -> str:
 
 def full_name(model: Any, name: str) -> str | None:
     """As `resolve`, for a name that starts with its owner's path. `None` if there is none such."""
-    owners = _owners(model)
-    prefix = max((path for path in owners if name.startswith(path)), key=len)
-    adapter, own = adapter_for(owners[prefix]), name.removeprefix(prefix)
+    prefix, adapter, own = _located(model, name)
     if adapter.aliases(own):
         return prefix + adapter.name_in_force(own)
     return name if name in model.get_params() else None
+
+
+def main_name(model: Any, name: str) -> str:
+    """The same for all of a parameter's aliases, whichever of them is set."""
+    prefix, adapter, own = _located(model, name)
+    return prefix + (adapter.aliases(own) or (own,))[0]
+
+
+def _located(model: Any, name: str) -> tuple[str, Adapter, str]:
+    """The path to a parameter's owner, that owner, and its own name for it."""
+    owners = _owners(model)
+    prefix = max((path for path in owners if name.startswith(path)), key=len)
+    return prefix, adapter_for(owners[prefix]), name.removeprefix(prefix)
 
 
 def _owners(model: Any) -> dict[str, Any]:

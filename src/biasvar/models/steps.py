@@ -14,7 +14,7 @@ from biasvar.data.libraries.scikit_learn import grid_field, grids_of, is_frozen,
 from biasvar.models.candidate import Written
 from biasvar.models.flexibility import knobs
 from biasvar.models.knobs import Site, Step, is_number
-from biasvar.models.parameters import full_name, with_parameters
+from biasvar.models.parameters import full_name, main_name, with_parameters
 
 INNER_SHARE = 0.5  # of a wrapper's rows: what a fit in its own cross-validation may be left with
 
@@ -77,9 +77,9 @@ def _search_steps(site: Site, copy: str, prefix: str) -> Iterator[Step]:
     """A parameter that the search sets is changed by widening its grid."""
     search, inner = site.model, sites_in(site)["estimator"]
     field, grids = prefix + str(grid_field(search)), grids_of(search)
-    searched = {full_name(inner.model, name) or name for grid in grids for name in grid}
+    searched = {main_name(inner.model, name) for grid in grids for name in grid}
     for kind, settings in steps(inner, copy, own := f"{prefix}estimator__"):
-        paths = (name.removeprefix(own) + "__" for name in settings)
+        paths = (main_name(inner.model, name.removeprefix(own)) + "__" for name in settings)
         if not any(path.startswith(f"{name}__") for path in paths for name in searched):
             yield kind, settings
     if field.endswith("search_spaces"):  # where a pair of numbers is a range
