@@ -155,8 +155,8 @@ def twins(rng):
     return np.r_[X, jittered(rng, X[again])][order], np.r_[y, y[again]][order]
 
 
-def grouped(rng, d, shuffled=False, named=False):
-    each = rng.integers(5, 21)
+def grouped(rng, d, shuffled=False, named=False, sizes=(5, 21)):
+    each = rng.integers(*sizes)
     group = np.arange(rng.integers(30, 100)).repeat(each)
     group = rng.permutation(group) if shuffled else group
     X, effect = rng.normal(size=(100, d))[group], rng.normal(size=100)[group]
@@ -202,6 +202,7 @@ DESERVING = [
     ("row id", "shuffled row numbers", with_column(lambda rng, y: rng.permutation(len(y)))),
     ("groups", "a `subject` column", lambda rng: grouped(rng, 5, shuffled=True, named=True)),
     ("groups", "shuffled groups, 100 columns", lambda rng: grouped(rng, 100, shuffled=True)),
+    ("groups", "the same, of 50 to 100 rows", lambda rng: grouped(rng, 100, True, sizes=(50, 101))),
     ("groups", "shuffled groups, 10 columns", lambda rng: grouped(rng, 10, shuffled=True)),
     ("time", "unnamed year, month, day and hour", calendar),
     ("order", "groups in runs, 10 columns", lambda rng: grouped(rng, 10)),
@@ -230,7 +231,7 @@ DESERVING = [
 def counts(make, repeats, seed):
     total = Counter()
     for repeat in range(repeats):
-        X, y, *options = make(np.random.default_rng([seed, repeat]))
+        X, y, *options = make(np.random.default_rng([repeat, seed, 1]))
         total.update(fired(X, y, **(options[0] if options else {})))
     return total
 

@@ -148,6 +148,12 @@ def test_large_clusters_and_faint_ones_in_many_columns(rng, columns, count, each
     assert related(X[order], rng.integers(2, size=len(X))) == ""
 
 
+@pytest.mark.parametrize("rows", [300, 1500])
+def test_a_cluster_for_each_class_and_rings_are_the_shape_of_the_data(rows):
+    assert related(*datasets.make_blobs(rows, 10, centers=10, random_state=0)) == ""
+    assert related(*datasets.make_circles(rows, random_state=0)) == ""
+
+
 @pytest.mark.parametrize("labels", ["0000011111", "0001111100"])
 def test_a_few_people_in_long_runs(rng, labels):
     person, X, _ = people(rng, 60, count=10, each=60)

@@ -8,7 +8,7 @@ from biasvar.arrays import Floats, Rows
 from biasvar.data.copies import Repeats
 from biasvar.data.dataset import Dataset
 from biasvar.data.features import some
-from biasvar.data.neighbours import Neighbours, neighbours_of
+from biasvar.data.neighbours import FEW_AXES, Neighbours, neighbours_of
 from biasvar.data.order import errors_run_on, mostly_smaller, rows_run_on
 from biasvar.data.points import less_trend
 from biasvar.data.twins import LOOSE
@@ -56,12 +56,13 @@ def _cluster_size(near: Neighbours) -> int:
 def _size_by_gaps(near: Neighbours) -> int:
     """Of the clusters that a gap sets off, if they hold many rows and share a target; else 0."""
     apart = near.set_apart()
-    if apart.mean() < CLUSTERED or not near.are_many(1 + near.inside * apart, LEAST_CLUSTERS):
+    size = int(np.median(near.inside[apart])) + 1 if apart.mean() >= CLUSTERED else 0
+    if not size or not near.are_many(size, LEAST_CLUSTERS):
         return 0
     targets = near.targets
     targets = less_trend(targets, near.inputs) if near.data.classes is None else targets
     shared = mostly_smaller(*near.steps_at_gap(targets, apart))
-    return int(np.median(near.inside[apart])) + 1 if shared and _are_broad(near) else 0
+    return size if shared and _are_broad(near) else 0
 
 
 def _size_by_targets(near: Neighbours) -> int:
@@ -70,6 +71,8 @@ def _size_by_targets(near: Neighbours) -> int:
     The step in a smooth target grows at most in proportion to the distance. It is looked up, and
     not smooth, if the nearest row shares it while rows a little further off are as any others.
     """
+    if near.inputs.shape[1] <= FEW_AXES:
+        return 0
     targets = near.targets
     steps = near.target_steps(targets, near.positions.T)
     strangers = np.random.default_rng(0).integers(len(targets), size=near.positions.T.shape)
