@@ -4,6 +4,7 @@ import pickle
 import random
 import subprocess
 import sys
+import threading
 
 import numpy as np
 import pytest
@@ -220,3 +221,14 @@ assert first == second and first.variance.value > 0
 
 def test_a_model_that_imports_torch_inside_fit_is_seeded_from_its_first_fit():
     assert subprocess.run([sys.executable, "-c", LATE_TORCH], check=False).returncode == 0
+
+
+class Converts(Ridge):
+    def __init__(self, alpha=(1,)):
+        super().__init__(list(alpha))
+
+
+@pytest.mark.parametrize("model", [Holder(threading.Lock()), Converts()])
+def test_a_model_that_cannot_be_copied_is_refused(model):
+    with pytest.raises(bv.BiasvarError, match=r"can't be copied .* make the rest in fit"):
+        bv.decompose(model, X, Y, **QUICK)

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 import torch
 from sklearn.base import BaseEstimator, RegressorMixin
+from sklearn.model_selection import GridSearchCV
 from skorch import NeuralNetBinaryClassifier, NeuralNetClassifier, NeuralNetRegressor
 from skorch.callbacks import Freezer
 from skorch.helper import SliceDict
@@ -168,5 +169,6 @@ def test_an_estimator_around_a_trained_module_is_refused():
     nn.init.zeros_(module.weight), nn.init.zeros_(module.bias)
     assert bv.decompose(OwnLoop(module, 20), X, y, **QUICK).loss.value < y.var()
     OwnLoop(module, 20).fit(X, y)
-    with pytest.raises(bv.BiasvarError, match="OwnLoop predicts these rows before any fit"):
-        bv.decompose(OwnLoop(module), X, y, **QUICK)
+    for model in (OwnLoop(module), GridSearchCV(OwnLoop(module), {"steps": [1]}, cv=2)):
+        with pytest.raises(bv.BiasvarError, match="OwnLoop predicts these rows before any fit"):
+            bv.decompose(model, X, y, **QUICK)

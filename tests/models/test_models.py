@@ -117,3 +117,8 @@ def test_short_parameter_names():
 def test_kernel_model_does_not_interpolate_a_few_noisy_rows():
     X, y = worlds.linear(10, noise=2).sample(100, 0)
     assert np.mean((KernelRegressor(0).fit(X, y).predict(X) - y) ** 2) > 1  # of a noise of 4
+
+
+def test_a_parameter_must_be_a_name():
+    with pytest.raises(BiasvarError, match=r"The parameter is a list\. Give its name"):
+        resolve(Ridge(), [1, 2])

@@ -53,8 +53,14 @@ class Learner:
         self.keep_seed = keep_seed
         self.can_clone = can_clone(model)
         """Whether scikit-learn's `clone` makes the template from the caller's object."""
-        self.template = unfitted_copy(model)
-        """An unfitted copy, to inspect."""
+        try:
+            self.template = unfitted_copy(model)
+            """An unfitted copy, to inspect."""
+        except (AttributeError, RuntimeError, TypeError) as error:
+            raise BiasvarError(
+                f"Each fit needs its own copy of the model, but it can't be copied ({error}). Let "
+                "__init__ only store its arguments, and make the rest in fit."
+            ) from error
 
     def __str__(self) -> str:
         if adapter_for(self.template).has_short_repr:

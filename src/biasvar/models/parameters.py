@@ -18,6 +18,10 @@ def resolve(model: Any, name: str) -> str:
     That is `model__max_depth` for `max_depth`, or `min_data_in_leaf` for `min_child_samples` where
     a LightGBM model has the former set.
     """
+    if not isinstance(name, str):
+        raise BiasvarError(
+            f"The parameter is a {type(name).__name__}. Give its name, such as 'alpha'."
+        )
     if not hasattr(model, "get_params"):
         if adapter_for(model).aliases(name):
             return name
@@ -25,7 +29,7 @@ def resolve(model: Any, name: str) -> str:
             f"{type(model).__name__} has no attribute {name!r}. Build one model for each value "
             "and give them to compare."
         )
-    full = full_name(model, final_step(model)[0] + str(name)) or _only_match(model, str(name))
+    full = full_name(model, final_step(model)[0] + name) or _only_match(model, name)
     for prefix, owner in _owners(model).items():
         searched = (f"{prefix}estimator__{n}" for grid in grids_of(owner) for n in grid)
         if any(main_name(model, one) == main_name(model, full) for one in searched):

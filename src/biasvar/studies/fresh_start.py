@@ -17,7 +17,7 @@ from biasvar.data.fingerprint import same_model
 from biasvar.data.fitted import Fitted
 from biasvar.data.learner import Learner, fit_model
 from biasvar.data.libraries import adapter_for, parts
-from biasvar.data.libraries.scikit_learn import is_frozen
+from biasvar.data.libraries.scikit_learn import is_frozen, members
 from biasvar.engines.general import or_failure
 from biasvar.engines.isolation import global_seed, observe
 from biasvar.errors import BiasvarError
@@ -43,6 +43,9 @@ def check_fresh_start(learners: Sequence[Learner], data: Dataset) -> None:
                 "learnt, so it would be tested on rows that it may have seen. Give a function that "
                 f"builds a new, untrained one each time, such as `lambda: {name}(...)`."
             )
+        elif not learner.factory:  # a wrapper fits clones, which the test of the whole can't reach
+            inner = [one for one in members(learner.template).values() if _plain_parts(one)]
+            check_fresh_start([Learner(one) for one in inner if hasattr(one, "predict")], data)
 
 
 def prefitted_warnings(learners: Sequence[Learner], data: Dataset) -> list[str]:
