@@ -57,6 +57,17 @@ def test_it_is_the_loss_of_scikit_learns_dummy(loss, dummy, metric, weights):
     assert result.baseline.low < expected < result.baseline.high
 
 
+def test_a_relative_loss_on_a_skewed_target_gets_its_best_constant():
+    class Relative(bv.Loss):
+        def __call__(self, predictions, y):
+            return np.abs(predictions / y - 1).mean(axis=-1)
+
+    y = np.random.default_rng(0).lognormal(0, 1, 201)
+    least = np.abs(y[:, None] / y - 1).mean(axis=1).min()  # it is least at one of the targets
+    result = bv.decompose(Ridge(), X, y, loss=Relative(), **QUICK)
+    assert result.baseline.value == pytest.approx(least, rel=1e-3)
+
+
 def test_an_own_loss_on_probabilities_gets_its_own_best_constant():
     costs = np.where(LABELS == 0, 3, 1)
     best = np.bincount(LABELS, costs) / costs.sum()

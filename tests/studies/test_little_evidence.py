@@ -9,7 +9,7 @@ from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 from scipy import stats
 from sklearn.linear_model import LinearRegression, LogisticRegression, Ridge
-from sklearn.neighbors import KNeighborsClassifier
+from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import PolynomialFeatures
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
@@ -84,6 +84,24 @@ def test_a_gain_that_rests_on_a_few_rows_has_a_wide_interval(seed):
     assert not fitted(result)
     assert all(r.share.margin > 0.5 for r in result.tried if r.share.value > 0.5)
     assert result.decomposition.loss.high > 1 / 400  # each step is off by half a row
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_gain_on_nearly_every_row_is_clear_however_uneven(seed):
+    rng = np.random.default_rng(seed)
+    X = rng.normal(size=(60, 1))
+    y = X[:, 0] ** 2 + 0.1 * rng.normal(size=60)
+    assert fitted(bv.diagnose(LinearRegression(), X, y, fits=15, **ALONE))[0].share.low > 0.3
+    square = make_pipeline(PolynomialFeatures(), LinearRegression())
+    both = bv.compare({"line": LinearRegression(), "square": square}, X, y, fits=15, **ALONE)
+    assert both.differences["line"].low > 0
+
+
+def test_where_train_losses_tie_the_steadier_value_is_the_simpler():
+    X, y = bv.worlds.linear(4).sample(200, 0)
+    model = KNeighborsRegressor(weights="distance")
+    result = bv.sweep(model, "n_neighbors", [1, 3, 8, 20, 100], X, y, fits=15, **ALONE)
+    assert result.overfit_from in (1, 3) and result.best >= 8
 
 
 @pytest.mark.parametrize("seed", range(6))

@@ -60,6 +60,26 @@ def test_shuffled_labels_have_no_signal(model):
     assert "No signal found" in said(result) and "best constant gets 0.2" in said(result)
 
 
+def test_a_target_that_the_constant_meets_is_said_to_be_met_by_it():
+    rng = np.random.default_rng(0)
+    X, y = rng.normal(size=(200, 4)), rng.normal(size=200)
+    near, far = (
+        bv.diagnose(DecisionTreeRegressor(), X, y, target_loss=target, fits=15, n_jobs=1)
+        for target in (1.1, 3)
+    )
+    assert near.regime == "no_signal" and "best constant prediction reaches it" in said(near)
+    assert far.regime == "acceptable" and far.remedies
+
+
+def test_one_wild_target_hides_the_signal_but_does_not_deny_it():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(200, 4))
+    y = 3 * X[:, 0] + 0.3 * rng.normal(size=200)
+    y[5] = 1_000
+    result = bv.diagnose(LinearRegression(), X, y, fits=15, n_jobs=1)
+    assert result.obstacle == "few_rows_decide" and "first row 5" in said(result)
+
+
 def test_what_holds_only_within_groups_is_no_signal():
     rng = np.random.default_rng(0)
     people = np.repeat(np.arange(40), 10)
@@ -92,6 +112,9 @@ def test_a_model_whose_capacity_is_fixed_gets_no_verdict_on_a_loss_that_is_unexp
     result = bv.diagnose(Sealed(), *worlds.linear(1).sample(400, 0), fits=15, n_jobs=1)
     assert (result.regime, result.obstacle) == ("unclear", "no_capacity_change")
     assert "with a larger or longer-trained model would settle it" in said(result)
+
+
+BASELINE = Estimate.around(2, 0.1)
 
 
 def terms(variance, bias, margin=0.02, kind="ceiling", bias_margin=None):
@@ -132,13 +155,15 @@ def trials(gain=0.0, **facts):
         (terms(0.3, 0.0), trials(tried_capacity=False), "no_capacity_change"),
         (terms(0.02, 0.0), trials(tried_capacity=False), "no_capacity_change"),
         (terms(0.6, 0.0), trials(tried_capacity=False), "high_variance"),
-        (terms(0.5, 0.0), trials(has_no_signal=True), "no_signal"),
+        (terms(0.5, 0.0), trials(signal="none"), "no_signal"),
+        (terms(0.5, 0.0), trials(signal="none", tried_rivals=False), "no_rivals"),
+        (terms(0.5, 0.0), trials(signal="weak"), "weak_signal"),
     ],
 )
 def test_the_rule(measured, tried, expected):
-    regime, obstacle = judge(measured, tried, None)
+    regime, obstacle = judge(measured, BASELINE, tried, None)
     assert (obstacle if regime == "unclear" else regime) == expected
-    assert judge(measured, tried, 1.0) == ("acceptable", None)
+    assert judge(measured, BASELINE, tried, 1.0) == ("acceptable", None)
 
 
 shares = st.floats(0, 1)
@@ -159,4 +184,4 @@ def test_no_verdict_names_a_small_or_the_smaller_term(
         "near_noise_floor": max(variance, bias, gain) <= 0.1 and tried_rivals and tried_capacity,
         "unclear": True,
     }
-    assert agrees[judge(measured, tried, None).regime]
+    assert agrees[judge(measured, BASELINE, tried, None).regime]

@@ -49,10 +49,16 @@ def _reach(result: Diagnosis, target: float) -> list[str]:
         return [f"No model can reach it, because the noise alone is {floor}."]
     fitted = [(i, r) for i, r in enumerate(result.remedies, 1) if r.kind != "more_data"]
     lowest = max(loss - fitted[0][1].gain.value, 0) if fitted else loss
-    best = write.amount(lowest)
+    unsure = (loss - r.gain.value for r in result.tried if r.kind != "more_data")
+    least = max(min([lowest, *unsure]), 0)
     if lowest <= target:
-        reach = f"Remedy {fitted[0][0]} should reach it, at about {best}."
+        reach = f"Remedy {fitted[0][0]} should reach it, at about {write.amount(lowest)}."
+    elif terms.baseline is not None and terms.baseline.value <= target:
+        return ["The best constant prediction reaches it."]
+    elif least <= target:
+        reach = f"A change that we tried reached {write.amount(least)}, but that may be luck."
     else:
+        best = write.amount(least)
         reach = f"The target is below anything that we reached ({best} at best)"
         below_ceiling = terms.noise is None or target < terms.noise.value
         reach += ", and may be below the noise." if below_ceiling else "."

@@ -14,11 +14,14 @@ HEADLINES = {
 }
 UNCLEAR = {
     "wide_intervals": "these rows can't tell whether bias or variance holds the model back",
-    "no_rivals": "the models that would show a bias could not be measured",
+    "weak_signal": "these rows can't tell whether any model beats a constant prediction",
+    "few_rows_decide": "a few rows decide the loss, for a constant prediction too",
+    "no_rivals": "not all of the models that would show a bias could be measured",
     "no_capacity_change": "most of the loss is unexplained, and no other capacity could be tried",
     "small_terms": "there is something to gain, but neither bias nor variance is large",
 }
 NOTHING_BETTER = "nothing we tried does better"
+NONE_CLEAR = "Nothing we tried does clearly better"
 
 
 def verdict(result: Diagnosis) -> list[str]:
@@ -44,10 +47,12 @@ def verdict(result: Diagnosis) -> list[str]:
 def without_remedy(result: Diagnosis) -> str:
     """The next step, where no change was shown to help."""
     if result.regime == "no_signal":
+        if result.run.options.keys() & {"time", "test"}:
+            return "Check that the tested rows are like the training rows, and their labels too."
         return "Check that the labels line up with the rows, then look for new features."
     if result.regime == "unclear":
         return f"No change was shown to help. {_to_settle(result)}"
-    start = "Keep the model" if result.regime == "near_noise_floor" else NOTHING_BETTER.capitalize()
+    start = "Keep the model" if result.regime == "near_noise_floor" else NONE_CLEAR
     return f"{start}. To get further, look for new features or cleaner labels."
 
 
@@ -82,6 +87,9 @@ def _unclear(result: Diagnosis) -> list[str]:
 
 
 def _to_settle(result: Diagnosis) -> str:
+    if result.obstacle == "few_rows_decide":
+        row = result.decomposition.rows["loss"].idxmax()
+        return f"Check the targets and weights of the rows that err most, first row {row}."
     compare = "biasvar compare" if result.run.command else "biasvar.compare"
     settle = {
         "no_rivals": f"Running {compare} with a flexible model that takes these rows",

@@ -19,7 +19,14 @@ Regime = Literal[
     "no_signal",
     "unclear",
 ]
-Obstacle = Literal["wide_intervals", "no_rivals", "no_capacity_change", "small_terms"]
+Obstacle = Literal[
+    "wide_intervals",
+    "weak_signal",
+    "few_rows_decide",
+    "no_rivals",
+    "no_capacity_change",
+    "small_terms",
+]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -84,8 +91,9 @@ class Diagnosis(Result):
     decomposition: Decomposition
     regime: Regime
     obstacle: Obstacle | None = None
-    """Why the regime is `"unclear"`: `"wide_intervals"`; `"no_rivals"` or `"no_capacity_change"`
-    could be measured; or there is something to gain, but only from `"small_terms"`."""
+    """Why the regime is `"unclear"`: `"wide_intervals"`; a `"weak_signal"`; `"few_rows_decide"`
+    the loss; `"no_rivals"` or `"no_capacity_change"` could be measured; or there is something to
+    gain, but only from `"small_terms"`."""
     threshold_regime: Regime | None = None
     """The classic reading of train and test loss against `target_loss`."""
     target_loss: float | None = None

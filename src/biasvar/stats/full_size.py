@@ -134,6 +134,7 @@ def _carried_loss(means: Means, constants: Constants) -> _Curve:
     rise = (1 - losses[top] / losses[large]) * (1 / top - 1 / n) / (1 / large - 1 / top)
     local = -np.log(np.maximum(1 + rise, 0.5)) / np.log(n / top)
     plunge = belief(local - slopes[0], constants.clarity, bend)  # a curve that bent may bend again
+    plunge = np.maximum(plunge, belief(slopes[0], constants.clarity) * (value(slopes[0]) > 0))
     slope = slope + plunge * (local - slope)
     # Where the curve is smooth, the mean of the two sizes halves the luck of the fits.
     from_top, from_large = (losses[size] * (n / size) ** slope for size in (top, large))

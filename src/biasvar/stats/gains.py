@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -23,6 +24,7 @@ from biasvar.stats.tally import RowSums
 LEAST_GAIN = 0.01  # of the loss
 MUCH_SKILL = 0.1  # of the best constant's loss
 
+Signal = Literal["clear", "weak", "none"]
 Outputs = Mapping[int, NDArray]
 """For some of the user's first large fits, by position: a model's outputs for its held-out rows."""
 
@@ -32,9 +34,12 @@ def helps(share: Estimate) -> bool:
     return share.value > LEAST_GAIN and share.low > 0
 
 
-def beats_constant(skill: Estimate) -> bool:
-    """By one standard error, or by much. To ask for more would deny a signal that is likely."""
-    return bool(skill.value > np.clip(skill.margin / 2, LEAST_GAIN, MUCH_SKILL))
+def signal(skills: Sequence[Estimate]) -> Signal:
+    """Whether any model beats the constant clearly; or weakly, by a standard error or by much."""
+    if any(map(helps, skills)):
+        return "clear"
+    weak = (skill.value > np.clip(skill.margin / 2, LEAST_GAIN, MUCH_SKILL) for skill in skills)
+    return "weak" if any(weak) else "none"
 
 
 @dataclass(frozen=True, eq=False)
@@ -112,7 +117,9 @@ class Pairing:
     def _skill(self, losses: Floats, rows: Mask | slice = slice(None)) -> Estimate:
         scoring = self._large.scoring
         sample, constant = scoring.scored.among(rows), scoring.constant_losses[rows]
-        return sample.estimate(constant - losses).scaled(1 / (sample.mean(constant) or 1))
+        unit = sample.mean(constant) or 1
+        left = sample.mean(losses) / unit
+        return Estimate.around(1 - left, sample.estimate(left * constant - losses).margin / unit)
 
     def _step(self, n_train: int) -> float:
         """The factor by which a loss falls from that size to the full one.

@@ -129,21 +129,26 @@ class Loss(ABC):
         """`(1, outputs)`: the one prediction with the least loss on these targets, encoded."""
         targets, rows = np.unique(y, axis=0, return_inverse=True)
         shares = np.bincount(rows.ravel(), weights) / weights.sum()
-        mean, low, high = shares @ targets, y.min(axis=0), y.max(axis=0)
+        mean, unit = shares @ targets, np.where(np.ptp(y, axis=0) > 0, y.std(axis=0), 1)
 
         def constant(steps: Floats) -> Floats:
             if self.is_for_classes:
                 return self.encode(softmax(np.log(mean + 1e-300) + steps)[None], len(mean))
-            return self.encode(np.clip(mean + steps * y.std(axis=0), low, high)[None], None)
+            return self.encode((mean + steps * unit)[None], None)
 
         def loss(steps: Floats) -> float:
             losses = self(np.repeat(constant(steps), len(targets), axis=0), targets)
             return float(np.nan_to_num(losses @ shares, nan=np.finfo(float).max))
 
-        start = np.zeros(len(mean))
+        starts, bounds = [np.zeros(len(mean))], None
+        if not self.is_for_classes:
+            starts += list((np.quantile(y, np.linspace(0, 1, 21), axis=0) - mean) / unit)
+            bounds = list(zip(starts[1], starts[-1], strict=True))
         with np.errstate(all="ignore"):
+            start = min(starts, key=loss)
             scale = loss(start) or 1
-            return constant(minimize(lambda steps: loss(steps) / scale, start).x)
+            found = minimize(lambda steps: loss(steps) / scale, start, bounds=bounds).x
+            return constant(min(found, start, key=loss))
 
     def bound(self, outputs: int) -> float:
         """`most`, for that many outputs or classes."""

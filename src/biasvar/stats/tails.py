@@ -8,6 +8,7 @@ from scipy.special import exprel
 from biasvar.arrays import Floats
 
 NONE_SEEN = 3.7  # so many rows of a kind are expected, at most, where a sample holds none
+SUPPORT = 0.1  # of a sum: what it must surely keep without its largest parts, not to rest on them
 NORMAL_EVENNESS = 1 / 3  # mean|x|² / mean(x²), for x the square of a normal error
 
 
@@ -29,10 +30,15 @@ def unseen_tail(losses: Floats, most: float, reach: float) -> float:
 def unseen_difference(differences: Floats) -> float:
     """A 95% margin on their sum, beyond what their scatter shows, where it rests on a few of them.
 
-    A few rows on which one model errs say little about the rows on which the other would.
+    A few rows on which one model errs say little about the rows on which the other would. Where
+    the other rows clearly agree with those few, an unseen one is only as large as theirs.
     """
     if not (largest := np.abs(differences).max()) > 0:
         return 0.0
-    sizes = np.abs(differences) / largest
-    evenness = sizes.mean() ** 2 / (sizes**2).mean()
-    return float(NONE_SEEN * largest * max(1 - evenness / NORMAL_EVENNESS, 0) ** 2)
+    scaled = differences / largest * np.sign(differences.sum() or 1)
+    evenness = np.abs(scaled).mean() ** 2 / (scaled**2).mean()
+    rest = scaled[np.argsort(np.abs(scaled))[: -int(NONE_SEEN)]]
+    sure = rest.sum() - 2 * np.linalg.norm(rest - rest.mean()) if len(rest) else 0.0
+    support = np.clip(sure / (SUPPORT * scaled.sum() or 1), 0, 1)
+    size = largest * (1 - support + support * np.abs(rest).max(initial=0))
+    return float(NONE_SEEN * size * max(1 - evenness / NORMAL_EVENNESS, 0) ** 2)

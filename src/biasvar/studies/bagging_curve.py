@@ -87,7 +87,6 @@ def bagging_curve(
         build.remarks(study, [measured]),
         [rows[k] for k in sizes],
         sample,
-        most=study.scoring.most,
     )
     return BaggingCurve(
         run=replace(results[0].run, options=study.typed | {"members": repr(sizes)}),

@@ -117,7 +117,10 @@ def remarks(study: TableStudy, measured: Sequence[Measurement]) -> Remarks:
         for one in measured
         for text in one.warnings
     )
-    return {"warnings": (*study.warnings, *own), "notes": (*study.notes, *measured[0].notes)}
+    return {
+        "warnings": (*study.warnings, *study.model_warnings(), *own),
+        "notes": (*study.notes, *measured[0].notes),
+    }
 
 
 def term_table(lines: Sequence[Mapping[str, Any]]) -> pd.DataFrame:

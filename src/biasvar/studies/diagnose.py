@@ -66,7 +66,8 @@ def diagnose_learner(
         plain = measured.estimates.terms
         trials = try_remedies(study, measured, floor)
         terms, warnings = bound_noise(study, plain, noise, trials.best_gain)
-        verdict = judge(terms, trials, target_loss)
+        verdict = judge(terms, study.scoring.baseline, trials, target_loss)
+        trials = trials.without_remedies() if verdict.regime == "no_signal" else trials
 
         shown = plain if noise is None else terms
         decomposition = build.table_decomposition(study, measured, shown, warnings=warnings)

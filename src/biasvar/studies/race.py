@@ -151,7 +151,8 @@ class Race:
 
         if leader.candidate.kind == OTHER_FAMILY:
             return near_leader(3, -BLEND_REACH * (self.loss - max(lead.value, 0)))
-        if lead.margin < SETTLED * self.loss and len(self.study.split.pool) >= COSTLY_ROWS:
+        is_settled = lead.margin < SETTLED * self.loss and not lead.low / 2 < least < lead.value / 2
+        if is_settled and len(self.study.split.pool) >= COSTLY_ROWS:
             return []
         return [
             r

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from biasvar.results.diagnosis import Obstacle, Regime
+from biasvar.stats.intervals import Estimate
 from biasvar.stats.terms import Terms
 from biasvar.studies.remedies import Trials
 
@@ -13,6 +14,7 @@ HIGH = 0.1  # a term or a gain that is worth having
 SURELY = 0.03  # a high term's interval must also lie above this
 MOST = 0.5
 DOMINATES = 2.0  # a term this many times the other is named alone
+UNKNOWN = 5.0  # where the constant's loss may be this many times larger, a few rows decide it
 
 
 class Verdict(NamedTuple):
@@ -21,14 +23,18 @@ class Verdict(NamedTuple):
     """What makes it unclear."""
 
 
-def judge(terms: Terms, trials: Trials, target_loss: float | None) -> Verdict:
+def judge(terms: Terms, baseline: Estimate, trials: Trials, target_loss: float | None) -> Verdict:
     """`terms` has the bias and the noise."""
     assert terms.bias is not None and terms.noise is not None
     loss = terms.loss.value
     if target_loss is not None and loss <= target_loss:
         return Verdict("acceptable")
-    if trials.has_no_signal:
-        return Verdict("no_signal")
+    if trials.signal == "none" and baseline.high > UNKNOWN * baseline.value:
+        return Verdict("unclear", "few_rows_decide")
+    if trials.signal == "none":
+        return Verdict("no_signal") if trials.tried_rivals else Verdict("unclear", "no_rivals")
+    if trials.signal == "weak":
+        return Verdict("unclear", "weak_signal")
     if loss <= 0:
         return Verdict("near_noise_floor")
 

@@ -12,7 +12,7 @@ from biasvar.models.references import references
 from biasvar.plans.fit import Failure
 from biasvar.results.diagnosis import Remedy, Untried
 from biasvar.stats import forecast
-from biasvar.stats.gains import Pairing, beats_constant, helps
+from biasvar.stats.gains import Pairing, Signal, helps, signal
 from biasvar.stats.intervals import Estimate, Gain
 from biasvar.stats.layout import Role
 from biasvar.studies.bag import try_bagging
@@ -27,6 +27,7 @@ LEAST_VARIANCE = 0.02  # with less, nothing that only lowers variance can gain
 BAGGING_VARIANCE = 0.1  # halving the rows costs a bag's members more than a smaller share repays
 CURED_VARIANCE = 0.3  # with more, another family's gain is put down to its being steadier
 
+OTHERS = "Other model families"
 NO_GAIN = Estimate(0, 0, 0)
 CAPACITY_KINDS = ("regularize", "add_capacity", "add_features", "train_longer", "dropout")
 
@@ -42,8 +43,16 @@ class Trials:
     """Whether any change to the capacity of the user's own model was measured."""
     tried_rivals: bool = True
     """Whether the flexible models of other families were. Without them no floor is claimed."""
-    has_no_signal: bool = False
-    """Whether they were, and neither they nor any other model beat the best constant."""
+    signal: Signal = "clear"
+    """How surely any model beats the best constant."""
+
+    def without_remedies(self) -> Trials:
+        """Where there is no signal: to come nearer to the constant is no remedy."""
+        unlisted = (
+            remedy if remedy.same_family else replace(remedy, description=OTHERS)
+            for remedy in self.helped
+        )
+        return replace(self, helped=(), did_not=_listed([*unlisted, *self.did_not], ()))
 
     @property
     def warnings(self) -> list[str]:
@@ -81,26 +90,20 @@ def try_remedies(study: TableStudy, measured: Measurement, floor: float) -> Tria
         "regularize" if terms.variance.value > CURED_VARIANCE * terms.loss.value else "add_capacity"
     )
     skills = [Pairing(measured.estimates).own_skill, *(gain.skill for _, gain in gains)]
-    has_no_signal = trials.tried_rivals and not any(map(beats_constant, filter(None, skills)))
     helped: list[Remedy] = []
     did_not: list[Remedy] = []
-    for candidate, gain in gains:  # to come nearer to the constant is no remedy
-        is_real = helps(gain.share) and not has_no_signal
+    for candidate, gain in gains:
+        is_real = helps(gain.share)
         (helped if is_real else did_not).append(_remedy(study, candidate, gain, cures, is_real))
-    # Other families are one line among those that didn't help, and only if none of them did.
-    others = _by_gain(remedy for remedy in did_not if not remedy.same_family)
-    unlisted = others if any(not remedy.same_family for remedy in helped) else others[1:]
-    did_not = [remedy for remedy in _by_gain(did_not) if remedy not in unlisted]
     more = _more_data(study, measured, floor)
-    is_worth = forecast.is_worth_collecting(more.share) and not has_no_signal
-    (helped if is_worth else did_not).append(more)
+    (helped if forecast.is_worth_collecting(more.share) else did_not).append(more)
     return replace(
         trials,
         helped=_by_gain(helped),
-        did_not=tuple(did_not),
+        did_not=_listed(did_not, helped),
         best_gain=_best(gain for _, gain in gains),
         untried=tuple(untried),
-        has_no_signal=has_no_signal,
+        signal=signal([skill for skill in skills if skill]),
     )
 
 
@@ -147,13 +150,21 @@ def _by_gain(remedies: Iterable[Remedy]) -> tuple[Remedy, ...]:
     return tuple(sorted(remedies, key=lambda remedy: -remedy.gain.value))
 
 
+def _listed(did_not: Sequence[Remedy], helped: Sequence[Remedy]) -> tuple[Remedy, ...]:
+    """Other families are one line among those that didn't help, and only if none of them did."""
+    others = _by_gain(remedy for remedy in did_not if not remedy.same_family)
+    unlisted = others if any(not remedy.same_family for remedy in helped) else others[1:]
+    kept = (remedy for remedy in _by_gain(did_not) if remedy not in unlisted)
+    return tuple(sorted(kept, key=lambda remedy: remedy.kind == "more_data"))
+
+
 def _remedy(
     study: TableStudy, candidate: Candidate, gain: Gain, cures: str, is_real: bool
 ) -> Remedy:
     kind, description = candidate.kind, candidate.description
     if not candidate.same_family:
         kind = cures
-        description = f"Switch to {description}" if is_real else "Other model families"
+        description = f"Switch to {description}" if is_real else OTHERS
         description += f", {study.view.words}" if study.view else ""
     return Remedy(
         kind=kind,

@@ -28,8 +28,6 @@ class SideBySide:
     """Of those rows. `None` where they are the whole population."""
     fits_margin: Callable[[int, int], float] = lambda i, j: 0.0
     """What the rows don't show of the error in a difference."""
-    most: float = np.inf
-    """No loss is higher."""
 
     def difference(self, i: int, j: int) -> Estimate:
         """The loss of one less that of another."""
@@ -37,7 +35,11 @@ class SideBySide:
         if self.sample is None:
             return Estimate.around(rows.mean(), self.fits_margin(i, j))
         margin = np.hypot(self.sample.unseen(rows), self.fits_margin(i, j))
-        return self.sample.estimate(rows).widened(margin).clipped(-self.most, self.most)
+        paired = self.sample.estimate(rows).widened(margin)
+        # A few wild predictions leave the paired rows in doubt, but not that a loss is far higher.
+        a, b = (self.decompositions[k].loss for k in (i, j))
+        low, high = np.clip([paired.low, paired.high], a.low - b.high, a.high - b.low)
+        return Estimate(paired.value, min(low, paired.value), max(high, paired.value))
 
     @property
     def best(self) -> int:
@@ -67,7 +69,6 @@ def on_table(study: TableStudy, learners: Sequence[Learner]) -> SideBySide:
         study.scoring.scored.sample,
         # Where one improves faster with rows than the other, the step to the full size is in doubt.
         lambda i, j: abs(steps[i] - steps[j]) / 2,
-        study.scoring.most,
     )
 
 
@@ -87,5 +88,4 @@ def on_world(study: WorldStudy, learners: Sequence[Learner]) -> SideBySide:
         [one.rows["loss"].to_numpy() for one in results],
         study.sample,
         fits_margin,
-        study.most,
     )

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from biasvar.data.dataset import Dataset
 from biasvar.data.learner import Learner
 from biasvar.engines.run import Engine
-from biasvar.errors import INTERRUPTED, BiasvarError
+from biasvar.errors import INTERRUPTED, BiasvarError, BiasvarWarning
 from biasvar.plans.fit import Failure, Fit
 from biasvar.results.base import Result, Run
 from biasvar.stats.losses import LOSSES, Loss
@@ -23,6 +23,7 @@ from biasvar.version import __version__
 R = TypeVar("R", bound=Result)
 
 CELLS_AT_ONCE = 30_000_000  # of predictions, when many learners run together
+OWN_WARNING = f"{BiasvarWarning.__name__}: "
 
 
 def describe_run(name: str, **fields: Any) -> Run:
@@ -121,4 +122,10 @@ class Study:
 
     def model_notes(self) -> tuple[str, ...]:
         """What the models that have been fitted so far warned of."""
-        return tuple(f"While fitting: {text[:160]}" for text in self.engine.warnings[:2])
+        others = [text for text in self.engine.warnings if not text.startswith(OWN_WARNING)]
+        return tuple(f"While fitting: {text[:160]}" for text in others[:2])
+
+    def model_warnings(self) -> list[str]:
+        """What biasvar's own models warned of: those are reasons to doubt the numbers."""
+        own = (text for text in self.engine.warnings if text.startswith(OWN_WARNING))
+        return [text.removeprefix(OWN_WARNING) for text in own]

@@ -125,12 +125,14 @@ def _term(side: SideBySide, name: str) -> Floats:
 
 
 def _simplest_first(side: SideBySide, values: Sequence[Any]) -> list[int]:
-    """The values' positions. A simpler model has a higher train loss."""
+    """The values' positions. A simpler model has a higher train loss, or else less variance."""
     train = _term(side, "train_loss")
+    spread = np.array([one.spread.low for one in side.decompositions])  # failed fits leave it open
+    stiffness = train if np.ptp(train) > 1e-6 * _term(side, "loss").min() else -spread
     if not _are_numbers([v for v in values if v is not None]):
-        return np.argsort(-train, kind="stable").tolist()
+        return np.argsort(-stiffness, kind="stable").tolist()
     order = np.argsort([np.inf if v is None else v for v in values], kind="stable")  # no limit
-    return (order[::-1] if train[order[0]] < train[order[-1]] else order).tolist()
+    return (order[::-1] if stiffness[order[0]] < stiffness[order[-1]] else order).tolist()
 
 
 def _simplest_tie(side: SideBySide, order: Sequence[int]) -> int:
@@ -151,16 +153,13 @@ def _shape(side: SideBySide, order: Sequence[int], best: int) -> tuple[int | Non
     It starts beyond the best value, unless the variance peaks on the way there.
     """
     loss, train, variance = (_term(side, name) for name in ("loss", "train_loss", "variance"))
-    results = [one.loss for one in side.decompositions]
 
     def above(i: int, j: int, rise: float) -> bool:
-        # A few wild predictions leave the difference in doubt, but not that the loss is far higher.
-        is_clear = side.difference(i, j).low > 0 or results[i].low > results[j].high
-        return loss[i] > (1 + rise) * loss[j] and is_clear
+        return loss[i] > (1 + rise) * loss[j] and side.difference(i, j).low > 0
 
     for place, i in enumerate(order[1:], 1):
         stiffer = min(order[:place], key=loss.__getitem__)
-        if train[i] <= train[stiffer] and above(i, stiffer, LEAST_RISE):
+        if train[i] <= train[stiffer] + 1e-6 * loss.min() and above(i, stiffer, LEAST_RISE):
             is_past_best = best in order[:place]
             peak = max(
                 order[place : None if is_past_best else order.index(best) + 1], key=loss.__getitem__

@@ -155,6 +155,7 @@ class WorldStudy(Study):
             index,
             run=self.run(refits.learner),
             warnings=(
+                *self.model_warnings(),
                 *refits.failures.warnings(len(worked)),
                 *clipping_warnings(clipped / (split.fit_losses.sum() or 1)),
             ),

@@ -33,9 +33,9 @@ def summary(result: Sweep) -> Summary:
     if overfit is None:
         answer.append("No value clearly overfits.")
     else:
-        answer.append(
-            f"Overfitting starts at {names[overfit]}: train loss falls while test loss rises."
-        )
+        falls = np.ptp(result.table["train_loss"]) > 1e-6 * result.table["loss"].min()
+        how = "train loss falls while test loss rises" if falls else "test loss and variance rise"
+        answer.append(f"Overfitting starts at {names[overfit]}: {how}.")
     if result.descends_again:
         answer.append("Past the peak the loss falls again (double descent), so it is no simple U.")
     step, values = f"Set {param} to {names[best]}.", result.table["value"].to_numpy()
