@@ -152,7 +152,9 @@ def test_the_weights_are_those_that_the_library_applies(model, rows):
     X, y = np.ones((counts.sum(), 1)), np.repeat([*rows], counts)
     if isinstance(model, (CatBoostClassifier, LGBMClassifier, naive_bayes.GaussianNB)):
         X[2::2] = 0  # they need something to split on, however little it tells
-    found = dict(zip(model.fit(X, y).classes_, model.predict_proba(X).mean(axis=0), strict=True))
+    shares = model.fit(X, y).predict_proba(X).mean(axis=0)
+    shares /= shares.sum()  # LightGBM's one against the rest doesn't
+    found = dict(zip(model.classes_, shares, strict=True))
     assert [found[c] for c in rows] == pytest.approx(weights * counts / counts.sum(), abs=0.003)
 
 

@@ -102,7 +102,7 @@ class Tweedie(_Bregman):
 
     def clipped(self, predictions: Floats, y: Floats) -> NDArray[np.bool_]:
         least = self.encode(np.array([LEAST_PREDICTION * (1 + 1e-6)]), None)  # a power rounds
-        return ((predictions <= least) & (y > 0)).any(axis=-1)
+        return np.asarray(((predictions <= least) & (y > 0)).any(axis=-1))
 
     def best(self, truth: Floats, outcomes: Outcomes) -> Floats:
         return self.encode(truth, None)

@@ -72,7 +72,7 @@ def weighing(
     if weights.shape != targets.counts.shape or not is_valid:
         raise ValueError(f"These are no weights for the classes: {weights}")
     if np.ptp(weights) <= 1e-9 * weights.max():
-        return loss and Purpose(reason, loss)
+        return None if loss is None else Purpose(reason, loss)
     return Purpose(reason, loss, class_weights=weights)
 
 
