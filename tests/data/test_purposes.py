@@ -38,6 +38,7 @@ from torch import nn
 from xgboost import XGBClassifier, XGBRegressor
 
 from biasvar.data.purposes import Purpose, purpose_of
+from biasvar.models.ensembles import Bagged, Blend
 from biasvar.stats.losses import LOSSES
 from biasvar.stats.objectives import Pinball, Tweedie
 
@@ -187,6 +188,7 @@ def test_the_weights_are_those_that_the_library_applies(model, rows):
         (NeuralNetRegressor(nn.Identity, criterion=nn.PoissonNLLLoss(log_input=False)), POISSON),
         (make_pipeline(StandardScaler(), MultiOutputRegressor(UPPER)), Pinball(0.9)),
         (ensemble.BaggingRegressor(UPPER), Pinball(0.9)),
+        (Blend([Bagged(UPPER), LGBMRegressor(objective="quantile")]), Pinball(0.9)),
         (ensemble.StackingRegressor([("a", Boosting())], UPPER), Pinball(0.9)),
         (TransformedTargetRegressor(linear_model.PoissonRegressor()), POISSON),
         (TransformedTargetRegressor(Quantile(), transformer=StandardScaler()), ABSOLUTE),
@@ -353,7 +355,7 @@ def test_weights_that_fit_is_given():
 @pytest.mark.parametrize("positive", [None, "no"])
 @pytest.mark.parametrize("weight", [None, {"no": 1, "yes": 2}])
 def test_a_fixed_threshold_picks_the_label_that_costs_least(positive, weight):
-    inner = GridSearchCV(Tree(class_weight=weight), {}, scoring="accuracy", cv=2)
+    inner = GridSearchCV(Tree(class_weight=weight), {}, scoring="roc_auc")
     model = FixedThresholdClassifier(inner, threshold=0.32, pos_label=positive)
     purpose = of_classes(model, WORDS)
     assert purpose.loss is LOSSES["zero_one"]
@@ -365,7 +367,9 @@ def test_a_fixed_threshold_picks_the_label_that_costs_least(positive, weight):
 
 
 def test_only_the_labels_of_an_svc_are_weighted():
-    assert of_classes(svm.SVC(class_weight="balanced", probability=True)).loss is LOSSES["zero_one"]
+    model = svm.SVC(class_weight="balanced", probability=True)
+    assert of_classes(model).loss is LOSSES["zero_one"]
+    assert odds(FixedThresholdClassifier(model, threshold=0.25)) == pytest.approx(3)
 
 
 def test_reasons():

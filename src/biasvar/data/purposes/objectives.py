@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from biasvar.data.libraries import adapter_for
-from biasvar.data.purposes.purpose import Purpose, entry_for, has
+from biasvar.data.purposes.purpose import Purpose, Targets, entry_for, has, settings_of
 from biasvar.stats.losses import LOSSES, Loss
 from biasvar.stats.objectives import Pinball, Tweedie
 
@@ -95,41 +95,24 @@ FIXED: dict[str, Meaning] = {
 }
 
 
-def objective_of(model: Any) -> Purpose | None:
-    settings, quoted = settings_of(model), {}
-    meaning = entry_for(model, FIXED)
+def objective_of(model: Any, targets: Targets) -> Purpose | None:
+    settings, meaning = settings_of(model), entry_for(model, FIXED)
+    quoted: dict[str, Any] = {}
+    options: dict[str, str] = {}
     if named := entry_for(model, NAMED):
         name = adapter_for(model).name_in_force(named[0])
-        quoted[name] = value = settings.get(name)
-        word, options = _spelled(value)
+        quoted[name] = settings.get(name)
+        word, options = _spelled(quoted[name])
         meaning = named[1].get(word)
-    else:
-        options = {}
     if isinstance(meaning, Shaped):
         if (given := settings.get(meaning.parameter)) is not None:
             quoted[meaning.parameter] = given
         number = options.get(meaning.parameter, meaning.default if given is None else given)
         meaning = meaning.loss(float(np.asarray(number).item()))  # several quantiles raise
-    if meaning is None:
-        return None
     reason = has(**quoted) if quoted else f"the model is a {type(model).__name__}"
-    return (
-        Purpose(reason, scoring=meaning) if isinstance(meaning, str) else Purpose(reason, meaning)
-    )
-
-
-def settings_of(model: Any) -> dict[str, Any]:
-    """Its parameters. A torch criterion that came as an object is put as skorch puts a class."""
-    settings = adapter_for(model).parameters()
-    if hasattr(criterion := settings.get("criterion"), "forward") and not isinstance(
-        criterion, type
-    ):
-        own = {f"criterion__{n}": getattr(criterion, n, None) for n in CRITERION_SETTINGS}
-        return own | settings | {"criterion": type(criterion)}
-    return settings
-
-
-CRITERION_SETTINGS = ("weight", "pos_weight", "log_input")
+    if isinstance(meaning, str):
+        return Purpose(reason, scoring=meaning) if targets.are_scored else None
+    return None if meaning is None else Purpose(reason, meaning)
 
 
 def _spelled(objective: Any) -> tuple[str, dict[str, str]]:

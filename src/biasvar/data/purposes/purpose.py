@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from sklearn.metrics import get_scorer
 
 from biasvar.arrays import Floats
+from biasvar.data.libraries import adapter_for
 from biasvar.stats.losses import Loss
 
 T = TypeVar("T")
@@ -95,16 +96,20 @@ def combined(purposes: Iterable[Purpose | None], targets: Targets) -> Purpose | 
     return weighing(reason, weights, targets, loss)
 
 
-def shared(purposes: Iterable[Purpose | None]) -> Purpose | None:
-    """The purpose that they all have, if there is one."""
-    rest = iter(purposes)
-    first = next(rest, None)
-    return first if first and all(map(first.matches, rest)) else None
-
-
 def has(owner: str = "the model", /, **settings: Any) -> str:
     """A reason that quotes settings."""
     return f"{owner} has " + " and ".join(f"{k}={_written(v)}" for k, v in settings.items())
+
+
+def settings_of(model: Any) -> dict[str, Any]:
+    """Its parameters. A torch criterion that came as an object is put as skorch puts a class."""
+    settings = adapter_for(model).parameters()
+    criterion = settings.get("criterion")
+    if not hasattr(type(criterion), "forward"):
+        return settings
+    names = ("weight", "pos_weight", "log_input")
+    own = {f"criterion__{name}": getattr(criterion, name, None) for name in names}
+    return own | settings | {"criterion": type(criterion)}
 
 
 def entry_for(model: Any, table: Mapping[str, T]) -> T | None:

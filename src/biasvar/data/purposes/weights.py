@@ -11,13 +11,13 @@ from sklearn.utils import compute_class_weight
 
 from biasvar.arrays import Floats
 from biasvar.data.libraries import adapter_for
-from biasvar.data.purposes.objectives import settings_of
 from biasvar.data.purposes.purpose import (
     Purpose,
     Targets,
     combined,
     entry_for,
     has,
+    settings_of,
     weighing,
 )
 from biasvar.stats.losses import LOSSES

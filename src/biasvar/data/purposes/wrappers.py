@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -19,7 +19,6 @@ from biasvar.data.purposes.purpose import (
     combined,
     entry_for,
     has,
-    shared,
     weighing,
     weights_in,
 )
@@ -32,6 +31,8 @@ TUNERS = {
     **dict.fromkeys(("LogisticRegressionCV", "_BaseRidgeCV", "RFECV"), "the model"),
     "TunedThresholdClassifierCV": "the tuned threshold",
 }
+# Ensembles whose members see the classes as 0, 1, and so on.
+CODES_CLASSES = dict.fromkeys(("BaggingClassifier", "VotingClassifier"), True)
 VALUES_TRIED = 20  # of a parameter in a grid. A longer list is of numbers, where any two tell.
 
 
@@ -65,25 +66,23 @@ def _scoring(model: Any) -> Purpose | None:
 def _ordinary(model: Any, targets: Targets) -> Purpose | None:
     """A single model, or a wrapper or an ensemble that has the purpose of all its members."""
     sampling = sampling_of(model, targets)
+    drawn = targets.resampled(sampling)
     if inner := members(model).values():
-        drawn = targets.resampled(sampling)
-        own = shared(find_purpose(member, drawn) for member in inner)
+        own = _agreed(inner, drawn.coded() if entry_for(model, CODES_CLASSES) else drawn)
     elif len(targets.labels):
         # A balanced forest works out its class weights before it samples, but for this setting.
-        is_late = getattr(model, "class_weight", None) == "balanced_subsample" and model.bootstrap
-        own = weights_of(model, targets.resampled(sampling) if is_late else targets)
+        is_late = getattr(model, "class_weight", None) == "balanced_subsample"
+        own = weights_of(model, drawn if is_late and model.bootstrap else targets)
     else:
-        own = objective_of(model)
-        own = own if own is None or own.scoring is None or targets.are_scored else None
+        own = objective_of(model, targets)
     return combined([sampling, own], targets)
 
 
-def _coding(model: Any, targets: Targets) -> Purpose | None:
-    """Its members see the classes as 0, 1, and so on."""
-    sampling = sampling_of(model, targets)
-    drawn = targets.resampled(sampling).coded()
-    own = shared(find_purpose(member, drawn) for member in members(model).values())
-    return combined([sampling, own], targets)
+def _agreed(models: Iterable[Any], targets: Targets) -> Purpose | None:
+    """The purpose that they all have, if there is one."""
+    purposes = (find_purpose(model, targets) for model in models)
+    first = next(purposes, None)
+    return first if first and all(map(first.matches, purposes)) else None
 
 
 def _pipeline(model: Any, targets: Targets) -> Purpose | None:
@@ -106,7 +105,7 @@ def _search(model: Any, targets: Targets) -> Purpose | None:
         for grid in grids_of(model) or [{}]
         for settings in _one_at_a_time(grid)
     )
-    return shared(find_purpose(candidate, targets) for candidate in candidates)
+    return _agreed(candidates, targets)
 
 
 def _one_at_a_time(grid: Mapping[str, Any]) -> Iterator[dict[str, Any]]:
@@ -149,7 +148,9 @@ def _fixed_threshold(model: Any, targets: Targets) -> Purpose | None:
     positive = targets.labels[-1] if model.pos_label is None else model.pos_label
     costs = np.where(targets.labels == positive, 1 - cut, cut)
     own = weighing(has(threshold=cut), costs, targets, LOSSES["zero_one"])
-    return combined([own, find_purpose(model.estimator, targets.unscored())], targets)
+    inner = find_purpose(model.estimator, targets.unscored())
+    # Weights that come with a loss are on the labels alone, and the probabilities lack them.
+    return own if inner is None or inner.loss else combined([own, inner], targets)
 
 
 def _transformed_target(model: Any, targets: Targets) -> Purpose | None:
@@ -177,7 +178,7 @@ RULES: dict[str, Callable[[Any, Targets], Purpose | None]] = {
     "FixedThresholdClassifier": _fixed_threshold,
     "TransformedTargetRegressor": _transformed_target,
     "_BaseStacking": _stack,
-    **dict.fromkeys(("BaggingClassifier", "VotingClassifier"), _coding),
+    "Blend": lambda model, targets: _agreed(model.estimators, targets),
     **dict.fromkeys(
         ("OneVsRestClassifier", "OneVsOneClassifier", "OutputCodeClassifier"), _one_against_rest
     ),
