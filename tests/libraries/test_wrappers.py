@@ -371,3 +371,35 @@ class Unusual(RegressorMixin, BaseEstimator):
 
 def test_a_model_whose_verbose_is_a_word_and_that_refers_to_itself():
     assert_same(ours(Unusual().fit(X, Y)), theirs(Ridge()))
+
+
+class GroupMeans(RegressorMixin, BaseEstimator):
+    """With an array for y, pandas would pair it with the wrong rows and say nothing."""
+
+    def fit(self, X, y):
+        self.means_ = pd.Series(y).groupby(X["d"] > 0.5).mean()
+        return self
+
+    def predict(self, X):
+        return (X["d"] > 0.5).map(self.means_)
+
+
+class ByName(RegressorMixin, BaseEstimator):
+    def fit(self, X, y):
+        self.inner_ = Ridge().fit(X, y[["u", "v"]])
+        return self
+
+    def predict(self, X):
+        return self.inner_.predict(X)
+
+
+@pytest.mark.parametrize(
+    ("model", "y"), [(GroupMeans(), pd.Series(Y)), (ByName(), pd.DataFrame({"u": Y, "v": -Y}))]
+)
+def test_a_pandas_y_stays_pandas(model, y):
+    rows = np.arange(99, 19, -1)
+    fitted = Learner(model).fit_rows(check_dataset(X, y, classes=False), rows, 0)
+    expected = model.fit(X.iloc[rows], y.iloc[rows]).predict(X)
+    np.testing.assert_allclose(
+        fitted.predict(X, "values"), np.reshape(np.array(expected), (100, -1))
+    )

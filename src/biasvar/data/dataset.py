@@ -41,6 +41,8 @@ class Dataset:
     """The rank of each row's time. Equal times have equal ranks."""
     fit_params: Mapping[str, Any] = field(default_factory=dict)
     y_was_column: bool = False
+    y_header: pd.Series | pd.DataFrame | None = None
+    """Where y came as pandas, that without its rows."""
     anonymous: bool = False
     """Whether the columns of X mean nothing to the user, so that nothing is said of any one."""
     pairwise: bool = False
@@ -132,6 +134,7 @@ def check_dataset(
         time=None if time is None else check_time(time, n),
         fit_params=dict(fit_params or {}),
         y_was_column=getattr(ys["y"], "shape", ())[1:] == (1,),
+        y_header=y.iloc[:0].copy() if isinstance(y, (pd.Series, pd.DataFrame)) else None,
         anonymous=pairwise,
         pairwise=pairwise,
     )

@@ -10,6 +10,8 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
 
 from biasvar.arrays import Rows
 from biasvar.data.dataset import Dataset
@@ -127,8 +129,19 @@ def fit_model(model: Any, data: Dataset, rows: Rows) -> Fitted:
     beside = {name: column[rows] for name, column in beside.items() if column is not None}
     params: Mapping[str, Any] = _own_callbacks(data.params_for(rows))
     params = params and adapter_for(_innermost(model)).quiet(params)
-    fit_with(model, take_columns(take(data.X, rows), columns), y, beside, params)
+    X = take_columns(take(data.X, rows), columns)
+    if data.y_header is not None and all(adapter.takes_pandas for adapter in adapters):
+        y = _as_pandas(y, data.y_header, X)
+    fit_with(model, X, y, beside, params)
     return Fitted(model, coding, columns)
+
+
+def _as_pandas(y: NDArray, header: pd.Series | pd.DataFrame, X: Any) -> pd.Series | pd.DataFrame:
+    """With the index of X, as rows are paired by their position."""
+    index = X.index if isinstance(X, (pd.Series, pd.DataFrame)) else None
+    if y.ndim == 2 and isinstance(header, pd.DataFrame):
+        return pd.DataFrame(y, index, header.columns)
+    return pd.Series(y, index, name=header.name if isinstance(header, pd.Series) else None)
 
 
 def _own_callbacks(params: Mapping[str, Any]) -> dict[str, Any]:

@@ -59,7 +59,7 @@ def check_targets(loss: Loss, y: Floats) -> None:
             f"y goes down to {y.min():g}, but loss={loss!r} needs values of "
             f"{loss.least_target:g} or more. Use loss='squared'."
         )
-    if (largest := np.abs(y).max()) > MOST_TARGET or 0 < largest < 1 / MOST_TARGET:
+    if (largest := float(np.abs(y).max())) > MOST_TARGET or 0 < largest < 1 / MOST_TARGET:
         raise BiasvarError(
             f"y reaches {largest:.3g}, and the squares of its errors can't be worked with. Its "
             f"largest value must be from {1 / MOST_TARGET:g} to {MOST_TARGET:g} in size. Change "

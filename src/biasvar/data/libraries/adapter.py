@@ -35,6 +35,8 @@ class Adapter:
     has_short_repr = False
     needs_column = False
     """Whether a y that came as one column has to stay one."""
+    takes_pandas = False
+    """Whether a y that came as pandas stays so, as it does in scikit-learn's cross-validation."""
 
     def __init__(self, model: Any) -> None:
         self.model = model

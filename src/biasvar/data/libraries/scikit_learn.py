@@ -29,6 +29,8 @@ RECODING = {
 
 
 class ScikitLearn(Adapter):
+    takes_pandas = True
+
     @property
     def copy_is_unfitted(self) -> bool:  # type: ignore[override]
         return type(self.model).__module__.startswith("biasvar.") or not self._networks()

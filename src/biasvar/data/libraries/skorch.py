@@ -19,6 +19,7 @@ class Skorch(ScikitLearn):
     copy_is_unfitted = True
     has_short_repr = False
     needs_column = True
+    takes_pandas = False
 
     @property
     def can_clone(self) -> bool:  # type: ignore[override]
