@@ -34,7 +34,10 @@ def main():
         errors, n = law(rng), round(np.exp(rng.uniform(np.log(100), np.log(3_000))))
         sample, true = Sample.of(n), errors.var()
         for losses in (errors.rvs((SAMPLES, n), random_state=rng) - errors.mean()) ** 2:
-            each = [sample.loss(losses, np.inf, replace(CALIBRATED, tail_reach=r)) for r in REACHES]
+            tails = (
+                sample.tail(losses, np.inf, replace(CALIBRATED, tail_reach=r)) for r in REACHES
+            )
+            each = [sample.loss(losses, np.inf, tail) for tail in tails]
             held.append([one.low <= true <= one.high for one in each])
             highs.append([one.high / one.value for one in each])
     held = np.mean(held, axis=0)

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from biasvar.results.files import load
     from biasvar.stats.intervals import Estimate
     from biasvar.stats.losses import Loss
+    from biasvar.stats.objectives import Pinball, Tweedie
     from biasvar.studies.bagging_curve import bagging_curve
     from biasvar.studies.compare import compare
     from biasvar.studies.decompose import decompose
@@ -40,8 +41,10 @@ __all__ = [
     "Estimate",
     "LearningCurve",
     "Loss",
+    "Pinball",
     "Remedy",
     "Sweep",
+    "Tweedie",
     "VarianceSources",
     "World",
     "bagging_curve",
@@ -67,8 +70,10 @@ _HOMES = {
     "Estimate": "stats.intervals",
     "LearningCurve": "results.curve",
     "Loss": "stats.losses",
+    "Pinball": "stats.objectives",
     "Remedy": "results.diagnosis",
     "Sweep": "results.comparison",
+    "Tweedie": "stats.objectives",
     "VarianceSources": "results.comparison",
     "World": "data.worlds",
     "load": "results.files",

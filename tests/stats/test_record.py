@@ -8,7 +8,8 @@ from hypothesis import strategies as st
 from biasvar.stats.estimates import Estimates
 from biasvar.stats.layout import Layout, Role
 from biasvar.stats.losses import LOSSES
-from biasvar.stats.record import Record, Scoring, Targets
+from biasvar.stats.record import Record
+from biasvar.stats.scoring import Scoring, Targets
 
 
 def record_of_means(y, failed=()):

@@ -69,6 +69,10 @@ class Dataset:
         pieces = np.split(rows, np.flatnonzero(np.diff(rows >= n)) + 1)
         return [take(self.X_test, p - n) if p[0] >= n else take(self.X, p) for p in pieces]
 
+    def inputs_at(self, rows: Rows) -> Any:
+        """X at those rows, which are all training rows or all test rows."""
+        return self.inputs(rows)[0]
+
     def targets(self, rows: Rows) -> NDArray[np.float64]:
         """`(rows, outputs)`, with classes one-hot."""
         if self.classes is None:

@@ -23,14 +23,22 @@ class Fitted:
     """Its training rows, where X is pairwise."""
 
     def predict(self, X: Any, output: str) -> NDArray:
-        """`(rows, outputs)` values, `(rows, classes)` probabilities or `(rows, 1)` positions."""
+        """`(rows, outputs)` values, `(rows, classes)` probabilities or `(rows, 1)` positions.
+
+        Without probabilities, a model's margins are squeezed between 0 and 1 in their order.
+        """
         if self.model is None:
             assert self.coding is not None
             if output == "labels":
                 return np.full((count(X), 1), self.coding.present[0])
             return self.align(np.ones((count(X), 1)), output)
-        method = self.model.predict_proba if output == "probabilities" else self.model.predict
-        return self.align(method(take_columns(X, self.columns)), output)
+        X = take_columns(X, self.columns)
+        if output != "probabilities":
+            return self.align(self.model.predict(X), output)
+        if hasattr(self.model, "predict_proba"):
+            return self.align(self.model.predict_proba(X), output)
+        margins = np.asarray(self.model.decision_function(X), dtype=float)
+        return self.align(0.5 + 0.5 * margins / (1 + np.abs(margins)), output)
 
     def align(self, raw: Any, output: str) -> NDArray:
         """What the model's `predict` or `predict_proba` returned, in the form of `predict`."""
@@ -55,6 +63,12 @@ class Fitted:
         aligned = np.zeros((len(raw), classes))
         aligned[:, columns if raw.shape[1] == len(columns) else slice(None)] = raw
         return aligned
+
+
+def margin_of(score: Any) -> Any:
+    """The margin that was squeezed to that score."""
+    centred = 2 * score - 1
+    return centred / np.maximum(1 - np.abs(centred), 1e-300)
 
 
 def _positions(labels: NDArray, known: NDArray) -> NDArray[np.intp]:

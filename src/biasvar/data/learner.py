@@ -84,6 +84,16 @@ class Learner:
         )
 
     @cached_property
+    def has_scores(self) -> bool:
+        """Whether it ranks rows, by probabilities or by margins."""
+        return self.has_probabilities or hasattr(self.template, "decision_function")
+
+    @cached_property
+    def is_estimator(self) -> bool:
+        """Whether scikit-learn's wrappers can copy it and know its task."""
+        return self.can_clone and bool(self.task) and tags_of(self.template) is not None
+
+    @cached_property
     def is_pairwise(self) -> bool:
         """Whether it takes a precomputed kernel or distances for X."""
         tags = tags_of(self.template)

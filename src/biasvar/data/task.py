@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import pandas as pd
 
+from biasvar.data.recipes import Recipe
 from biasvar.errors import BiasvarError
 from biasvar.stats.losses import LOSSES, Loss
 
@@ -22,9 +23,16 @@ class Task(NamedTuple):
 
 
 def stated_task(
-    *, task: str | None = None, models: Iterable[str | None] = (), loss: Loss | None = None
+    *,
+    task: str | None = None,
+    models: Iterable[str | None] = (),
+    loss: Loss | None = None,
+    scoring: Any = None,
 ) -> Task | None:
-    """What `--task`, the models' `Learner.task` and the loss say. They must agree."""
+    """What `--task`, the models' `Learner.task` and the loss say. They must agree.
+
+    A scorer speaks only where they don't, since a classifier's labels may be scored as numbers.
+    """
     claims = [Task(task == "classification", f"--task is {task}")] if task else []
     for kind in dict.fromkeys(filter(None, models)):
         if kind not in ("classifier", "regressor"):
@@ -43,6 +51,10 @@ def stated_task(
                 f"The task is unclear: {claims[0].reason}, but {claim.reason}. Change one of them; "
                 f"the losses for {'classes' if classes else 'regression'} are {', '.join(fitting)}."
             )
+    if not claims and scoring is not None:
+        recipe = Recipe.of(scoring)
+        if (said := recipe.is_for_classes) is not None:
+            return Task(said, f"{recipe.name} is for {'classes' if said else 'quantities'}")
     return claims[0] if claims else None
 
 
@@ -52,9 +64,10 @@ def infer_task(
     task: str | None = None,
     models: Iterable[str | None] = (),
     loss: Loss | None = None,
+    scoring: Any = None,
 ) -> Task:
     """The stated task, or else that which the target's values suggest."""
-    if stated := stated_task(task=task, models=models, loss=loss):
+    if stated := stated_task(task=task, models=models, loss=loss, scoring=scoring):
         return stated
     count = y.nunique()
     if y.dtype.kind not in "iuf":

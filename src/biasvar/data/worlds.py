@@ -17,10 +17,11 @@ from biasvar.errors import BiasvarError
 __all__ = ["WORLDS", "World", "blobs", "circle", "friedman", "linear", "logistic", "sine_trend"]
 
 
-# The means of 64 equally likely slices of a standard normal.
-_SLICES = (
-    -64 * np.diff(np.exp(-(special.ndtri(np.linspace(0, 1, 65)) ** 2) / 2)) / np.sqrt(2 * np.pi)
-)
+# Slices of a standard normal, finer in the tails for the sake of far quantiles, and their means.
+_TAIL = 2 ** -np.arange(4.5, 14, 0.5)
+_EDGES = np.unique(np.concatenate([np.linspace(0, 1, 65), _TAIL, 1 - _TAIL]))
+_CHANCES = np.diff(_EDGES)
+_SLICES = -np.diff(np.exp(-(special.ndtri(_EDGES) ** 2) / 2)) / np.sqrt(2 * np.pi) / _CHANCES
 
 
 @dataclass(frozen=True, eq=False)
@@ -130,8 +131,9 @@ class World:
                 (p, np.broadcast_to(y, truth.shape)) for p, y in zip(truth.T, one_hot, strict=True)
             ]
         if not isinstance(self.noise, str):
-            sd, points = self._sd(X), (-1, 1) if quadratic else _SLICES
-            return [(1 / len(points), truth + sd * z) for z in points]
+            points = ((0.5, -1), (0.5, 1)) if quadratic else zip(_CHANCES, _SLICES, strict=True)
+            sd = self._sd(X)
+            return [(chance, truth + sd * z) for chance, z in points]
         if truth.shape[1] > 1:
             raise BiasvarError("A world of counts has one output. Make f give one value a row.")
         reach = 7 * np.sqrt(truth) + 7  # all but about 1e-10 of the probability

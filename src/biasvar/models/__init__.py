@@ -1,6 +1,7 @@
 """The models that remedies hand over, and those that the command line offers."""
 
 from biasvar.data.libraries import unfitted_copy
+from biasvar.models.adjusted import Reweighted, Shifted
 from biasvar.models.encoder import Encoder
 from biasvar.models.ensembles import Bagged, Blend
 from biasvar.models.features import AddedFeatures
@@ -13,5 +14,7 @@ __all__ = [
     "Encoder",
     "KernelClassifier",
     "KernelRegressor",
+    "Reweighted",
+    "Shifted",
     "unfitted_copy",
 ]

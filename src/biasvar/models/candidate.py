@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import re
 import sys
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import groupby
 from typing import Any, NamedTuple
 
+import numpy as np
 from sklearn.pipeline import Pipeline, make_pipeline
 
 from biasvar.models.defaults import default_settings
@@ -26,6 +27,19 @@ class Candidate:
     """Python that builds it from `model`, the user's."""
     uses: tuple[Any, ...] = ()
     """The classes and functions that the expression names."""
+    family: str = "your model"
+    """Its name among the members of a blend."""
+
+    def inside(self, wrapper: Any, **keywords: Any) -> Candidate:
+        """As the first argument of that class."""
+        given = {name: written(value) for name, value in keywords.items()}
+        rest = "".join(f", {name}={one.expression}" for name, one in given.items())
+        return replace(
+            self,
+            model=wrapper(self.model, **{name: one.value for name, one in given.items()}),
+            expression=f"{wrapper.__name__}({self.expression}{rest})",
+            uses=(wrapper, *self.uses, *(used for one in given.values() for used in one.uses)),
+        )
 
     @property
     def same_family(self) -> bool:
@@ -51,9 +65,14 @@ class Written(NamedTuple):
     """For a description, where the expression is too long."""
 
 
+def written(value: Any) -> Written:
+    value = value.item() if isinstance(value, np.generic) else value
+    return value if isinstance(value, Written) else Written(value, repr(value))
+
+
 def _home(used: Any) -> str:
     """The shortest public module that offers it."""
-    path = used.__module__.split(".")
+    path = ["numpy"] if isinstance(used, np.ufunc) else used.__module__.split(".")
     homes = (".".join(path[: depth + 1]) for depth in range(min(1, len(path) - 1), len(path)))
     return next(home for home in homes if getattr(sys.modules[home], used.__name__, None) is used)
 

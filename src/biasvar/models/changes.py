@@ -6,7 +6,6 @@ from collections.abc import Iterator, Mapping, Sequence
 from keyword import iskeyword
 from typing import Any
 
-import numpy as np
 from scipy import sparse
 from sklearn.base import clone
 from sklearn.linear_model import LinearRegression, RidgeCV
@@ -17,7 +16,7 @@ from biasvar.data.dataset import Dataset
 from biasvar.data.learner import Learner, final_step
 from biasvar.data.libraries import unfitted_copy
 from biasvar.data.libraries.scikit_learn import is_search, members
-from biasvar.models.candidate import OTHER_FAMILY, Candidate, Written, typed
+from biasvar.models.candidate import OTHER_FAMILY, UNCHANGED, Candidate, Written, typed, written
 from biasvar.models.ensembles import Bagged, Blend
 from biasvar.models.features import AddedFeatures, expandable
 from biasvar.models.knobs import Site, TrainingSet
@@ -45,7 +44,7 @@ def changes(learner: Learner, training: TrainingSet | None = None) -> list[Candi
     site, candidates = Site(learner.template, training), []
     for kind, settings in steps(site, _copy_of(learner).expression):
         short = ", ".join(f"{n.rpartition('__')[2]}={_words(v)}" for n, v in settings.items())
-        candidates.append(_with(learner, kind, f"{WORDS[kind]}: {short}", settings))
+        candidates.append(with_settings(learner, kind, f"{WORDS[kind]}: {short}", settings))
     return candidates + list(_for_linear(learner, site))
 
 
@@ -58,10 +57,7 @@ def bag_of(learner: Learner, members: int, data: Dataset) -> Candidate:
 
 def blend_of(members: Sequence[Candidate], learner: Learner, data: Dataset) -> Candidate:
     keywords, text = _ensemble_keywords(learner, data)
-    *names, last = (
-        "your model" if member.same_family else type(final_step(member.model)[1]).__name__
-        for member in members
-    )
+    *names, last = (member.family for member in members)
     return Candidate(
         OTHER_FAMILY,
         f"a blend of {', '.join(names)} and {last}",
@@ -84,27 +80,32 @@ def _copy_of(learner: Learner) -> Written:
     return Written(learner.template, f"{copy.__name__}({own})", (copy,))
 
 
-def _written(value: Any) -> Written:
-    value = value.item() if isinstance(value, np.generic) else value
-    return value if isinstance(value, Written) else Written(value, repr(value))
+def as_given(learner: Learner) -> Candidate:
+    """An unfitted copy of the user's model, to put inside another."""
+    if learner.factory and not learner.is_estimator:
+        return Candidate(UNCHANGED, "your model", learner.factory, "model")
+    copy = _copy_of(learner)
+    return Candidate(UNCHANGED, "your model", unfitted_copy(copy.value), copy.expression, copy.uses)
 
 
 def _words(value: Any) -> str:
-    return _written(value).words or _written(value).expression
+    return written(value).words or written(value).expression
 
 
-def _with(learner: Learner, kind: str, description: str, settings: Mapping[str, Any]) -> Candidate:
-    copy, written = _copy_of(learner), {name: _written(value) for name, value in settings.items()}
-    if all(name.isidentifier() and not iskeyword(name) for name in written):
-        keywords = ", ".join(f"{name}={w.expression}" for name, w in written.items())
+def with_settings(
+    learner: Learner, kind: str, description: str, settings: Mapping[str, Any]
+) -> Candidate:
+    copy, given = _copy_of(learner), {name: written(value) for name, value in settings.items()}
+    if all(name.isidentifier() and not iskeyword(name) for name in given):
+        keywords = ", ".join(f"{name}={w.expression}" for name, w in given.items())
     else:
-        keywords = "**{" + ", ".join(f"{n!r}: {w.expression}" for n, w in written.items()) + "}"
+        keywords = "**{" + ", ".join(f"{n!r}: {w.expression}" for n, w in given.items()) + "}"
     return Candidate(
         kind,
         description,
-        with_parameters(learner.template, {name: w.value for name, w in written.items()}),
+        with_parameters(learner.template, {name: w.value for name, w in given.items()}),
         f"{copy.expression}.set_params({keywords})",
-        (*copy.uses, *(used for w in written.values() for used in w.uses)),
+        (*copy.uses, *(used for w in given.values() for used in w.uses)),
     )
 
 
@@ -126,7 +127,9 @@ def _for_linear(learner: Learner, site: Site) -> Iterator[Candidate]:
         pipeline = make_pipeline(*new, *[unfitted_copy(last)] * keep_last)
         if not path:
             return Candidate(kind, description, pipeline, expression, uses)
-        return _with(learner, kind, description, {path: Written(pipeline, expression, uses)})
+        return with_settings(
+            learner, kind, description, {path: Written(pipeline, expression, uses)}
+        )
 
     def inserted(kind: str, description: str, added: AddedFeatures) -> Candidate:
         """As a step of its own, so that the names in a search's grid still hold."""
@@ -135,7 +138,7 @@ def _for_linear(learner: Learner, site: Site) -> Iterator[Candidate]:
         own, (text, uses) = f"{copy.expression}.get_params()[{name!r}]", typed(added)
         expression = f"[*{own}[:-1], ('added', {text}), {own}[-1]]"
         longer = Written([*first, ("added", added), final], expression, uses)
-        return _with(learner, kind, description, {name: longer})
+        return with_settings(learner, kind, description, {name: longer})
 
     is_searched = bool(path) and final_step(learner.template)[0] != f"{path}__"
     unpenalized = type(last) is LinearRegression and not is_searched

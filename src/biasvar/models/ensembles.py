@@ -15,6 +15,7 @@ from sklearn.utils.validation import check_is_fitted
 from biasvar.arrays import Rows
 from biasvar.data.copies import find_repeats
 from biasvar.data.dataset import Dataset, check_dataset
+from biasvar.data.fitted import margin_of
 from biasvar.data.inputs import check_inputs
 from biasvar.data.learner import Learner
 from biasvar.plans.fit import new_seed
@@ -33,7 +34,13 @@ def combine(outputs: Iterable[NDArray], output: str, classes: int | None) -> NDA
     return total.argmax(axis=1)[:, None] if output == "labels" else total / members
 
 
-class _Ensemble(BaseEstimator):
+def _has_only_margins(learners: Sequence[Learner]) -> bool:
+    return all(one.has_scores for one in learners) and not all(
+        one.has_probabilities for one in learners
+    )
+
+
+class Ensemble(BaseEstimator):
     random_state: Any
     classes: bool | None
 
@@ -96,6 +103,11 @@ class _Ensemble(BaseEstimator):
     def predict_proba(self, X: Any) -> NDArray:
         return self._combined(X, "probabilities")
 
+    @available_if(lambda self: _has_only_margins([Learner(model) for model in self._models()]))
+    def decision_function(self, X: Any) -> NDArray:
+        margins = margin_of(self._combined(X, "probabilities"))
+        return margins[:, 1] if margins.shape[1] == 2 else margins
+
     def score(self, X: Any, y: Any) -> float:
         """Accuracy for classes, and else R², as in scikit-learn."""
         from sklearn.metrics import accuracy_score, r2_score
@@ -103,7 +115,7 @@ class _Ensemble(BaseEstimator):
         return (accuracy_score if hasattr(self, "classes_") else r2_score)(y, self.predict(X))
 
 
-class Bagged(_Ensemble):
+class Bagged(Ensemble):
     """The average of copies of one model, each fitted on a random half of the rows.
 
     Halves do as well as bootstrap samples in half the time, and hold no row twice, so a search
@@ -139,7 +151,7 @@ class Bagged(_Ensemble):
             yield learner, split.pool[(split.places(rng) < 0.5)[split.units]]
 
 
-class Blend(_Ensemble):
+class Blend(Ensemble):
     """The average of different models, each fitted on all the rows.
 
     Args:

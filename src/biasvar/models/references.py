@@ -18,6 +18,7 @@ from biasvar.data import inputs
 from biasvar.data.dataset import Dataset
 from biasvar.data.fingerprint import same_model
 from biasvar.data.learner import final_step
+from biasvar.models.aims import Aim
 from biasvar.models.builtin import would_stop_badly
 from biasvar.models.candidate import OTHER_FAMILY, Candidate, typed
 from biasvar.models.encoder import DENSE_COLUMNS, Encoder, has_many_categories, is_plain
@@ -30,7 +31,6 @@ FOREST_TREES, FOREST_CELLS = 60, 60_000_000  # each node keeps a number for each
 NETWORK_ROWS = 300_000  # in all its epochs
 USUAL = BOOSTED, FOREST, KERNEL = "boosted trees", "extra-trees", "a smooth kernel model"
 LINEAR, NEIGHBOURS, NETWORK = "a scaled linear model", "nearest neighbours", "a small network"
-BOOSTING_LOSSES = {"absolute": "absolute_error", "poisson": "poisson"}
 
 
 class Rivals(NamedTuple):
@@ -57,7 +57,7 @@ def _width(data: Dataset) -> int:
     return inputs.width(data.X) or DENSE_COLUMNS
 
 
-def _flexible(data: Dataset, loss: str) -> dict[str, Any]:
+def _flexible(data: Dataset, aim: Aim) -> dict[str, Any]:
     small, width = data.n < 2_000, _width(data)
     forest: dict[str, Any] = {"n_estimators": FOREST_TREES}
     forest["max_features"] = 0.7 if width <= 30 else "sqrt"
@@ -67,9 +67,7 @@ def _flexible(data: Dataset, loss: str) -> dict[str, Any]:
     if width > 50:
         boosting["max_bins"] = 32
     if data.classes is None:
-        booster = ensemble.HistGradientBoostingRegressor(
-            BOOSTING_LOSSES.get(loss, "squared_error"), **boosting
-        )
+        booster = ensemble.HistGradientBoostingRegressor(**aim.boosting, **boosting)
         return {
             BOOSTED: booster if data.outputs == 1 else MultiOutputRegressor(booster),
             FOREST: ensemble.ExtraTreesRegressor(**forest),
@@ -77,7 +75,7 @@ def _flexible(data: Dataset, loss: str) -> dict[str, Any]:
         }
     if (leaves := _most_leaves(data)) < min(data.n, 2 * FOREST_ROWS):
         forest["max_leaf_nodes"] = leaves
-    trees = ensemble.ExtraTreesClassifier(min_samples_leaf=1 + (loss == "log"), **forest)
+    trees = ensemble.ExtraTreesClassifier(min_samples_leaf=1 + (aim.loss.name == "log"), **forest)
     if data.outputs > MOST_CLASSES:
         return _for_many_classes(data) | ({FOREST: trees} if leaves > data.outputs else {})
     if would_stop_badly(data.y[: data.n]):
@@ -107,12 +105,12 @@ def _for_many_classes(data: Dataset) -> dict[str, Any]:
     }
 
 
-def references(model: Any, data: Dataset, loss: str) -> Rivals:
+def references(model: Any, data: Dataset, aim: Aim) -> Rivals:
     """Each takes the same X as the user's `model`, and none is that model again."""
     plain = is_plain(data.X) and (data.X_test is None or is_plain(data.X_test))
     wide = sparse.issparse(data.X) or len(getattr(data.X, "shape", ())) < 2
     scaler = StandardScaler() if plain else Encoder(dense=False)
-    flexible = _flexible(data, loss)
+    flexible = _flexible(data, aim)
 
     def prepared(name: str, last: Any) -> Any:
         if not plain:
@@ -132,5 +130,5 @@ def references(model: Any, data: Dataset, loss: str) -> Rivals:
 
 
 def _rival(name: str, model: Any) -> Candidate:
-    description = f"{name}: {type(final_step(model)[1]).__name__}"
-    return Candidate(OTHER_FAMILY, description, model, *typed(model))
+    family = type(final_step(model)[1]).__name__
+    return Candidate(OTHER_FAMILY, f"{name}: {family}", model, *typed(model), family)

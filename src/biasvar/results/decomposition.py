@@ -35,6 +35,12 @@ class Decomposition(Result):
     noise: Estimate | None = None
     baseline: Estimate | None = None
     """The loss of the best constant prediction. `None` only in a file of format 1."""
+    score: Estimate | None = None
+    """With a scorer: the loss as that scorer states it, so higher is better."""
+    rare_class: str | None = None
+    """A class of under a tenth of the rows, where no metric was given."""
+    average_precision: Estimate | None = None
+    """Of that class, in fits on four fifths of the rows."""
     error_rate: float | None = None
     """Under Brier or log loss, how often one fit's likeliest class is wrong."""
     noise_kind: NoiseKind = "unknown"

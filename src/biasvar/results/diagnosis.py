@@ -34,8 +34,8 @@ class Remedy:
     """One change, and how far it lowers the loss."""
 
     kind: str
-    """`"more_data"`, `"bagging"`, `"regularize"`, `"dropout"`, `"add_capacity"`, `"add_features"`
-    or `"train_longer"`."""
+    """`"more_data"`, `"bagging"`, `"regularize"`, `"dropout"`, `"add_capacity"`, `"add_features"`,
+    `"train_longer"`, `"threshold"`, `"calibrate"`, `"class_weights"` or `"log_target"`."""
     description: str
     gain: Estimate
     """The fall in loss, paired with the user's model on the same rows."""
@@ -48,6 +48,10 @@ class Remedy:
     """Python that builds `better` from the user's `model`."""
     same_family: bool = True
     """Whether it keeps the user's kind of model."""
+    average_precision_gain: Estimate | None = None
+    """Where a decomposition has an `average_precision`: how far this raises it."""
+    loses_rare_class: bool = False
+    """It lowers the loss, but that too, and so it is only among the `tried`."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -47,7 +47,7 @@ class Estimates:
         scoring, tallies = self.record.scoring, self.record.tallies
         sizes = [size] if size in tallies else self.record.sizes(*NEAR_FULL)
         worst = max(scoring.scored.sample.mean(tallies[n].loss.means) for n in sizes)
-        return bool(worst <= scoring.loss.rounding(scoring.scored.y))
+        return bool(worst <= scoring.rounding)
 
     def terms_at(self, size: int) -> Terms:
         """At a size that was measured, or the full one."""
@@ -77,8 +77,9 @@ class Estimates:
         erring = [
             tallies[n].loss.means.max() for n in tallies if n < size and not self._is_flawless_at(n)
         ]
-        cost = 1.0 if scoring.loss.is_for_classes else erring[-1] if erring else 0.0
-        return NONE_SEEN * cost / scoring.scored.sample.units
+        if scoring.loss.is_for_classes:
+            return NONE_SEEN * scoring.mistake
+        return NONE_SEEN * erring[-1] / scoring.rowwise.scored.sample.units if erring else 0.0
 
     def _train_loss(self, size: int) -> Estimate:
         """At the full size, it goes on as it went from the last two roles' sizes."""
@@ -111,9 +112,13 @@ class Estimates:
         return self._scaled(rows, self.full.loss[0])
 
     @cached_property
+    def _rowwise(self) -> Record:
+        return self.record.rowwise
+
+    @cached_property
     def row_gaps(self) -> list[Floats]:
         """Each row's disagreement between fits, with mean 1, at up to two sizes."""
-        tallies = self.record.tallies.values()
+        tallies = self._rowwise.tallies.values()
         gaps = [tally.apart.gap for tally in tallies if tally.apart.gap.is_measured]
         gaps = gaps or [tally.close.gap for tally in tallies if tally.close.gap.is_measured]
         return [self._scaled(np.maximum(gap.means, 0)) for gap in gaps[-2:]]
@@ -121,7 +126,7 @@ class Estimates:
     def rows(self, terms: Terms) -> RowTerms:
         """Share those terms out among the rows, each by its own loss and disagreement."""
         record, loss = self.record, self.record.scoring.loss
-        tallies = {size: record.tallies[size] for size in record.sizes(Role.HALF, *NEAR_FULL)}
+        tallies = {n: self._rowwise.tallies[n] for n in record.sizes(Role.HALF, *NEAR_FULL)}
         # Smaller fits steady a row's figures, in so far as they are about as good as the largest.
         means = {size: self.full.losses[size][0] for size in tallies}
         weights = {tallies[size]: (min(means.values()) / mean) ** 4 for size, mean in means.items()}
@@ -129,7 +134,8 @@ class Estimates:
         count = sum(weight * tally.loss.count for tally, weight in weights.items())
         central = loss.central((summed / np.maximum(count, 1e-300)[:, None])[None])
         losses = np.sum([weight * tally.loss.means for tally, weight in weights.items()], axis=0)
-        total, most = self._scaled(losses, terms.loss.value), record.scoring.most
+        total = self._scaled(losses * record.scoring.emphasis(central), terms.loss.value)
+        most = record.scoring.row_most
         if total.max() > most:  # then shrink what each row lacks of the most, which keeps the mean
             total = most - self._scaled(np.maximum(most - total, 0), most - terms.loss.value)
         gap = np.mean(self.row_gaps or [np.ones(len(total))], axis=0) + 1e-6
@@ -145,6 +151,8 @@ class Estimates:
 
         solvable = miss(-60) < 0 < miss(60)
         part = variances(brentq(miss, -60, 60, xtol=1e-9) if solvable else -60 * np.sign(miss(0)))
+        if terms.variance.value < 0:  # a net effect
+            part = self._scaled(total * gap, terms.variance.value)
         parts = {"loss": total, "variance": part, "bias_plus_noise": np.maximum(total - part, 0)}
         return RowTerms(parts, loss.decode(central))
 

@@ -24,6 +24,7 @@ MOST_SHARE = 0.97
 STEEPEST = 2.0  # of the loss against the size, on logarithmic scales
 UNKNOWN_SLOPE = 0.25  # half-way between a flat curve and one that falls with the root of the rows
 UNKNOWN_ODDS = 2.0  # this doubt leaves the share anywhere from 2% to 98%
+OF_THREE = 1 - np.sqrt(3) / np.pi  # the variance of the median of three normals
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,8 +64,17 @@ class FullSize:
             return spread
         # Where scores are Gaussian, loss² = bias_plus_noise² + spread². How far the net effect is
         # from that depends on which side of the truth the fits fall, which pairs don't show.
-        net = 1 - np.sqrt(np.maximum(1 - spread**2, 0))
+        net = _net(spread)
+        # Votes do show it. Where a class is mostly missed, disagreement finds some of its rows.
+        for small, voted in self.means.voted.items():
+            own = self.spread_share(small)
+            shown = 1 - np.sqrt(np.maximum(voted**2 - OF_THREE, 0) / (1 - OF_THREE))
+            net = net + np.clip((shown - _net(own)) / np.maximum(own, 1e-9), -1, 1) * spread
         return np.minimum(net + doubt("net effect", self.constants.net_doubt, net) * spread, 1)
+
+
+def _net(spread: Floats) -> Floats:
+    return 1 - np.sqrt(np.maximum(1 - spread**2, 0))
 
 
 class _Curve(NamedTuple):

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -49,6 +49,7 @@ class Pairing:
     estimates: Estimates
     constants: Constants = CALIBRATED
     """For the gains alone. The estimates have their own."""
+    _known: dict[tuple[int, ...], tuple[Any, RowSums]] = field(default_factory=dict, repr=False)
 
     @cached_property
     def _large(self) -> FitSet:
@@ -66,11 +67,19 @@ class Pairing:
 
     def _losses(self, model: Outputs, fits: Collection[int]) -> Floats:
         """For each row that those fits tested."""
-        scoring = self._large.scoring
-        held = {i: np.flatnonzero(self._large.layout.held[i]) for i in fits}
-        each = ((rows, scoring.losses(model[i], rows)) for i, rows in held.items())
-        sums = RowSums.of(len(scoring.scored.y), each)
-        return sums.means[sums.reached]
+        return self._sums(model, fits).means[self._tested(fits)]
+
+    def _sums(self, model: Outputs, fits: Collection[int]) -> RowSums:
+        scoring, held = self._large.scoring, self._large.layout.held
+        outputs = [model[i] for i in fits]
+        if (key := (*fits, *map(id, outputs))) not in self._known:  # which keeps them alive
+            pieces = [(np.flatnonzero(held[i]), scoring.encode(model[i])) for i in fits]
+            self._known[key] = outputs, scoring.parts(pieces)
+        return self._known[key][1]
+
+    def is_defined(self, model: Outputs, fits: Collection[int]) -> bool:
+        """Whether it has a loss on those fits. A metric may need more rows, or varied answers."""
+        return bool(self._sums(model, fits).reached.any())
 
     def lead(self, model: Outputs, over: Outputs, fits: Collection[int]) -> Estimate:
         """How much lower its loss is, on those fits."""
@@ -91,13 +100,15 @@ class Pairing:
         tested, sample = self._tested(fits), self._sample(fits)
         skill = self._skill(own + luck, tested)
         scoring = self._large.scoring
-        if max(sample.mean(own), sample.mean(user)) <= scoring.loss.rounding(scoring.scored.y):
+        if max(sample.mean(own), sample.mean(user)) <= scoring.rounding:
             unknown = Estimate(0, -1, 1)  # neither erred on these fits
             return Gain(unknown.scaled(self.estimates.full.loss[0]), unknown, skill)
         # The user's loss is known better than from these few fits. That helps in so far as the
         # model doesn't share their luck: `apart` is 0 if it makes the same errors, and 1 at most.
         apart = min(float(np.var(user - own) / (np.var(user) or 1e-300)), 1)
-        user = step * user + apart * (self.estimates.row_losses[tested] - step * user)
+        # Under a metric, some of the rows' parts don't add up to the loss on those rows.
+        is_known = tested.all() or scoring.rowwise is scoring
+        user = step * user + is_known * apart * (self.estimates.row_losses[tested] - step * user)
         doubt = np.hypot(luck / (sample.mean(user) or 1), self._carrying_doubt * np.sqrt(apart))
         return Gain(*self._gain(user, step * own + luck, sample, doubt), skill)
 
@@ -116,7 +127,8 @@ class Pairing:
 
     def _skill(self, losses: Floats, rows: Mask | slice = slice(None)) -> Estimate:
         scoring = self._large.scoring
-        sample, constant = scoring.scored.among(rows), scoring.constant_losses[rows]
+        sample = scoring.scored.among(rows)
+        constant = scoring.constant_parts(np.arange(len(scoring.scored.y))[rows])
         unit = sample.mean(constant) or 1
         left = sample.mean(losses) / unit
         return Estimate.around(1 - left, sample.estimate(left * constant - losses).margin / unit)

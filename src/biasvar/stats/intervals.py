@@ -123,11 +123,13 @@ class Sample:
         unseen = unseen_tail(parts, most * self.weights.max(), constants.tail_reach)
         return unseen / (parts.sum() or 1)
 
-    def loss(self, losses: Floats, most: float, constants: Constants = CALIBRATED) -> Estimate:
+    def loss(self, losses: Floats, most: float, tail: float | None = None) -> Estimate:
         """The mean of values from 0 to `most`. It errs by a factor, and mostly by being too low."""
         plain = self.estimate(losses)
         if plain.value <= 0:
             return Estimate(0, 0, most * min(NONE_SEEN / self.units, 1) if most < np.inf else 0)
         factor = np.exp(min(plain.margin / plain.value, MOST_LOG_MARGIN))
-        high = plain.value * factor * (1 + 1.96 * self.tail(losses, most, constants))
+        high = (
+            plain.value * factor * (1 + 1.96 * (self.tail(losses, most) if tail is None else tail))
+        )
         return Estimate(plain.value, plain.value / factor, high).clipped(0, most)

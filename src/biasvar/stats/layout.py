@@ -6,7 +6,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import Enum
 
-from biasvar.arrays import Mask
+import numpy as np
+
+from biasvar.arrays import Mask, Rows
 
 SWAPPED = 1 / 18  # the share of their rows in which two close training sets differ
 
@@ -39,3 +41,8 @@ class Layout:
     """Pairs of fits with no training row in common."""
     close: Sequence[tuple[int, int]] = ()
     """Pairs of fits that differ in `SWAPPED` of their rows."""
+
+    def held_by_all(self, *fits: int) -> tuple[Rows, list[Rows]]:
+        """The rows that all those fits held out, and where they are among each one's own."""
+        common = np.logical_and.reduce([self.held[i] for i in fits])
+        return np.flatnonzero(common), [np.flatnonzero(common[self.held[i]]) for i in fits]

@@ -9,6 +9,7 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
+from numbers import Real
 from typing import Any, ClassVar, Literal
 
 import numpy as np
@@ -17,6 +18,7 @@ from scipy.optimize import minimize
 from scipy.special import softmax, xlogy
 
 from biasvar.arrays import Floats
+from biasvar.errors import BiasvarError
 
 Output = Literal["values", "probabilities", "labels"]
 Outcomes = Sequence[tuple[Any, Floats]]
@@ -39,6 +41,31 @@ class LossStyle:
     """Its root has the target's units, and its bias is a square."""
     has_net_variance: bool = False
     """Its variance is a net effect, which differs from the spread and can be negative."""
+    score_label: str | None = None
+    """With a scorer, the score's name in a sentence, such as `"AUC"`."""
+    perfect: float = 0.0
+    """The score of perfect predictions. The loss is the shortfall from it."""
+    is_error: bool = False
+    """The score is an error with its sign turned, as with scikit-learn's `neg_` scorers."""
+    reason: str | None = None
+    """Why this was chosen, where the model's own settings chose it. It follows "because"."""
+
+    def loss_at(self, score: float) -> float:
+        """The loss that goes with a score. That of an error may be given with either sign."""
+        if self.score_label is None:
+            raise BiasvarError(
+                f"This is measured by {self.label}, which is no score. Give scoring= (--scoring), "
+                "or a target loss."
+            )
+        if isinstance(score, bool) or not isinstance(score, Real) or not np.isfinite(score):
+            raise BiasvarError(f"The target score is {score!r:.40}. Give a number.")
+        loss = self.perfect - float(-abs(score) if self.is_error and self.perfect <= 0 else score)
+        if loss < 0:
+            raise BiasvarError(
+                f"The target score is {score:g}, but a perfect {self.score_label} is "
+                f"{self.perfect:g}. Give a lower one."
+            )
+        return float(f"{loss:.12g}")
 
 
 class Loss(ABC):

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -40,6 +40,8 @@ class Means:
     """With uneven groups, some size's loss comes from fits on `exp(-shortfall)` of its rows."""
     most: float = np.inf
     """No loss is higher."""
+    voted: dict[int, Floats] = field(default_factory=dict)
+    """Under a metric of labels: the loss of the vote of three disjoint fits, over that of one."""
 
     @property
     def top(self) -> int:
@@ -56,6 +58,7 @@ def means_of(record: Record) -> Means:
         pairs = {n: p for n, t in tallies.items() if (p := getattr(t, name)).gap.is_measured}
         sums |= {(name, size): pair.gap for size, pair in pairs.items()}
         sums |= {(f"{name} loss", size): pair.loss for size, pair in pairs.items()}
+    sums |= {("voted", n): tally.voted for n, tally in tallies.items() if tally.voted.is_measured}
     sums |= {("loss", size): tally.loss for size, tally in tallies.items()}
 
     # The means err together, and are drawn so: log-normal, with the tails of Student's t.
@@ -78,7 +81,7 @@ def means_of(record: Record) -> Means:
     top = max(sizes.values())
     # A heavy tail stretches the upper half of every loss's draws alike, so no share or slope moves.
     errors, most = np.log(draws["loss", top] / draws["loss", top][0]), record.scoring.most
-    tail = sample.tail(tallies[top].loss.means, most)
+    tail = record.scoring.tail(tallies[top].loss.means)
     stretch = 1 + tail * np.maximum(errors, 0) / (errors.std() or 1)
     shortfalls = (tallies[n].shortfall / (tallies[n].loss.total.sum() or 1) for n in sizes.values())
     return Means(
@@ -93,6 +96,7 @@ def means_of(record: Record) -> Means:
         repeats=sum(tallies[size].repeats for size in record.sizes(*NEAR_FULL)),
         shortfall=max(0, *shortfalls),
         most=most,
+        voted={n: draws["voted", n] / draws["loss", n] for n in tallies if ("voted", n) in draws},
     )
 
 

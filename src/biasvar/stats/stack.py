@@ -21,6 +21,21 @@ class StackTerms:
     rows: RowTerms
     fit_losses: Floats
     """`(fits,)`"""
+    parts: Floats
+    """Each scored row's part in the loss."""
+
+
+def endless(loss: Loss, total: float, central: float, fits: int) -> float:
+    """The loss of the central prediction of endless fits, from one fit's and from that of a few.
+
+    The mean of k fits still holds 1 / k of their variance, and a median π / 2k.
+    """
+    if loss.power == 1:
+        return total - max(total - central, 0) * fits / max(fits - 1, 1)
+    held = min(np.pi / 2 / fits, 0.5)
+    return (
+        np.sqrt(max(central**2 - held * total**2, 0) / (1 - held)) if central < total else central
+    )
 
 
 def decompose_stack(
@@ -46,8 +61,8 @@ def decompose_stack(
         if loss.power == 1:
             spread = variance = np.maximum(variance, 0) * k / max(k - 1, 1)
         elif variances > 0:
-            mean, held = total @ weights, min(np.pi / 2 / k, 0.5)  # a median holds π / 2k
-            limit = np.sqrt(max(((mean - variances) ** 2 - held * mean**2) / (1 - held), 0))
+            mean = total @ weights
+            limit = endless(loss, mean, mean - variances, k)
             variance = total - (total - variance) * limit / max(mean - variances, 1e-300)
             spread = spread / np.sqrt(1 - 1 / k)
         terms = {"loss": total, "variance": variance, "spread": spread}
@@ -69,13 +84,14 @@ def decompose_stack(
             mean = sample.estimate(values) if can_be_negative else sample.loss(values, most)
         terms[name] = mean.widened(quantile(groups) * error)
     return StackTerms(
-        Terms(**_within_bounds(terms, loss), noise_kind="unknown" if best is None else "known"),
+        Terms(**within_bounds(terms, loss), noise_kind="unknown" if best is None else "known"),
         RowTerms(rows, loss.decode(loss.central(stack))),
         losses @ weights,
+        rows["loss"],
     )
 
 
-def _within_bounds(terms: dict[str, Estimate], loss: Loss) -> dict[str, Estimate]:
+def within_bounds(terms: dict[str, Estimate], loss: Loss) -> dict[str, Estimate]:
     """Sampling error can push the bias below 0. Keep it at 0, and the parts adding up."""
     values = {name: term.value for name, term in terms.items()}
     floor = min(values.get("noise", 0.0), values["loss"])

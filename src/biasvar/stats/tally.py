@@ -41,7 +41,9 @@ class RowSums:
     def means(self) -> Floats:
         """Each row's mean. A row that no fit reached gets that of the others."""
         means, reached = self.total / np.maximum(self.count, 1), self.reached
-        return means if reached.all() else np.where(reached, means, means[reached].mean())
+        if reached.all() or not reached.any():
+            return means
+        return np.where(reached, means, means[reached].mean())
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,6 +64,8 @@ class Tally:
     """Over the watched rows. All else is over the scored ones."""
     apart: Pairs
     close: Pairs
+    voted: RowSums
+    """Under a metric of labels: the loss of the vote of three disjoint fits."""
     predictions: Floats
     """`(rows, outputs)`: the sum of the held-out predictions, in the loss's own form."""
     clipped: float

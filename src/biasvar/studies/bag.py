@@ -20,6 +20,7 @@ from biasvar.plans.fit import Failure
 from biasvar.stats.gains import LEAST_GAIN, Pairing
 from biasvar.stats.intervals import Gain
 from biasvar.studies.measure import Measurement
+from biasvar.studies.race import Tried
 from biasvar.studies.remarks import Failures
 from biasvar.studies.study import CELLS_AT_ONCE
 from biasvar.studies.table import TableStudy
@@ -36,7 +37,7 @@ class MemberError(BiasvarError):
         self.reason = failures.commonest()
 
 
-def try_bagging(study: TableStudy, measured: Measurement) -> tuple[Candidate, Gain | Failure]:
+def try_bagging(study: TableStudy, measured: Measurement) -> Tried | tuple[Candidate, Failure]:
     """A bag, and its gain or why that could not be measured."""
     learner, estimates, each = (
         measured.learner,
@@ -46,9 +47,11 @@ def try_bagging(study: TableStudy, measured: Measurement) -> tuple[Candidate, Ga
     members = min(MEMBERS, (study.options.fits or MEMBERS * each) // each)
     study.engine.progress.expect(members * each, "Bagging")
 
+    def outputs(bag: Iterable[NDArray]) -> NDArray:
+        return combine(bag, study.loss.output, study.data.n_classes)[: len(study.split.scored)]
+
     def losses(bag: Iterable[NDArray]) -> Floats:
-        outputs = combine(bag, study.loss.output, study.data.n_classes)
-        return study.scoring.losses(outputs[: len(study.split.scored)])
+        return study.scoring.losses(outputs(bag))
 
     def gain(rows: Floats) -> Gain:
         return Pairing(estimates).unpaired_gain(rows, len(study.split.pool))
@@ -59,10 +62,11 @@ def try_bagging(study: TableStudy, measured: Measurement) -> tuple[Candidate, Ga
         one, three = np.mean([losses([member]) for member in first], axis=0), losses(first)
         if gain(three - (one - three) * study.loss.power**2 / 2).share.high <= 2 * LEAST_GAIN:
             members = FIRST_MEMBERS
-        whole = losses(chain(first, bag_members(study, learner, members - FIRST_MEMBERS)))
+        whole = outputs(chain(first, bag_members(study, learner, members - FIRST_MEMBERS)))
     except MemberError as error:
         return bag_of(learner, members, study.data), Failure(error.reason)
-    return bag_of(learner, members, study.data), gain(whole)
+    pieces = [(np.arange(len(whole)), whole)] * (study.loss.output == "probabilities")
+    return Tried(bag_of(learner, members, study.data), gain(losses([whole])), pieces)
 
 
 def bag_members(study: TableStudy, learner: Learner, members: int) -> Iterator[NDArray]:

@@ -16,7 +16,7 @@ from biasvar.plans.ring import fits_per_member
 from biasvar.results.comparison import BaggingCurve
 from biasvar.results.decomposition import Decomposition
 from biasvar.stats.draws import summarize
-from biasvar.stats.intervals import Sample
+from biasvar.stats.scoring import Scoring
 from biasvar.stats.terms import Terms
 from biasvar.studies import build
 from biasvar.studies.bag import bag_members
@@ -60,6 +60,7 @@ def bagging_curve(
 
     # One member is a fit on half the rows. Averaging leaves its bias, and lowers its variance.
     sample, power, full = study.scoring.scored.sample, study.loss.power, measured.estimates.full
+    on_watched = _on_watched(study).scored.sample
     error = full.loss / full.loss[0]  # draws of what the choice of rows does to every loss
     means = {k: float(sample.mean(losses)) for k, losses in rows.items()}
     endless = max(fitted * means[fitted] ** power - means[1] ** power, 0) / (fitted - 1)
@@ -76,7 +77,7 @@ def bagging_curve(
                 (variance if power == 1 else np.sqrt(means[k] ** 2 - rest**2)) * error
             ),
             bias_plus_noise=summarize(rest * error),
-            train_loss=Sample.of(len(train[k])).estimate(train[k]).clipped(),
+            train_loss=on_watched.estimate(train[k]).clipped(),
         )
         result = build.table_decomposition(study, measured, terms, detail=False)
         return replace(result, fits=result.fits + spent)
@@ -103,21 +104,27 @@ def bagging_curve(
     )
 
 
+def _on_watched(study: TableStudy) -> Scoring:
+    return study.criterion.scoring(replace(study.scoring.rowwise, scored=study.scoring.watched))
+
+
 def _bag_losses(
     study: TableStudy, learner: Learner, sizes: set[int], fitted: int
 ) -> tuple[dict[int, Floats], dict[int, Floats]]:
     """Each scored and each watched row's loss, averaged over all the bags of a size that fit."""
-    loss, classes = study.loss, study.data.n_classes
-    y = np.vstack([study.scoring.scored.y, study.scoring.watched.y])
-    sums: dict[int, NDArray] = {k: np.zeros(y.shape) for k in sizes}
-    losses = {k: np.zeros(len(y)) for k in sizes}
+    loss, classes, scored = study.loss, study.data.n_classes, len(study.split.scored)
+    on_watched = _on_watched(study)
+    shape = scored + len(study.split.watched), study.data.outputs
+    sums: dict[int, NDArray] = {k: np.zeros(shape) for k in sizes}
+    losses = {k: np.zeros(shape[0]) for k in sizes}
     for done, raw in enumerate(bag_members(study, learner, fitted), 1):
         votes = loss.output == "labels"
         for k in sizes:
             sums[k] += loss.encode(raw, classes) if votes else raw
             if done % k == 0:
                 bag = loss.central(sums[k][None]) if votes else loss.encode(sums[k] / k, classes)
-                losses[k] += loss(bag, y) / (fitted // k)
+                each = ((study.scoring, bag[:scored]), (on_watched, bag[scored:]))
+                parts = [by.parts([(np.arange(len(own)), own)]).means for by, own in each]
+                losses[k] += np.concatenate(parts) / (fitted // k)
                 sums[k][:] = 0
-    scored = len(study.split.scored)
     return {k: losses[k][:scored] for k in sizes}, {k: losses[k][scored:] for k in sizes}

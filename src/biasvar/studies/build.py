@@ -18,8 +18,8 @@ from biasvar.stats.estimates import error_rate
 from biasvar.stats.forecast import forecast
 from biasvar.stats.intervals import Estimate
 from biasvar.stats.layout import Role
-from biasvar.stats.losses import Loss
 from biasvar.stats.terms import RowTerms, Terms
+from biasvar.studies.criterion import Criterion
 from biasvar.studies.measure import Measurement
 from biasvar.studies.places import profiles
 from biasvar.studies.remarks import Remarks
@@ -30,7 +30,7 @@ DRAWN_ROWS = 1_000  # along each refitted curve
 
 
 def decomposition(
-    loss: Loss,
+    criterion: Criterion,
     terms: Terms,
     rows: RowTerms,
     y: Floats,
@@ -45,10 +45,12 @@ def decomposition(
             columns[name] = classes[values.argmax(axis=1)]
         elif values.shape[1] == 1:
             columns[name] = values[:, 0]
+    terms = terms.within(criterion.most(y.shape[1]))
     return Decomposition(
-        **vars(terms.within(loss.bound(y.shape[1]))),
-        loss_name=loss.name,
-        loss_style=loss.style,
+        **vars(terms),
+        score=criterion.score(terms.loss),
+        loss_name=criterion.name,
+        loss_style=criterion.style,
         rows=pd.DataFrame(columns | rows.terms, index=pd.Index(index, name="row")),
         **fields,
     )
@@ -66,7 +68,7 @@ def table_decomposition(
     data, scored, record = study.data, study.split.scored, measured.estimates.record
     rows, own = measured.estimates.rows(terms), remarks(study, [measured])
     return decomposition(
-        study.loss,
+        study.criterion,
         terms,
         rows,
         study.scoring.scored.y,
@@ -76,12 +78,14 @@ def table_decomposition(
         warnings=(*own["warnings"], *warnings),
         notes=own["notes"],
         baseline=study.scoring.baseline,
+        rare_class=measured.rare.label if measured.rare else None,
+        average_precision=measured.rare.average_precision if measured.rare else None,
         variance_kind="training_sets" if data.time is None else "past",
         n_train=data.n,
         fits=record.fits,
         error_rate=error_rate(record) if detail else None,
         profiles=profiles(
-            data, scored, rows.terms, study.scoring.scored.weights, study.scoring.most
+            data, scored, rows.terms, study.scoring.scored.weights, study.scoring.row_most
         )
         if detail
         else None,
@@ -102,8 +106,8 @@ def curve(
         run=study.run(measured.learner),
         **remarks(study, [measured]),
         table=table,
-        loss_name=study.loss.name,
-        loss_style=study.loss.style,
+        loss_name=study.criterion.name,
+        loss_style=study.criterion.style,
         n_train=study.data.n,
         fits=estimates.record.fits,
         law=forecast(estimates.full, floor),

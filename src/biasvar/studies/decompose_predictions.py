@@ -12,14 +12,19 @@ from numpy.typing import NDArray
 
 from biasvar.arrays import Floats
 from biasvar.data.columns import check_length, check_numbers
+from biasvar.data.recipes import Recipe
+from biasvar.data.task import infer_task
 from biasvar.errors import BiasvarError
 from biasvar.results.decomposition import Decomposition, VarianceKind
 from biasvar.stats.intervals import Estimate, Sample
-from biasvar.stats.losses import Loss
+from biasvar.stats.losses import LOSSES, Loss
+from biasvar.stats.metric_stack import under_metric
+from biasvar.stats.scoring import Scoring, Targets
 from biasvar.stats.stack import baseline, decompose_stack
 from biasvar.stats.terms import Terms
 from biasvar.studies.build import decomposition
-from biasvar.studies.options import check_loss, check_targets
+from biasvar.studies.criterion import Criterion, of_scorer
+from biasvar.studies.options import check_loss, check_one_criterion, check_targets
 from biasvar.studies.remarks import clipping_warnings
 from biasvar.studies.study import class_names, describe_run
 
@@ -31,7 +36,8 @@ def decompose_predictions(
     y: Any,
     *,
     trained_on: str | Sequence[Any],
-    loss: str | Loss,
+    loss: str | Loss | None = None,
+    scoring: Any = None,
     truth: Any = None,
 ) -> Decomposition:
     """Split the loss of predictions that several fits made for the same rows.
@@ -44,9 +50,10 @@ def decompose_predictions(
             differ only in their seed; or each fit's row indices. If all the indices are positions
             in `y`, a fit's predictions of its own rows are left out.
         loss: `"squared"`, `"absolute"`, `"poisson"`, `"log"`, `"brier"`, `"zero_one"` or a `Loss`.
+        scoring: A scikit-learn scorer or its name, in place of `loss`.
         truth: The best possible predictions, in the form of one fit's, to tell bias from noise.
     """
-    loss, raw = check_loss(loss), np.asarray(predictions)
+    raw = np.asarray(predictions)
     if raw.ndim not in (2, 3) or min(raw.shape[:2]) < 2:
         raise BiasvarError(
             f"predictions has shape {raw.shape}. Give (fits, rows) or (fits, rows, outputs), "
@@ -55,15 +62,15 @@ def decompose_predictions(
     fits, size = raw.shape[:2]
     y = check_length(y, "y", size, "predictions")
     check_length(raw.swapaxes(0, 1), "predictions", size)
+    if scoring is not None:
+        check_one_criterion(loss is not None, scoring)
+        criterion = _of_scorer(scoring, raw, y)
+    else:
+        criterion = Criterion.of(check_loss(loss))
+    loss = criterion.loss
     classes = _classes(raw, y, loss) if loss.is_for_classes else None
     stack = _encoded(raw, loss, classes, "predictions")
-    target = (
-        check_numbers(y, "y", "For classes, use loss='brier', 'log' or 'zero_one'.").reshape(
-            size, -1
-        )
-        if classes is None
-        else (y.reshape(-1, 1) == classes).astype(float)
-    )
+    target = _target(y, classes)
     best = None
     if truth is not None:
         known = check_length(truth, "truth", size, "predictions")
@@ -85,13 +92,19 @@ def decompose_predictions(
     target, best = target[rows], None if best is None else best[rows]
     outcomes, sample = [(1, target)], Sample.of(len(rows))
     split = decompose_stack(loss, stack, outcomes, sample, best)
+    constant = baseline(loss, outcomes, sample)
+    if criterion.metric:
+        each = np.arange(len(rows))
+        targets = Targets(target, np.ones(len(rows)), each)
+        judge = criterion.scoring(Scoring(loss, targets, targets, None))
+        split, constant = under_metric(judge, stack, each, split.rows, best, False), judge.baseline
     terms, notes, losses = split.terms, [], loss(stack, target)
     if kind == "overlapping_sets":
         terms = _allowing_for(overlap, terms)
         notes.append(f"The training sets share {overlap:.0%} of their rows, which hides variance.")
     clipped = losses[loss.clipped(stack, target)].sum() / (losses.sum() or 1)
     return decomposition(
-        loss,
+        criterion,
         terms,
         split.rows,
         target,
@@ -101,15 +114,46 @@ def decompose_predictions(
             "decompose_predictions",
             rows=size,
             classes=class_names(classes),
-            options={"loss": repr(loss)},
+            options={"scoring": str(criterion.scorer.recipe)}
+            if criterion.scorer
+            else {"loss": repr(loss)},
         ),
         warnings=tuple(clipping_warnings(clipped)),
         notes=tuple(notes),
-        baseline=baseline(loss, outcomes, sample),
+        baseline=constant,
         variance_kind=kind,
         n_train=n_train,
         fits=fits,
     )
+
+
+def _of_scorer(scoring: Any, raw: NDArray, y: NDArray) -> Criterion:
+    """Where the scorer doesn't say whether y holds classes, y and the predictions do."""
+    column = pd.Series(y.ravel()).infer_objects()
+    task, is_fractional = (
+        infer_task(column, scoring=scoring),
+        raw.dtype.kind == "f" and (raw % 1).any(),
+    )
+    classes = None
+    if task.classes and not (
+        task.is_guess and is_fractional and not 0 <= raw.min() <= raw.max() <= 1
+    ):
+        classes = _classes(raw, y, LOSSES["brier" if is_fractional else "zero_one"])
+    target = _target(y, classes)
+    targets = Targets(target, np.ones(len(y)), np.arange(len(y)))
+    criterion = of_scorer(scoring, [], targets, classes)
+    if criterion.loss.output == "labels" and is_fractional and raw.ndim == 2:
+        raise BiasvarError(
+            f"scoring={Recipe.of(scoring)} needs labels. Apply your threshold first."
+        )
+    return criterion
+
+
+def _target(y: NDArray, classes: NDArray | None) -> Floats:
+    if classes is not None:
+        return (y.reshape(-1, 1) == classes).astype(float)
+    hint = "For classes, use loss='brier', 'log' or 'zero_one'."
+    return check_numbers(y, "y", hint).reshape(len(y), -1)
 
 
 def _allowing_for(overlap: float, terms: Terms) -> Terms:

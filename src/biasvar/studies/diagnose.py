@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from biasvar.data.learner import Learner
+from biasvar.errors import BiasvarError
 from biasvar.results.diagnosis import Diagnosis
 from biasvar.studies import build
 from biasvar.studies.capacity import capacity
@@ -25,6 +26,7 @@ def diagnose(
     y: Any,
     *,
     target_loss: float | None = None,
+    target_score: float | None = None,
     noise: Noise = "estimate",
     **common: Any,
 ) -> Diagnosis:
@@ -36,6 +38,7 @@ def diagnose(
         y: The targets.
         target_loss: A loss that is good enough. It adds the classic reading of train and test
             loss against it.
+        target_score: With a scorer, the same as a score, such as an AUC of 0.9.
         noise: The noise as a loss (σ² for squared loss) if you know it. By default the best model
             found sets a ceiling on it. With `None`, bias is not told from noise.
         **common: See `Options`.
@@ -43,7 +46,10 @@ def diagnose(
     check_noise(noise)
     if target_loss is not None:
         target_loss = check_loss_value(target_loss, "target_loss")
-    return diagnose_learner(Learner(model), X, y, common, target_loss=target_loss, noise=noise)
+    if target_score is not None and target_loss is not None:
+        raise BiasvarError("Give target_loss or target_score, but not both.")
+    targets: dict[str, Any] = {"target_loss": target_loss, "target_score": target_score}
+    return diagnose_learner(Learner(model), X, y, common, **targets, noise=noise)
 
 
 def diagnose_learner(
@@ -53,12 +59,16 @@ def diagnose_learner(
     common: Mapping[str, Any],
     *,
     target_loss: float | None = None,
+    target_score: float | None = None,
     noise: Noise = "estimate",
     view: View | None = None,
 ) -> Diagnosis:
     """Measure, try remedies, bound the noise, judge, and build the result."""
     with TableStudy("diagnose", [learner], X, y, common, view) as study:
         study.typed |= {} if target_loss is None else {"target_loss": repr(target_loss)}
+        if target_score is not None:
+            study.typed["target_score"] = repr(target_score)
+            target_loss = study.criterion.style.loss_at(target_score)
         study.typed |= {} if noise == "estimate" else {"noise": repr(noise)}
         floor = known_noise(noise) or 0.0
 

@@ -16,6 +16,7 @@ from biasvar.stats.estimates import Estimates
 from biasvar.stats.full_size import FullSize
 from biasvar.stats.layout import NEAR_FULL, Role
 from biasvar.stats.record import Record
+from biasvar.studies.rare_class import RareClass, rare_class
 from biasvar.studies.remarks import Failures, clipping_warnings
 from biasvar.studies.table import TableStudy
 
@@ -38,6 +39,7 @@ class Measurement:
     """Those of the record's first set in each role. Other models are paired with it on these."""
     warnings: Sequence[str]
     notes: Sequence[str]
+    rare: RareClass | None = None
 
 
 def measure(
@@ -64,6 +66,7 @@ def measure(
         if all(one.is_flawless or is_precise(one.full, len(learners)) for one in estimates):
             break
     study.check_errors(records[0])
+    spare = first_fits[Role.LARGE] if len(learners) == 1 and not study.options.fits else None
     return [
         Measurement(
             learner,
@@ -71,6 +74,7 @@ def measure(
             first_fits,
             warnings=failed.warnings(one.record.fits) + clipping_warnings(one.clipped_share),
             notes=study.model_notes(),
+            rare=rare_class(study, learner, one.record.first(Role.LARGE), spare),
         )
         for learner, one, failed in zip(learners, estimates, failures, strict=True)
     ]

@@ -41,7 +41,7 @@ def bound_noise(
 def with_noise_ceiling(study: TableStudy, terms: Terms, best_gain: Estimate) -> Terms:
     both, loss = terms.bias_plus_noise, terms.loss
     # The central prediction and the constant are predictors too, so each loss is also a ceiling.
-    ceiling = min(both.value, study.scoring.baseline.value)
+    ceiling = min(both.value, np.inf if study.scoring.is_gamed else study.scoring.baseline.value)
     value = float(np.clip(loss.value - best_gain.value, 0, ceiling))
     high = min(value * loss.high / (loss.value or 1) + best_gain.margin / 2, both.high)
     low = 0.0
@@ -89,6 +89,8 @@ def _repeated(study: TableStudy) -> tuple[Estimate, bool] | None:
     """A floor on the noise from rows with equal inputs, and whether it is the noise itself."""
     data, repeats, targets = study.data, study.repeats, study.scoring.scored
     if repeats.inputs.max() + 1 == data.n or not study.split.is_cross_validated:
+        return None
+    if study.criterion.metric or study.criterion.class_weights is not None:
         return None
     scored = study.split.scored
     partner = repeated_pairs(repeats, np.random.default_rng(0))[scored]

@@ -14,6 +14,7 @@ import numpy as np
 
 from biasvar.arrays import Floats
 from biasvar.data.limits import MOST_FITS, MOST_TARGET
+from biasvar.data.recipes import Recipe
 from biasvar.errors import BiasvarError
 from biasvar.stats.losses import LOSSES, Loss, ZeroOne
 
@@ -42,7 +43,7 @@ def check_loss(loss: Any) -> Loss:
     if not isinstance(loss, Loss):
         raise BiasvarError(
             f"loss is {loss!r:.60}. Choose from {', '.join(map(repr, LOSSES))}, or give an "
-            "instance of your own subclass of biasvar.Loss."
+            "instance of your own subclass of biasvar.Loss. For a metric, use scoring= instead."
         )
     if loss.output not in ("values", "probabilities") and not isinstance(loss, ZeroOne):
         raise BiasvarError(
@@ -50,6 +51,12 @@ def check_loss(loss: Any) -> Loss:
             "'probabilities': labels have no mean. Use one of those, or loss='zero_one'."
         )
     return loss
+
+
+def check_one_criterion(has_loss: bool, scoring: Any) -> None:
+    recipe = Recipe.of(scoring)
+    if has_loss:
+        raise BiasvarError(f"scoring={recipe} takes the place of loss. Give only one of them.")
 
 
 def check_targets(loss: Loss, y: Floats) -> None:
@@ -96,8 +103,11 @@ class Options:
 
     loss: str | Loss = "auto"
     """`"squared"`, `"absolute"`, `"poisson"`, `"log"`, `"brier"`, `"zero_one"` or a `Loss` of your
-    own. `"auto"` is squared for a regressor, Brier for a classifier with probabilities, and else
-    0-1."""
+    own. `"auto"` follows what the model was built for. For an ordinary model it is squared for a
+    regressor, Brier for a classifier with probabilities, and else 0-1."""
+    scoring: Any = None
+    """A scikit-learn scorer or its name, in place of `loss`. The loss is then the score's
+    shortfall from that of perfect predictions."""
     groups: Any = None
     """A label for each row. No group is on both sides of a split, and intervals count groups."""
     time: Any = None
@@ -133,6 +143,8 @@ class Options:
     def __post_init__(self) -> None:
         if self.loss != "auto":
             check_loss(self.loss)
+        if self.scoring is not None:
+            check_one_criterion(self.loss != "auto", self.scoring)
         if self.fits is not None:
             check_count(self.fits, "fits", 2, MOST_FITS)
         if not isinstance(self.shortcuts, (bool, np.bool_)):
@@ -146,6 +158,7 @@ class Options:
     def typed(self) -> dict[str, str]:
         """Those that change the numbers, as one would type them."""
         typed = {"loss": repr(self.loss)} if self.loss != "auto" else {}
+        typed |= {} if self.scoring is None else {"scoring": str(Recipe.of(self.scoring))}
         for name in ("groups", "time", "sample_weight", "fit_params", "test"):
             if getattr(self, name) is not None:
                 typed[name] = "(X_test, y_test)" if name == "test" else name

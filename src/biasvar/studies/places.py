@@ -19,7 +19,7 @@ from biasvar.results.decomposition import Decomposition
 from biasvar.results.diagnosis import Hotspot
 from biasvar.stats.bins import BINS, quantile_bins, within_bins
 from biasvar.stats.intervals import Sample
-from biasvar.stats.record import Targets
+from biasvar.stats.scoring import Targets
 from biasvar.studies.regime import HIGH
 from biasvar.studies.table import TableStudy
 
@@ -100,7 +100,7 @@ def hotspots(
     study: TableStudy, result: Decomposition, row_gaps: Sequence[Floats]
 ) -> tuple[Hotspot, ...]:
     """`row_gaps` holds the rows' disagreement between fits, at one size or more."""
-    where = study.data, study.split.scored, study.scoring.scored
+    where = study.data, study.split.scored, study.scoring.rowwise.scored
     rest, variance = (result.rows[name].to_numpy() for name in ("bias_plus_noise", "variance"))
     spots = _hotspots(*where, "bias_plus_noise", rest, [rest])
     if result.variance.value > HIGH * result.loss.value and row_gaps:

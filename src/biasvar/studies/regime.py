@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from biasvar.results.diagnosis import Obstacle, Regime
 from biasvar.stats.intervals import Estimate
 from biasvar.stats.terms import Terms
-from biasvar.studies.remedies import Trials
+
+if TYPE_CHECKING:  # its models load slowly
+    from biasvar.studies.remedies import Trials
 
 # Shares of the loss.
 HIGH = 0.1  # a term or a gain that is worth having

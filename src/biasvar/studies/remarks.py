@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import TypedDict
 
 import numpy as np
+from numpy.typing import NDArray
 
 from biasvar.data.copies import Repeats
 from biasvar.data.dataset import Dataset
@@ -16,11 +17,14 @@ from biasvar.data.shift import shift_warnings
 from biasvar.errors import BiasvarError
 from biasvar.plans.fit import Failure
 from biasvar.plans.split import Evaluation, Split
-from biasvar.stats.losses import LEAST_PREDICTION
+from biasvar.stats.losses import LEAST_PREDICTION, LossStyle
+from biasvar.stats.scoring import Scoring
 
 RARE_ROWS = 10  # of a class
+FEW_ROWS = 30  # of a class, under a metric
 FEW_UNITS = 10
 MUCH_CLIPPED = 0.05  # of the loss
+UNDEFINED = "The metric is undefined for its predictions."
 
 
 class Remarks(TypedDict):
@@ -43,6 +47,8 @@ class Failures:
         return [f"{len(self.reasons)} of {fits} fits failed and were left out: {self.commonest()}"]
 
     def error(self, learner: Learner) -> BiasvarError:
+        if not self.reasons:
+            return BiasvarError(f"{learner} can't be scored. {UNDEFINED} Choose another metric.")
         return BiasvarError(
             f"{learner} failed: {self.commonest()} Check that model.fit(X, y) and "
             "model.predict(X) work on a part of these rows."
@@ -59,6 +65,25 @@ def clipping_warnings(share: float) -> list[str]:
     return [
         f"Clipping decides {share:.0%} of the loss: the model predicts 0 for things that happen, "
         f"which counts as {LEAST_PREDICTION:g}. Brier or squared loss needs no clipping."
+    ]
+
+
+def metric_warnings(scoring: Scoring, style: LossStyle, classes: NDArray | None) -> list[str]:
+    """Of a metric that says little on these rows."""
+    if scoring.rowwise is scoring or classes is None:
+        return []
+    if scoring.is_gamed:
+        always = str(classes[scoring.constant.argmax()])
+        return [
+            f"Predicting {always!r} for every row has a perfect {style.score_label}, so a model "
+            "can raise it by getting worse. Choose a metric that counts both kinds of mistake."
+        ]
+    counts = scoring.scored.y.sum(axis=0)
+    if not RARE_ROWS <= (fewest := int(counts.min())) < FEW_ROWS:
+        return []
+    return [
+        f"The {style.score_label} rests on {fewest} rows of {str(classes[counts.argmin()])!r}, so "
+        "its intervals are wide, and only a large gain can show."
     ]
 
 

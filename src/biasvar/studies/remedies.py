@@ -9,15 +9,16 @@ from biasvar.models.candidate import Candidate
 from biasvar.models.changes import changes
 from biasvar.models.knobs import TrainingSet
 from biasvar.models.references import references
-from biasvar.plans.fit import Failure
 from biasvar.results.diagnosis import Remedy, Untried
 from biasvar.stats import forecast
 from biasvar.stats.gains import Pairing, Signal, helps, signal
-from biasvar.stats.intervals import Estimate, Gain
+from biasvar.stats.intervals import Estimate
 from biasvar.stats.layout import Role
+from biasvar.studies.aims import aim_of, called_for
 from biasvar.studies.bag import try_bagging
 from biasvar.studies.measure import Measurement
-from biasvar.studies.race import Race
+from biasvar.studies.race import Race, Tried
+from biasvar.studies.rare_class import lowers
 from biasvar.studies.table import TableStudy
 
 MORE_ROWS = 4
@@ -76,34 +77,34 @@ def try_remedies(study: TableStudy, measured: Measurement, floor: float) -> Tria
         for change in changes(measured.learner, training)
         if spread_share > LEAST_VARIANCE or change.kind not in ("regularize", "bagging")
     ]
-    gains, trials = _race(study, measured, own[:MOST_CHANGES])
+    raced = [*called_for(study, measured), *own[:MOST_CHANGES]]
+    gains, trials = _race(study, measured, raced)
     cut = f"Only the first {MOST_CHANGES} changes to a model are tried."
     untried = [*trials.untried, *(_untried(change, cut) for change in own[MOST_CHANGES:])]
     if spread_share > BAGGING_VARIANCE:
-        bag, outcome = try_bagging(study, measured)
-        if isinstance(outcome, Failure):
-            untried.append(_untried(bag, outcome.reason))
+        if isinstance(bag := try_bagging(study, measured), Tried):
+            gains.append(bag)
         else:
-            gains.append((bag, outcome))
+            untried.append(_untried(bag[0], bag[1].reason))
 
     cures = (
         "regularize" if terms.variance.value > CURED_VARIANCE * terms.loss.value else "add_capacity"
     )
-    skills = [Pairing(measured.estimates).own_skill, *(gain.skill for _, gain in gains)]
+    skills = [Pairing(measured.estimates).own_skill, *(one.gain.skill for one in gains)]
     helped: list[Remedy] = []
     did_not: list[Remedy] = []
-    for candidate, gain in gains:
-        is_real = helps(gain.share)
-        (helped if is_real else did_not).append(_remedy(study, candidate, gain, cures, is_real))
+    for one in gains:
+        remedy = _remedy(study, measured, one, cures)
+        (helped if helps(remedy.share) and not remedy.loses_rare_class else did_not).append(remedy)
     more = _more_data(study, measured, floor)
     (helped if forecast.is_worth_collecting(more.share) else did_not).append(more)
     return replace(
         trials,
         helped=_by_gain(helped),
         did_not=_listed(did_not, helped),
-        best_gain=_best(gain for _, gain in gains),
+        best_gain=_best(gains),
         untried=tuple(untried),
-        signal=signal([skill for skill in skills if skill]),
+        signal="clear" if study.scoring.is_gamed else signal([s for s in skills if s]),
     )
 
 
@@ -117,19 +118,18 @@ def try_other_families(study: TableStudy, measured: Measurement) -> Trials:
 
 def _race(
     study: TableStudy, measured: Measurement, changes: Sequence[Candidate]
-) -> tuple[list[tuple[Candidate, Gain]], Trials]:
+) -> tuple[list[Tried], Trials]:
     """The gains of the best of those changes and the other families, and what was measured."""
-    race = Race(study, measured)
-    rivals = references(measured.learner.template, study.rivals_data, study.loss.name)
-    own, linear, flexible = (
-        [race.runner(one) for one in some] for some in (changes, rivals.linear, rivals.flexible)
-    )
+    race, aim = Race(study, measured), aim_of(study)
+    rivals = references(measured.learner.template, study.rivals_data, aim)
+    own = [*race.tuned_user(), *map(race.runner, changes)]
+    linear, flexible = ([race.rival(one, aim) for one in some] for some in rivals[:2])
     gains = race.run(runners := [*own, *linear, *flexible])
     untried = [_untried(one.candidate, one.failure) for one in runners if one.failure]
     for description, reason in rivals.left_out.items():
         untried.append(Untried(description=description, reason=reason, same_family=False))
     return gains, Trials(
-        best_gain=_best(gain for _, gain in gains),
+        best_gain=_best(gains),
         untried=tuple(dict.fromkeys(untried)),
         tried_capacity=any(one.candidate.kind in CAPACITY_KINDS and not one.failure for one in own),
         tried_rivals=not any(one.failure for one in flexible),
@@ -142,8 +142,8 @@ def _untried(candidate: Candidate, reason: str) -> Untried:
     )
 
 
-def _best(gains: Iterable[Gain]) -> Estimate:
-    return max([NO_GAIN, *(gain.amount for gain in gains)], key=float)
+def _best(gains: Iterable[Tried]) -> Estimate:
+    return max([NO_GAIN, *(one.gain.amount for one in gains)], key=float)
 
 
 def _by_gain(remedies: Iterable[Remedy]) -> tuple[Remedy, ...]:
@@ -158,13 +158,13 @@ def _listed(did_not: Sequence[Remedy], helped: Sequence[Remedy]) -> tuple[Remedy
     return tuple(sorted(kept, key=lambda remedy: remedy.kind == "more_data"))
 
 
-def _remedy(
-    study: TableStudy, candidate: Candidate, gain: Gain, cures: str, is_real: bool
-) -> Remedy:
+def _remedy(study: TableStudy, measured: Measurement, tried: Tried, cures: str) -> Remedy:
+    candidate, gain, probabilities = tried
+    precision = measured.rare.gain(probabilities) if measured.rare and probabilities else None
     kind, description = candidate.kind, candidate.description
     if not candidate.same_family:
         kind = cures
-        description = f"Switch to {description}" if is_real else OTHERS
+        description = f"Switch to {description}" if helps(gain.share) else OTHERS
         description += f", {study.view.words}" if study.view else ""
     return Remedy(
         kind=kind,
@@ -175,6 +175,8 @@ def _remedy(
         model=candidate.model,
         code=candidate.code,
         same_family=candidate.same_family,
+        average_precision_gain=precision,
+        loses_rare_class=helps(gain.share) and lowers(precision),
     )
 
 

@@ -74,7 +74,7 @@ def on_table(study: TableStudy, learners: Sequence[Learner]) -> SideBySide:
 
 def on_world(study: WorldStudy, learners: Sequence[Learner]) -> SideBySide:
     refits = study.refit(learners, study.draws(), study.sets)
-    results, fit_losses = zip(*map(study.decomposition, refits), strict=True)
+    results, fit_losses, parts = zip(*map(study.decomposition, refits), strict=True)
 
     def fits_margin(i: int, j: int) -> float:
         by_fit = fit_losses[i] - fit_losses[j]
@@ -85,7 +85,7 @@ def on_world(study: WorldStudy, learners: Sequence[Learner]) -> SideBySide:
     return SideBySide(
         results,
         {"warnings": tuple(warnings), "notes": results[-1].notes},
-        [one.rows["loss"].to_numpy() for one in results],
-        study.sample,
+        parts,
+        study.sample and study.scoring.scored.sample,
         fits_margin,
     )

@@ -13,10 +13,12 @@ from numpy.typing import NDArray
 from biasvar.data.dataset import Dataset
 from biasvar.data.learner import Learner
 from biasvar.engines.run import Engine
-from biasvar.errors import INTERRUPTED, BiasvarError, BiasvarWarning
+from biasvar.errors import INTERRUPTED, BiasvarWarning
 from biasvar.plans.fit import Failure, Fit
 from biasvar.results.base import Result, Run
-from biasvar.stats.losses import LOSSES, Loss
+from biasvar.stats.losses import LOSSES, Loss, Output
+from biasvar.stats.scoring import Targets
+from biasvar.studies.criterion import Criterion, choose_criterion
 from biasvar.studies.options import Options, check_loss
 from biasvar.version import __version__
 
@@ -42,7 +44,9 @@ def class_names(classes: NDArray | None) -> tuple[str, ...] | None:
 class Study:
     """Use it in a `with` block."""
 
+    criterion: Criterion
     loss: Loss
+    """The criterion's. It says what fits predict, and how refits combine."""
 
     def __init__(self, name: str, common: Mapping[str, Any]) -> None:
         self.name = name
@@ -73,38 +77,47 @@ class Study:
             return result
         return replace(result, warnings=(INTERRUPTED, *result.warnings))
 
-    def _choose_loss(self, learners: Sequence[Learner], classes: bool) -> Loss:
-        """The user's loss, or else the usual one for the task that every learner can serve."""
-        unsure = [learner for learner in learners if not learner.has_probabilities]
-        loss = (
-            self.given_loss or LOSSES[("zero_one" if unsure else "brier") if classes else "squared"]
-        )
-        if loss.output == "probabilities" and unsure:
-            raise BiasvarError(
-                f"loss={loss!r} needs probabilities, but {unsure[0]} has no predict_proba. "
-                "Use loss='zero_one', or a model that gives probabilities."
-            )
-        return loss
+    def _judge_by(
+        self, learners: Sequence[Learner], targets: Targets, classes: NDArray | None
+    ) -> None:
+        self.criterion = choose_criterion(self.options, learners, targets, classes)
+        self.loss = self.criterion.loss
+        self.warnings += self.criterion.warnings
 
     def predictions(
-        self, data: Dataset, learners: Sequence[Learner], fits: Sequence[Fit]
+        self,
+        data: Dataset,
+        learners: Sequence[Learner],
+        fits: Sequence[Fit],
+        output: Output | None = None,
     ) -> Iterator[list[NDArray | Failure]]:
         """Each learner's outcomes, with no more in memory at once than `CELLS_AT_ONCE`."""
         step = max(CELLS_AT_ONCE // (sum(len(fit.predict) for fit in fits) * data.outputs), 1)
         self.engine.progress.expect(len(learners) * len(fits))
         for start in range(0, len(learners), step):
             batch = learners[start : start + step]
-            for outcomes in self.engine.run(data, self.loss.output, batch, fits):
-                yield [
-                    self._scorable(one, data, fit) for one, fit in zip(outcomes, fits, strict=True)
-                ]
+            for outcomes in self.engine.run(data, output or self.loss.output, batch, fits):
+                pairs = zip(outcomes, fits, strict=True)
+                is_judged = output in (None, self.loss.output)
+                yield [self._scorable(o, data, fit) if is_judged else o for o, fit in pairs]
 
     def _scorable(self, outcome: NDArray | Failure, data: Dataset, fit: Fit) -> NDArray | Failure:
-        """The six losses take any finite prediction. One of the user's own may not."""
+        """The six losses take any finite prediction. The user's own loss or metric may not."""
         if isinstance(outcome, Failure) or self.loss in LOSSES.values():
             return outcome
+        y = data.targets(fit.predict)
+        if metric := self.criterion.metric:  # it was tried on predictions within the range of y
+            rows = fit.predict[own := (fit.predict < data.n) == (fit.predict[0] < data.n)]
+            targets = Targets(y[own], np.ones(len(rows)), rows, rows, data.inputs_at)
+            inside = np.clip(outcome, y.min(), y.max())
+            if (inside == outcome).all() or np.isfinite(metric.shortfall(outcome[own], targets)):
+                return outcome
+            if np.isnan(metric.shortfall(inside[own], targets)):  # then it is the rows' doing
+                return outcome
+            span = f"{outcome.min():.4g} to {outcome.max():.4g}"
+            return Failure(f"it predicted from {span}, where the metric is undefined")
         with np.errstate(all="ignore"):
-            losses = self.loss(self.loss.encode(outcome, data.outputs), data.targets(fit.predict))
+            losses = self.loss(self.loss.encode(outcome, data.outputs), y)
         if (usable := np.isfinite(losses)).all():
             return outcome
         return Failure(f"it predicted {outcome[~usable][0]}, where {self.loss!r} is not finite")

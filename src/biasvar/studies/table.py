@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from biasvar.arrays import Rows
+from biasvar.arrays import Floats, Rows
 from biasvar.data.columns import check_length
 from biasvar.data.copies import find_repeats
 from biasvar.data.dataset import Dataset, check_dataset
@@ -25,10 +25,11 @@ from biasvar.errors import BiasvarError
 from biasvar.plans.fit import Failure, Fit
 from biasvar.plans.split import MOST_SCORED_CELLS, split_rows
 from biasvar.results.base import Run
-from biasvar.stats.record import Record, Scoring, Targets
+from biasvar.stats.record import Record
+from biasvar.stats.scoring import Scoring, Targets
 from biasvar.studies.fresh_start import check_fresh_start, prefitted_warnings
 from biasvar.studies.options import check_targets
-from biasvar.studies.remarks import row_notes, row_warnings
+from biasvar.studies.remarks import metric_warnings, row_notes, row_warnings
 from biasvar.studies.study import Study
 from biasvar.studies.view import View
 
@@ -53,9 +54,9 @@ class TableStudy(Study):
                 f"fits is {options.fits}, but one table needs at least {LEAST_FITS}: "
                 "three for the loss and three for the variance."
             )
-        task = stated_task(models=[learner.task for learner in learners], loss=self.given_loss)
+        tasks = [learner.task for learner in learners]
+        task = stated_task(models=tasks, loss=self.given_loss, scoring=options.scoring)
         classes = task.classes if task else self._predicts_classes(learners[0], X, y)
-        self.loss = self._choose_loss(learners, classes)
         data = check_dataset(
             X,
             y,
@@ -73,16 +74,17 @@ class TableStudy(Study):
         self.repeats = find_repeats(data)
         self.split = split = split_rows(data, self.repeats.copies, self.rng)
         pool = some(split.pool, MOST_SCORED_CELLS // data.outputs, np.random.default_rng(0))
-        self.scoring = Scoring(
+        self._judge_by(learners, self._unweighed(split.scored, split.clusters), data.classes)
+        if not classes:
+            check_targets(self.loss, data.y.reshape(len(data.y), -1))
+        plain = Scoring(
             self.loss,
-            scored=self._targets(split.scored, split.clusters),
-            watched=self._targets(split.pool[split.watched], split.units[split.watched]),
+            scored=self.targets(split.scored, split.clusters),
+            watched=self.targets(split.pool[split.watched], split.units[split.watched]),
             watched_at=split.watched_at,
-            trained=None if split.is_cross_validated else self._targets(pool, pool),
+            trained=None if split.is_cross_validated else self.targets(pool, pool),
         )
-        check_targets(
-            self.loss, self.scoring.scored.y if classes else data.y.reshape(len(data.y), -1)
-        )
+        self.scoring = self.criterion.scoring(plain)
         of_columns = column_warnings(data, str(getattr(y, "name", "")))
         self.warnings += [*placeholder_warnings(data), *(text for _, text in of_columns)]
         self._seems_independent = (
@@ -92,7 +94,8 @@ class TableStudy(Study):
         )
         if self._seems_independent:
             self._warn_of_relations(related_warnings(data, self.repeats))
-        self.warnings += row_warnings(data, self.scoring.scored.sample.units, learners)
+        self.warnings += row_warnings(data, plain.scored.sample.units, learners)
+        self.warnings += metric_warnings(self.scoring, self.criterion.style, data.classes)
         self.notes += row_notes(data, split, self.repeats)
 
     def check_errors(self, record: Record) -> None:
@@ -116,16 +119,21 @@ class TableStudy(Study):
         data = replace(self.data, fit_params={}) if self.data.fit_params else self.data
         return replace(data, X=self.view.X, X_test=self.view.X_test) if self.view else data
 
-    def _targets(self, rows: Rows, clusters: Rows) -> Targets:
-        """The rows of a test set have no weights."""
+    def weights(self, rows: Rows) -> Floats:
+        """The user's. The rows of a test set have none."""
         weights = self.data.weights if rows[0] < self.data.n else None
-        own = np.ones(len(rows)) if weights is None else weights[rows]
-        if not own.any():
+        return np.ones(len(rows)) if weights is None else weights[rows]
+
+    def targets(self, rows: Rows, clusters: Rows) -> Targets:
+        return self.criterion.weighed(self._unweighed(rows, clusters))
+
+    def _unweighed(self, rows: Rows, clusters: Rows) -> Targets:
+        if not (own := self.weights(rows)).any():
             raise BiasvarError(
                 "All the rows that would train or test the model have a weight of 0. Leave rows "
                 "without weight out, so that the split is made among the others."
             )
-        return Targets(self.data.targets(rows), own, clusters)
+        return Targets(self.data.targets(rows), own, clusters, rows, self.data.inputs_at)
 
     def _predicts_classes(self, learner: Learner, X: Any, y: Any) -> bool:
         """Where the target leaves it open, a model that answers only with its values does."""

@@ -93,8 +93,8 @@ def _on_world(study: WorldStudy, learner: Learner) -> VarianceSources:
     (refits,) = study.refit([learner], draws(), 5 * study.sets)
     rounds = [refits.raw[i : i + 5] for i in range(0, len(refits.raw), 5)]
     stacks = (study.encode(np.array(r)) for r in rounds if all(raw is not None for raw in r))
-    y = study.test_targets()
-    gaps = np.array([[study.loss.gap(s[0], other, y).mean() for other in s[1:]] for s in stacks])
+    targets = study.criterion.weighed(study.test_targets)
+    gaps = np.array([[study.scoring.gap(s[0], b, targets) for b in s[1:]] for s in stacks])
     if len(gaps) < 2:
         raise refits.failures.error(learner)
     gaps *= np.sqrt(study.loss.power)
@@ -108,8 +108,8 @@ def _on_world(study: WorldStudy, learner: Learner) -> VarianceSources:
         notes=study.model_notes(),
         total=total,
         **_adding_up(total.value, parts, study.most),
-        loss_name=study.loss.name,
-        loss_style=study.loss.style,
+        loss_name=study.criterion.name,
+        loss_style=study.criterion.style,
         n_train=study.n,
         fits=len(refits.raw),
     )
@@ -144,8 +144,8 @@ def _on_table(study: TableStudy, learner: Learner) -> VarianceSources:
         **remarks(study, [measured]),
         total=total,
         **_adding_up(total.value, parts, study.scoring.most),
-        loss_name=study.loss.name,
-        loss_style=study.loss.style,
+        loss_name=study.criterion.name,
+        loss_style=study.criterion.style,
         n_train=study.data.n,
         fits=measured.estimates.record.fits + spent,
     )
@@ -167,13 +167,17 @@ def _crossed(study: TableStudy, learner: Learner, crossings: int) -> Floats:
     (outcomes,) = study.predictions(study.data, [learner], fits)
     gaps = []
     for i, tested in enumerate(held):
-        y, sample = study.scoring.scored.y[tested], study.scoring.scored.among(tested)
+        targets = study.scoring.scored.at(tested)
         raw = outcomes[i * FITS_PER_CROSSING : (i + 1) * FITS_PER_CROSSING]
         if not any(isinstance(one, Failure) for one in raw):
             z = study.scoring.encode(np.array(raw))
             kinds = ([(0, 1)], [(2, 3), (4, 5)], [(2, 5), (3, 4)], [(2, 4), (3, 5)])
-            pairs = ([study.loss.gap(z[a], z[b], y) for a, b in kind] for kind in kinds)
-            gaps.append([sample.mean(np.mean(rows, axis=0)) for rows in pairs])
+            pairs = ([study.scoring.gap(z[a], z[b], targets) for a, b in kind] for kind in kinds)
+            if np.isfinite(means := list(map(np.mean, pairs))).all():
+                gaps.append(means)
     if len(gaps) < 2:
-        raise BiasvarError(f"{learner} fails on 40% of the rows, which this study needs it to fit.")
+        raise BiasvarError(
+            f"This study needs {learner} to fit 40% of the rows, and a score on 20% of them. One "
+            "of those fails."
+        )
     return np.array(gaps)

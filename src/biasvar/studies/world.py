@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from biasvar.arrays import Floats
+from biasvar.arrays import Floats, Rows
 from biasvar.data.dataset import Dataset
 from biasvar.data.inputs import count, width
 from biasvar.data.learner import Learner
@@ -24,10 +24,13 @@ from biasvar.results.base import Run
 from biasvar.results.decomposition import Decomposition
 from biasvar.stats.intervals import Sample
 from biasvar.stats.losses import LOSSES
-from biasvar.stats.stack import baseline, decompose_stack
+from biasvar.stats.metric_stack import drawn, under_metric
+from biasvar.stats.scoring import Scoring, Targets
+from biasvar.stats.stack import StackTerms, baseline, decompose_stack
+from biasvar.stats.terms import RowTerms
 from biasvar.studies.build import decomposition
 from biasvar.studies.fresh_start import check_fresh_start
-from biasvar.studies.options import check_count, check_targets
+from biasvar.studies.options import check_count
 from biasvar.studies.places import profiles
 from biasvar.studies.remarks import Failures, clipping_warnings
 from biasvar.studies.study import Study
@@ -63,30 +66,33 @@ class WorldStudy(Study):
             if getattr(self.options, option) is not None:
                 raise BiasvarError(f"A world draws its own rows, so leave {option} out.")
         self.world = world
-        task = stated_task(models=[learner.task for learner in learners], loss=self.given_loss)
+        tasks = [learner.task for learner in learners]
+        task = stated_task(models=tasks, loss=self.given_loss, scoring=self.options.scoring)
         if task and task.classes != world.has_classes:
             needs = (
                 "classes: give a classifier" if world.has_classes else "numbers: give a regressor"
             )
             raise BiasvarError(f"The world's targets are {needs}, and a loss that fits it.")
-        self.loss = self._choose_loss(learners, world.has_classes)
-        if self.loss is LOSSES["poisson"] and world.noise != "counts":
+        if self.given_loss is LOSSES["poisson"] and world.noise != "counts":
             raise BiasvarError("loss='poisson' needs counts. Give a World with noise='counts'.")
         own_size = count(world.x) if world.fixed else world.n
         self.n = check_count(own_size if n is None else n, "n", 2, MOST_ROWS)
         self.sets = self.options.fits or TRAINING_SETS
         self.X_test = world.x if world.fixed else world.inputs(TEST_ROWS, self.rng)
         self.truth = world.truth(self.X_test)
-        self.most = self.loss.bound(self.truth.shape[1])
         self.classes = np.arange(self.truth.shape[1]) if world.has_classes else None
         self.sample = None if world.fixed else Sample.of(TEST_ROWS)
         self.typed |= {"world": str(world), "n": str(self.n)}
-        check_targets(self.loss, self.test_targets())
-
-    def test_targets(self) -> Floats:
-        """One draw of them, `(rows, outputs)`, apart from the study's own random numbers."""
-        y = self.world.labels(self.X_test, np.random.default_rng(self.options.seed))
-        return Dataset(self.X_test, y, self.classes).targets(np.arange(len(y)))
+        # One draw of the test targets, apart from the study's own random numbers.
+        own = np.random.default_rng(self.options.seed)
+        test = Dataset(as_columns(self.X_test), world.labels(self.X_test, own), self.classes)
+        self.test_targets = targets = _targets(test, np.arange(test.n))
+        self._judge_by(learners, targets, self.classes)
+        self.most = self.criterion.most(self.truth.shape[1])
+        if self.criterion.metric:  # it can't be averaged over the outcomes, so they are drawn
+            inputs, y = drawn(world.outcomes(self.X_test, quadratic=False), own)
+            targets = Targets(y, np.ones(len(y)), inputs, inputs, test.inputs_at)
+        self.scoring = self.criterion.scoring(Scoring(self.loss, targets, targets, None))
 
     def draws(self) -> Iterator[Draw]:
         for _ in range(self.sets):
@@ -111,8 +117,8 @@ class WorldStudy(Study):
                         one.raw.append(None)
                         continue
                     one.raw.append(outcome[:tests])
-                    own = self.encode(outcome[tests:]), data.targets(fit.predict[tests:])
-                    one.train_losses.append(self.loss(*own).mean())
+                    own = self.criterion.weighed(_targets(data, fit.predict[tests:]))
+                    one.train_losses.append(self.scoring.total(self.encode(outcome[tests:]), own))
                 if len(one.train_losses) < min(2, len(one.raw)):
                     raise one.failures.error(one.learner)
         return refits
@@ -123,31 +129,40 @@ class WorldStudy(Study):
     def run(self, model: object) -> Run:
         return self._run(model, self.n, width(as_columns(self.X_test)), self.classes)
 
-    def decomposition(self, refits: Refits) -> tuple[Decomposition, Floats]:
-        """Also each fit's loss, NaN where it failed."""
+    def decomposition(self, refits: Refits) -> tuple[Decomposition, Floats, Floats]:
+        """Also each fit's loss, NaN where it failed, and each scored row's part in the loss."""
         loss, truth = self.loss, self.truth
         worked = np.array([raw is not None for raw in refits.raw])
         stack = self.encode(np.array([raw for raw in refits.raw if raw is not None]))
         outcomes = self.world.outcomes(self.X_test, quadratic=loss.is_quadratic)
+        aim = truth
+        if (weights := self.criterion.class_weights) is not None:
+            chances = truth * weights / (truth @ weights).mean()
+            outcomes = [(own, y) for own, (_, y) in zip(chances.T, outcomes, strict=True)]
+            aim = chances / np.maximum(chances.sum(axis=1, keepdims=True), 1e-300)
         with np.errstate(all="ignore"):
             if not np.isfinite(loss.expected(stack[0], outcomes)).all():
                 raise BiasvarError(
                     f"loss={loss!r} is not finite for some targets that this world can give, such "
                     "as a count of 0. Use another loss or world."
                 )
-        best = loss.best(truth, outcomes)
+        best = loss.best(aim, outcomes)
         split = decompose_stack(loss, stack, outcomes, self.sample, best)
+        constant = baseline(loss, outcomes, self.sample)
+        if self.criterion.metric:
+            split, constant = self._under_metric(stack, split.rows), self.scoring.baseline
         clipped = sum((loss(p, truth) * loss.clipped(p, truth)).mean() for p in stack)
         inputs, index = (
             Dataset(as_columns(self.X_test), np.zeros(len(truth))),
             np.arange(len(truth)),
         )
-        train_loss = Sample.of(len(stack)).estimate(np.array(refits.train_losses)).clipped()
+        train = np.array([one for one in refits.train_losses if np.isfinite(one)] or [0.0])
+        train_loss = Sample.of(len(train)).estimate(train).clipped()
         unknown = (
             f"Under {loss!r} the world's mean is not the best prediction, so noise is unknown."
         )
         result = decomposition(
-            loss,
+            self.criterion,
             replace(split.terms, train_loss=train_loss),
             split.rows,
             truth,
@@ -155,21 +170,44 @@ class WorldStudy(Study):
             index,
             run=self.run(refits.learner),
             warnings=(
+                *self.warnings,
                 *self.model_warnings(),
                 *refits.failures.warnings(len(worked)),
                 *clipping_warnings(clipped / (split.fit_losses.sum() or 1)),
             ),
             notes=(*[unknown] * (best is None), *self.model_notes()),
-            baseline=baseline(loss, outcomes, self.sample),
+            baseline=constant,
             error_rate=self._error_rate(stack),
             n_train=self.n,
             fits=len(worked),
-            profiles=profiles(inputs, index, split.rows.terms, np.ones(len(truth)), self.most),
+            profiles=profiles(
+                inputs, index, split.rows.terms, np.ones(len(truth)), self.scoring.row_most
+            ),
             refits=self._curves(loss.decode(stack[:20]), split.rows.central),
         )
         fit_losses = np.full(len(worked), np.nan)
         fit_losses[worked] = split.fit_losses
-        return result, fit_losses
+        return result, fit_losses, split.parts
+
+    def _under_metric(self, stack: Floats, plain: RowTerms) -> StackTerms:
+        """The noise is that of the truth, with the threshold or shift that suits the metric."""
+        from biasvar.studies.tuning import best_adjustments  # its models load slowly
+
+        scoring, metric = self.scoring, self.criterion.metric
+        scored, inputs = scoring.scored, scoring.rowwise.scored.clusters
+        best = self.truth[inputs]
+        if self.loss.output != "probabilities":
+            [adjustment] = best_adjustments(scoring, best, scored, scored.weights[None], least=0)
+            best = self.encode(adjustment(best))
+        split = under_metric(scoring, stack, inputs, plain, best, exact=self.sample is None)
+        # For two classes, the truth ranks rows best. Otherwise some other rule may do better.
+        is_ranked = self.loss.output == "labels" or (metric and metric.is_ordinal)
+        if self.world.has_classes and self.truth.shape[1] == 2 and is_ranked:
+            return split
+        terms, (bias, noise) = split.terms, (split.terms.bias, split.terms.noise)
+        assert bias is not None and noise is not None
+        bias, noise = replace(bias, high=terms.bias_plus_noise.high), replace(noise, low=0)
+        return replace(split, terms=replace(terms, bias=bias, noise=noise, noise_kind="ceiling"))
 
     def _error_rate(self, stack: Floats) -> float | None:
         if self.loss.output != "probabilities":
@@ -179,13 +217,17 @@ class WorldStudy(Study):
     def _curves(self, refits: Floats, central: Floats) -> pd.DataFrame | None:
         if width(as_columns(self.X_test)) != 1 or self.truth.shape[1] > 1:
             return None
-        y = self.test_targets()[:, 0]
+        y = self.test_targets.y[:, 0].copy()
         if not self.world.fixed:  # show as many points as a training set has
             y[self.n :] = np.nan
         columns = {"x": np.asarray(self.X_test).ravel(), "y": y, "central": central[:, 0]}
         columns["truth"] = self.truth[:, 0]
         columns |= {f"refit_{i}": curve[:, 0] for i, curve in enumerate(refits)}
         return pd.DataFrame(columns)[:500].sort_values("x", ignore_index=True)
+
+
+def _targets(data: Dataset, rows: Rows) -> Targets:
+    return Targets(data.targets(rows), np.ones(len(rows)), rows, rows, data.inputs_at)
 
 
 def check_source(X: Any, y: Any, world: Any, n: Any) -> None:

@@ -1,0 +1,187 @@
+"""Ask one of scikit-learn's scorers about predictions that have been made already."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn import config_context
+from sklearn.base import BaseEstimator
+from sklearn.utils import Tags
+from sklearn.utils.metaestimators import available_if
+
+from biasvar.arrays import Floats
+from biasvar.data.learner import Learner
+from biasvar.data.recipes import HOW, Recipe
+from biasvar.errors import BiasvarError
+from biasvar.stats.formulas import Formula, formula
+from biasvar.stats.losses import LOSSES, Loss, Output
+from biasvar.stats.metric import guesses
+from biasvar.stats.scoring import Targets
+
+METHODS = PREDICT, PROBABILITIES, MARGINS = "predict", "predict_proba", "decision_function"
+
+
+class _Replay(BaseEstimator):
+    """Stands for the fitted model, with the methods that it is told to have."""
+
+    def __init__(self, predictions: Floats, classes: NDArray | None, X: Any, methods: Any) -> None:
+        self.predictions, self.classes, self.X, self.methods = predictions, classes, X, methods
+        self.asked: set[str] = set()
+        if classes is not None:
+            self.classes_ = classes
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.estimator_type = "regressor" if self.classes is None else "classifier"
+        return tags
+
+    def _answer(self, method: str, X: Any) -> Floats:
+        if X is not self.X:
+            raise TypeError(f"it must call {method} on the very X that it is given")
+        self.asked.add(method)
+        return self.predictions.copy()
+
+    @available_if(lambda self: PREDICT in self.methods)
+    def predict(self, X: Any) -> NDArray:
+        return _as_given(self._answer(PREDICT, X), self.classes)
+
+    @available_if(lambda self: PROBABILITIES in self.methods)
+    def predict_proba(self, X: Any) -> NDArray:
+        return self._answer(PROBABILITIES, X)
+
+    @available_if(lambda self: MARGINS in self.methods)
+    def decision_function(self, X: Any) -> NDArray:
+        margins = self._answer(MARGINS, X) - 0.5
+        return margins[:, 1] if margins.shape[1] == 2 else margins
+
+
+def _as_given(y: Floats, classes: NDArray | None) -> NDArray:
+    """Targets or predictions `(rows, outputs)` in the form of the user's y."""
+    if classes is not None:
+        return classes[y.argmax(axis=1)]
+    return y[:, 0].copy() if y.shape[1] == 1 else y.copy()
+
+
+@dataclass(frozen=True, eq=False)
+class Scorer:
+    """Call it as a `stats.metric.Score`."""
+
+    recipe: Recipe
+    classes: NDArray | None
+    methods: Collection[str]
+    """Those that the model is shown to have."""
+    is_weighted: bool = False
+    shortcut: Formula | None = None
+
+    @property
+    def output(self) -> Output:
+        if self.classes is None:
+            return "values"
+        return "labels" if PREDICT in self.methods else "probabilities"
+
+    def ask(self, predictions: Floats, targets: Targets) -> tuple[float, set[str]]:
+        """The score, and the model's methods that it took. It raises what the scorer does."""
+        X = targets.inputs() if self.recipe.reads_inputs else None
+        model, y = _Replay(predictions, self.classes, X, self.methods), targets.y
+        keywords = {"sample_weight": targets.weights} if self.is_weighted else {}
+        with (
+            warnings.catch_warnings(action="ignore"),
+            np.errstate(all="ignore"),
+            config_context(enable_metadata_routing=False),
+        ):
+            score = self.recipe.scorer(model, X, _as_given(y, self.classes), **keywords)
+        return float(score), model.asked
+
+    def __call__(self, predictions: Floats, targets: Targets, weights: Floats) -> Floats:
+        if self.shortcut is not None:
+            return self.shortcut(predictions, targets.y, weights)
+        scores = np.full(len(weights), np.nan)
+        for i, own in enumerate(weights):
+            rows = np.flatnonzero(own)
+            try:
+                scores[i] = self.ask(predictions[rows], replace(targets, weights=own).at(rows))[0]
+            except (ValueError, ArithmeticError, LookupError):  # as for a class that is missing
+                continue
+        return np.where(np.isfinite(scores), scores, np.nan)
+
+    def sped_up(self, loss: Loss, targets: Targets) -> Scorer:
+        """With a formula in place of the scorer, if there is one and it gives the same scores."""
+        recipe = self.recipe
+        if self.classes is None or not recipe.is_scikit_learns:
+            return self
+        labels, positive = self.classes.tolist(), recipe.keywords.get("pos_label", 1)
+        is_named = positive in labels and recipe.function != "roc_auc_score"
+        own = formula(recipe.function, recipe.keywords, labels.index(positive) if is_named else 1)
+        fast = replace(self, shortcut=own)
+        trials = [
+            (guesses(targets.y, loss, seed), targets, targets.weights[None]) for seed in (0, 1)
+        ]
+        agrees = own and all(np.allclose(fast(*one), self(*one), rtol=1e-9) for one in trials)
+        return fast if agrees else self
+
+
+def fitting_scorer(
+    scoring: Any, learners: Sequence[Learner], targets: Targets, classes: NDArray | None
+) -> Scorer:
+    """The scorer, set to the predictions that it asks for and that those models can give."""
+    recipe = Recipe.of(scoring)
+    guess = guesses(targets.y, LOSSES["squared"])
+    scorer = Scorer(recipe, classes, [PREDICT] if classes is None else METHODS)
+    try:
+        asked = scorer.ask(guess, targets)[1]
+    except Exception as error:  # the user's function can raise anything
+        reason = f"{type(error).__name__}: {str(error).replace('_Replay', 'The model')[:300]}"
+        raise BiasvarError(
+            f"scoring={recipe} can't score these targets. {reason.rstrip('.')}. "
+            f"{recipe.hint(classes)}"
+        ) from error
+    if len(asked) != 1:
+        raise BiasvarError(
+            f"scoring={recipe} calls {' and '.join(sorted(asked)) or 'nothing'} of the model, but "
+            f"must call just one of {', '.join(METHODS)}. {HOW}"
+        )
+    if asked != {PREDICT}:
+        asked = {_on_scores(scorer, learners, guess, targets)}
+    scorer = replace(scorer, methods=asked)
+    weighted = replace(scorer, is_weighted=True)
+    is_wanted = np.ptp(targets.weights) > 0
+    return weighted if is_wanted and _tried(weighted, guess, targets) is not None else scorer
+
+
+def _tried(scorer: Scorer, predictions: Floats, targets: Targets) -> float | None:
+    try:
+        return scorer.ask(predictions, targets)[0]
+    except Exception:  # it doesn't take that method, or weights
+        return None
+
+
+def _on_scores(scorer: Scorer, learners: Sequence[Learner], guess: Floats, targets: Targets) -> str:
+    """Probabilities if all the models have them. Margins only where their order alone counts."""
+    unsure = [learner for learner in learners if not learner.has_probabilities]
+    by = {method: replace(scorer, methods=[method]) for method in (PROBABILITIES, MARGINS)}
+    takes_probabilities = _tried(by[PROBABILITIES], guess, targets) is not None
+    if takes_probabilities and not unsure:
+        return PROBABILITIES
+    plain, bent = (_tried(by[MARGINS], 0.5 + (guess - 0.5) * k, targets) for k in (1, guess + 1))
+    lacking = [learner for learner in unsure if not learner.has_scores]
+    if (
+        plain is not None
+        and bent is not None
+        and np.isclose(plain, bent, rtol=1e-3)
+        and not lacking
+    ):
+        return MARGINS
+    if takes_probabilities or lacking:
+        raise BiasvarError(
+            f"scoring={scorer.recipe} needs probabilities, but {(lacking or unsure)[0]} has no "
+            "predict_proba. Choose a metric of labels, or a model that gives probabilities."
+        )
+    raise BiasvarError(
+        f"scoring={scorer.recipe} depends on the size of decision_function, which each model has "
+        "on a scale of its own. Choose a metric of labels, probabilities or ranks."
+    )

@@ -1,0 +1,54 @@
+"""What a loss or a metric asks of the models of other families."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from sklearn.compose import TransformedTargetRegressor
+
+from biasvar.arrays import Floats
+from biasvar.data.dataset import Dataset
+from biasvar.models.adjusted import Reweighted
+from biasvar.models.candidate import Candidate, Written
+from biasvar.stats.losses import Absolute, Loss, Poisson
+from biasvar.stats.objectives import Pinball, Tweedie
+
+
+@dataclass(frozen=True, eq=False)
+class Aim:
+    """What other families are built for."""
+
+    loss: Loss
+    class_weights: Floats | None = None
+    is_relative: bool = False
+    """Whether an error counts for more where the target is small. Then its logarithm is fitted."""
+
+    @property
+    def boosting(self) -> dict[str, Any]:
+        """The objective of a boosted regressor."""
+        if self.is_relative:
+            return {}
+        if isinstance(self.loss, Pinball):
+            return {"loss": "quantile", "quantile": self.loss.quantile}
+        if isinstance(self.loss, (Poisson, Tweedie)):
+            return {"loss": "poisson"}
+        return {"loss": "absolute_error"} if isinstance(self.loss, Absolute) else {}
+
+    def adapted(self, rival: Candidate, data: Dataset) -> Candidate:
+        if self.is_relative:
+            logged = on_logarithms(rival, data)
+            return replace(logged, description=f"{rival.description}, on a log target")
+        if self.class_weights is None or data.classes is None:
+            return rival
+        rounded = (float(f"{weight:.4g}") for weight in self.class_weights)
+        weights = dict(zip(data.classes.tolist(), rounded, strict=True))
+        weighed = rival.inside(Reweighted, class_weight=weights)
+        return replace(weighed, description=f"{rival.description}, with your class weights")
+
+
+def on_logarithms(candidate: Candidate, data: Dataset) -> Candidate:
+    pair = (np.log, np.exp) if data.y.min() > 0 else (np.log1p, np.expm1)
+    log, exp = (Written(one, one.__name__, (one,)) for one in pair)
+    return candidate.inside(TransformedTargetRegressor, func=log, inverse_func=exp)

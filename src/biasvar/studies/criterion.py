@@ -1,0 +1,190 @@
+"""What a study judges by: the user's loss or metric, or else what the model was built for."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from biasvar.arrays import Floats
+from biasvar.data.learner import Learner
+from biasvar.data.purposes import Purpose, purpose_of
+from biasvar.data.recipes import Recipe
+from biasvar.data.scorers import Scorer, fitting_scorer
+from biasvar.errors import BiasvarError
+from biasvar.stats.intervals import Estimate
+from biasvar.stats.losses import LOSSES, Loss, LossStyle
+from biasvar.stats.metric import Metric, examined, guesses
+from biasvar.stats.metric_scoring import MetricScoring
+from biasvar.stats.objectives import Pinball
+from biasvar.stats.scoring import Scoring, Targets
+from biasvar.studies.options import Options, check_loss, check_targets
+
+STAND_INS = {
+    "values": Pinball(0.5),
+    "probabilities": LOSSES["brier"],
+    "labels": LOSSES["zero_one"],
+}
+ROW_LOSSES = {
+    # scikit-learn's functions that are a loss of single rows.
+    "mean_squared_error": "squared",
+    "mean_absolute_error": "absolute",
+    "mean_poisson_deviance": "poisson",
+    "log_loss": "log",
+    "brier_score_loss": "brier",
+    "accuracy_score": "zero_one",
+    "zero_one_loss": "zero_one",
+}
+
+
+@dataclass(frozen=True, eq=False)
+class Criterion:
+    loss: Loss
+    """Under a metric, a loss that takes the same predictions and only stands in for it."""
+    name: str
+    style: LossStyle
+    metric: Metric | None = None
+    scorer: Scorer | None = None
+    """The user's, or the model's own. It may be a plain loss, and then there is no `metric`."""
+    class_weights: Floats | None = None
+    perfect: Estimate | None = None
+    """The score of perfect predictions."""
+    warnings: tuple[str, ...] = ()
+
+    @classmethod
+    def of(cls, loss: Loss) -> Criterion:
+        return cls(loss, loss.name, loss.style)
+
+    def weighed(self, targets: Targets) -> Targets:
+        """Rows with the user's weights, as this criterion counts them."""
+        weights = targets.weights
+        if self.class_weights is not None:
+            weights = weights * (targets.y @ self.class_weights)
+        elif self.metric and self.scorer and not self.scorer.is_weighted:
+            weights = np.ones(len(weights))
+        reads_inputs = self.scorer and self.scorer.recipe.reads_inputs
+        return replace(targets, weights=weights, source=targets.source if reads_inputs else None)
+
+    def most(self, outputs: int) -> float:
+        return self.metric.most if self.metric else self.loss.bound(outputs)
+
+    def scoring(self, plain: Scoring) -> Scoring:
+        return plain if self.metric is None else MetricScoring.of(self.metric, plain)
+
+    def score(self, loss: Estimate) -> Estimate | None:
+        """That loss as the scorer would state it."""
+        if (best := self.perfect) is None:
+            return None
+        score = Estimate(*(best.value - end for end in (loss.value, loss.high, loss.low)))
+        return score.widened(best.margin)
+
+
+def choose_criterion(
+    options: Options, learners: Sequence[Learner], targets: Targets, classes: NDArray | None
+) -> Criterion:
+    """`targets` are the rows to be scored, with the user's own weights."""
+    if options.scoring is not None:
+        return of_scorer(options.scoring, learners, targets, classes, options.shortcuts)
+    if options.loss != "auto":
+        return of_loss(check_loss(options.loss), learners, targets)
+    is_sure = all(learner.has_probabilities for learner in learners)
+    usual = LOSSES["squared" if classes is None else "brier" if is_sure else "zero_one"]
+    counts = None if classes is None else targets.y.sum(axis=0)
+    purposes = [
+        purpose_of(learner.template, classes, counts, options.fit_params or {})
+        for learner in learners
+    ]
+    if (purpose := next(filter(None, purposes), None)) is None:
+        return of_loss(usual, learners, targets)
+    try:
+        if not all(map(purpose.matches, purposes)):
+            raise BiasvarError("The other models are built for something else.")
+        return _of_purpose(purpose, usual, learners, targets, classes, options.shortcuts)
+    except BiasvarError as error:
+        warning = (
+            f"This is measured by {usual.label}, which may undo a purpose: {purpose.reason}. "
+            f"{error} Say what counts with scoring= (--scoring)."
+        )
+        return replace(of_loss(usual, learners, targets), warnings=(warning,))
+
+
+def _of_purpose(
+    purpose: Purpose,
+    usual: Loss,
+    learners: Sequence[Learner],
+    targets: Targets,
+    classes: NDArray | None,
+    shortcuts: bool,
+) -> Criterion:
+    if purpose.scoring is not None:
+        plain = of_scorer(purpose.scoring, learners, targets, classes, shortcuts)
+    else:
+        plain = of_loss(purpose.loss or usual, learners, targets)
+    style = replace(plain.style, reason=purpose.reason)
+    if purpose.class_weights is not None:
+        style = replace(style, label=f"class-weighted {style.label}")
+    return replace(plain, style=style, class_weights=purpose.class_weights)
+
+
+def of_loss(loss: Loss, learners: Sequence[Learner], targets: Targets) -> Criterion:
+    unsure = [learner for learner in learners if not learner.has_probabilities]
+    if loss.output == "probabilities" and unsure:
+        raise BiasvarError(
+            f"loss={loss!r} needs probabilities, but {unsure[0]} has no predict_proba. "
+            "Use loss='zero_one', or a model that gives probabilities."
+        )
+    check_targets(loss, targets.y)
+    return Criterion.of(loss)
+
+
+def of_scorer(
+    scoring: Any,
+    learners: Sequence[Learner],
+    targets: Targets,
+    classes: NDArray | None,
+    shortcuts: bool = True,
+) -> Criterion:
+    check_targets(LOSSES["squared"], targets.y)
+    scorer = fitting_scorer(scoring, learners, targets, classes)
+    loss, recipe = STAND_INS[scorer.output], scorer.recipe
+    is_unweighted = not scorer.is_weighted and bool(np.ptp(targets.weights))
+    warnings = [f"scoring={recipe} takes no sample_weight, so only the fits are weighted."]
+    targets = replace(targets, weights=np.ones(len(targets.y))) if is_unweighted else targets
+    scorer = scorer.sped_up(loss, targets) if shortcuts else scorer
+    metric = examined(scorer, loss, targets, str(recipe))
+
+    label = recipe.label + " per row" * metric.is_per_row
+    is_error = recipe.is_error or metric.perfect == 0
+    if (same := _as_row_loss(recipe, metric, loss, targets)) is not None:
+        perfect = float(not is_error)
+        label = same.label if is_error else label
+        style = replace(same.style, score_label=label, perfect=perfect, is_error=is_error)
+        return Criterion(same, same.name, style, None, scorer, perfect=Estimate.around(perfect, 0))
+    shortfall = f"1 - {label}" if metric.perfect == 1 else f"shortfall in {label}"
+    style = LossStyle(
+        label if metric.perfect == 0 and not metric.perfect_varies else shortfall,
+        has_net_variance=loss.power > 1,
+        score_label=label,
+        perfect=metric.perfect,
+        is_error=is_error,
+    )
+    best, warned = metric.perfect_score(targets), tuple(warnings * is_unweighted)
+    return Criterion(loss, recipe.name, style, metric, scorer, perfect=best, warnings=warned)
+
+
+def _as_row_loss(recipe: Recipe, metric: Metric, stand_in: Loss, targets: Targets) -> Loss | None:
+    """The loss that the scorer is, where its name says so and a trial bears that out."""
+    if not recipe.is_scikit_learns or metric.is_per_row:
+        return None
+    loss = LOSSES.get(ROW_LOSSES.get(recipe.function, ""))
+    if recipe.function == "mean_pinball_loss" and 0 < recipe.keywords.get("alpha", 0.5) < 1:
+        loss = Pinball(recipe.keywords.get("alpha", 0.5))
+    if loss is None or loss.output != stand_in.output:
+        return None
+    guess = guesses(targets.y, stand_in)
+    encoded = guess if loss.output == "labels" else loss.encode(guess, None)
+    own = targets.sample.mean(loss(encoded, targets.y))
+    return loss if np.isclose(own, metric.shortfall(guess, targets), rtol=1e-6, atol=0) else None

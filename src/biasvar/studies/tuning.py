@@ -1,0 +1,98 @@
+"""Choose a threshold or a shift for a model, never on the rows that then judge it."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from biasvar.arrays import Floats, Rows
+from biasvar.data.features import some
+from biasvar.models.adjustments import Adjustment, families, unchanged
+from biasvar.plans.fit import Fit
+from biasvar.stats.gains import LEAST_GAIN
+from biasvar.stats.layout import Layout
+from biasvar.stats.losses import Output, Poisson
+from biasvar.stats.scoring import Scoring, Targets
+from biasvar.studies.table import TableStudy
+
+PARTS = 4  # each gets the choice that the others make
+MOST_ROWS = 20_000  # to choose on
+SMOOTHED = 12  # a family of this many is a curve, whose roughness is chance
+
+
+def best_adjustments(
+    scoring: Scoring, scores: Floats, targets: Targets, weights: Floats, least: float = LEAST_GAIN
+) -> list[Adjustment]:
+    """For each of `(k, rows)` weights. It is no change at all, unless one gains `least`."""
+    for_classes = scoring.loss.is_for_classes
+
+    def losses(family: Sequence[Adjustment]) -> Floats:
+        each = (scoring.totals(scoring.encode(one(scores)), targets, weights) for one in family)
+        curve = np.nan_to_num(np.array(list(each)), nan=np.inf)
+        if for_classes and len(family) >= SMOOTHED:
+            padded = np.pad(curve, [(1, 1), (0, 0)], mode="edge")
+            return (padded[:-2] + 2 * curve + padded[2:]) / 4
+        return curve
+
+    none = [unchanged(targets.y.shape[1] if for_classes else None)]
+    tried = [family for family in families(scores, targets.y, for_classes) if family]
+    with np.errstate(all="ignore"):
+        curves = np.vstack([losses(none) * (1 - least), *map(losses, tried)])
+    every = [one for family in (none, *tried) for one in family]
+    return [every[i] for i in curves.argmin(axis=0)]
+
+
+@dataclass(frozen=True, eq=False)
+class Tuning:
+    """For the models of a race, whose fits are the user's large ones."""
+
+    study: TableStudy
+    layout: Layout
+    fits: Sequence[Fit]
+
+    @staticmethod
+    def is_called_for(study: TableStudy) -> bool:
+        """Whether the best prediction can be another than the mean, which most models aim at."""
+        loss = study.loss
+        is_mean = loss.is_quadratic or isinstance(loss, Poisson)
+        return loss.output != "probabilities" and not is_mean and not study.scoring.is_gamed
+
+    @property
+    def output(self) -> Output:
+        """What a tuned model is asked for."""
+        return "probabilities" if self.study.loss.is_for_classes else "values"
+
+    def spare_rows(self, i: int) -> Rows:
+        """What that fit predicts after its held-out rows: training rows that it left out.
+
+        In cross-validation the held-out rows are such rows already.
+        """
+        split = self.study.split
+        if split.is_cross_validated:
+            return split.pool[:0]
+        left_out = np.setdiff1d(split.pool, self.fits[i].train)
+        return some(left_out, MOST_ROWS // 3, np.random.default_rng(0))
+
+    def tuned(self, scores: Mapping[int, Floats]) -> tuple[Adjustment, dict[int, NDArray]]:
+        """The choice to hand over, and each fit's adjusted outputs for its held-out rows."""
+        scoring = self.study.scoring
+        held = {i: np.flatnonzero(self.layout.held[i]) for i in scores}
+        if not self.study.split.is_cross_validated:
+            rows = np.concatenate([self.spare_rows(i) for i in scores])
+            targets = self.study.targets(rows, rows)
+            spare = np.vstack([own[len(held[i]) :] for i, own in scores.items()])
+            [best] = best_adjustments(scoring, spare, targets, targets.weights[None])
+            return best, {i: best(own[: len(held[i])]) for i, own in scores.items()}
+
+        pooled = np.vstack(list(scores.values()))
+        targets = scoring.scored.at(np.concatenate(list(held.values())))
+        part = np.unique(targets.clusters, return_inverse=True)[1] % PARTS
+        weights = targets.weights * (part != np.arange(-1, PARTS)[:, None])
+        at = some(np.arange(len(part)), MOST_ROWS, np.random.default_rng(0))
+        best, *others = best_adjustments(scoring, pooled[at], targets.at(at), weights[:, at])
+        outputs = np.choose(part[:, None], [one(pooled) for one in others])
+        ends = np.cumsum([len(rows) for rows in held.values()])[:-1]
+        return best, dict(zip(scores, np.split(outputs, ends), strict=True))
