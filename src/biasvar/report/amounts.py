@@ -1,13 +1,19 @@
-"""A loss and its parts as text. Every summary and caption writes them with a `Writer`."""
+"""A loss and its parts as text. Every summary and caption writes them with a `Writer`.
+
+A model's whole loss is written as its score, where it has a scorer. Parts and gains are amounts.
+"""
 
 from __future__ import annotations
 
 import math
 from dataclasses import dataclass
+from typing import Any
 
 from biasvar.report import words
 from biasvar.stats.intervals import Estimate
 from biasvar.stats.losses import LossStyle
+
+SHORT_NAME = 8  # characters that leave a grid room for its other columns
 
 
 @dataclass(frozen=True)
@@ -21,6 +27,41 @@ class Writer:
     @property
     def label(self) -> str:
         return words.inert(self.style.label, words.NAME)
+
+    @property
+    def has_scorer(self) -> bool:
+        return self.style.score_label is not None
+
+    @property
+    def rises(self) -> bool:
+        """Whether a higher score is better. An error is written without its scorer's minus."""
+        return self.has_scorer and not self.style.is_error
+
+    @property
+    def is_shortfall(self) -> bool:
+        """Whether the score is another number than the loss."""
+        return self.rises or self.style.perfect != 0
+
+    @property
+    def name(self) -> str:
+        """That of the score, or else of the loss."""
+        return words.inert(self.style.score_label or self.style.label, words.NAME)
+
+    @property
+    def noun(self) -> str:
+        """For after "the": such as `AUC`, or without a scorer `loss`."""
+        return self.name if self.has_scorer else "loss"
+
+    @property
+    def heading(self) -> str:
+        """The same, for a column."""
+        if len(self.noun) <= SHORT_NAME:
+            return self.noun
+        return "score" if self.rises else "error" if self.is_shortfall else "loss"
+
+    @property
+    def best(self) -> str:
+        return "highest" if self.rises else "lowest"
 
     def term(self, term: str) -> str:
         name = term.replace("_plus_", " + ").replace("_", " ")
@@ -44,9 +85,40 @@ class Writer:
         """Such as `6,441 (5,702 to 7,180)`."""
         return f"{self.amount(estimate.value)} {self.interval(estimate)}".rstrip()
 
-    def phrase(self, loss: Estimate) -> str:
+    def read(self, loss: Any) -> Any:
+        """The number that people read for a loss, or for each in an array."""
+        return self.style.perfect - loss if self.rises else loss - self.style.perfect
+
+    def score(self, loss: float) -> str:
+        """That number, with the decimals that the loss would get."""
+        loss = max(loss, 0)
+        return Writer(self.style, self.scale or loss).amount(self.read(loss))
+
+    def scored(self, loss: Estimate, score: Estimate | None = None) -> str:
+        """With its interval. A result's `score` also holds the error of the perfect score."""
+        if not self.is_shortfall:
+            return self.measured(loss)
+        if score is not None:
+            loss = Estimate(*(self.style.perfect - v for v in (score.value, score.high, score.low)))
+        shown = Estimate(self.read(loss.value), *sorted(map(self.read, (loss.low, loss.high))))
+        return Writer(self.style, self.scale or loss.value).measured(shown)
+
+    def target(self, loss: float) -> str:
+        return self.exact(float(f"{self.read(loss):z.12f}") if self.is_shortfall else loss)
+
+    def change(self, share: Estimate, loss: float, *, is_forecast: bool = False) -> str:
+        """Such as `lowers your loss by 22% (11 to 33)`, for a change that ends at that loss."""
+        fall, lowers = words.percent_of(share), "should lower" if is_forecast else "lowers"
+        if self.rises:
+            verbs = ("should raise", "lower") if is_forecast else ("raises", "lowers")
+            rise = f"{verbs[0]} the {self.name} to {self.score(loss)}"
+            return f"{rise} and {verbs[1]} your loss by {fall}"
+        reached = f", for a new {self.name} of {self.score(loss)}" * self.has_scorer
+        return f"{lowers} your loss by {fall}{reached}"
+
+    def phrase(self, loss: Estimate, score: Estimate | None = None) -> str:
         """Such as `mean squared error is 6,441 (5,702 to 7,180), an RMSE of 80.3`."""
-        text = f"{self.label} is {Writer(self.style).measured(loss.clipped())}"
+        text = f"{self.name} is {Writer(self.style).scored(loss.clipped(), score)}"
         if self.style.is_squared and loss.value > 0:
             return f"{text}, an RMSE of {words.number(math.sqrt(loss.value))}"
         return text

@@ -6,7 +6,7 @@ Matplotlib is imported only once something is drawn, so that printing a result n
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -106,13 +106,21 @@ def legend(ax: Axes, columns: int = 3) -> None:
     )
 
 
-def band(ax: Axes, x: ArrayLike, table: Any, term: str, colour: Any, **line: Any) -> None:
-    """A column of the table as a line, within its interval."""
+def band(
+    ax: Axes,
+    x: ArrayLike,
+    table: Any,
+    term: str,
+    colour: Any,
+    read: Callable[[Any], Any] = np.asarray,
+    **line: Any,
+) -> None:
+    """A column of the table as a line, within its interval. `read` gives the heights."""
     low, high = np.maximum(table[f"{term}_low"], 0), table[f"{term}_high"]
     low = np.where(table[term] < 0, table[f"{term}_low"], low)
-    ax.fill_between(x, low, high, color=colour, alpha=0.15, linewidth=0)
+    ax.fill_between(x, read(low), read(high), color=colour, alpha=0.15, linewidth=0)
     dotted: Style = {"marker": "o", "markersize": 3}
-    ax.plot(x, table[term], color=colour, **(dotted | line))
+    ax.plot(x, read(table[term]), color=colour, **(dotted | line))
 
 
 def ring(ax: Axes, x: float, y: float, **style: Any) -> None:

@@ -46,9 +46,12 @@ def _python(result: Result) -> str:
     run, call, on_world = result.run, call_of(result.run.study), "world" in result.run.options
     first, *rest = call.inputs[:1] if on_world else call.inputs
     keywords = run.options | ({"seed": str(run.seed)} if call.seeded else {})
+    described = {"model": run.model}
+    if keywords.get("scoring", "").startswith("make_scorer("):  # its text is no code
+        described["scoring"], keywords["scoring"] = keywords["scoring"], "scoring"
     arguments = [first, *view_of(result).varied(result), *rest, *map("=".join, keywords.items())]
     lines = [f"from {call.module} import {run.study}{', worlds' * on_world}", ""]
-    lines += [f"# model: {words.inert(run.model)}"] * bool(run.model)
+    lines += [f"# {name}: {words.inert(text)}" for name, text in described.items() if text]
     return words.inert_code("\n".join([*lines, f"result = {run.study}({', '.join(arguments)})"]))
 
 

@@ -27,6 +27,12 @@ def estimate(table: pd.DataFrame, term: str, row: int) -> Estimate:
 class Lines:
     table: pd.DataFrame
     style: LossStyle
+    scores: Sequence[Estimate | None] = ()
+    """Each line's own `score`, where the result has them."""
+
+    def at(self, rows: NDArray) -> Lines:
+        scores = [self.scores[row] for row in rows] if self.scores else ()
+        return Lines(self.table.iloc[rows], self.style, scores)
 
     @property
     def write(self) -> Writer:
@@ -53,6 +59,14 @@ class Lines:
     def losses(self) -> list[Estimate]:
         return [estimate(self.table, "loss", row).clipped() for row in range(len(self.table))]
 
+    def scored(self) -> list[str]:
+        """Each line's loss or score, with its interval."""
+        own = self.scores or [None] * len(self.table)
+        return list(map(self.write.scored, self.losses(), own))
+
+    def score_cells(self, term: str) -> list[str]:
+        return list(map(self.write.score, self.table[term]))
+
     def cells(self, term: str) -> list[str]:
         least = -np.inf if term == "variance" and self.style.has_net_variance else 0
         return list(map(self.write.amount, self.table[term].clip(lower=least)))
@@ -61,16 +75,20 @@ class Lines:
         return {self.write.term(term): self.cells(term) for term in self.terms if term != "noise"}
 
     def loss_columns(self) -> dict[str, list[str]]:
-        test = list(map(self.write.measured, self.losses()))
-        return {"train loss": self.cells("train_loss"), "test loss": test}
+        name = self.write.heading
+        return {f"train {name}": self.score_cells("train_loss"), f"test {name}": self.scored()}
 
-    def grid(self, head: str, names: Sequence[str], marked: Collection[int] = ()) -> Grid:
-        return Grid.of_columns(head, names, self.loss_columns() | self.term_columns(), marked)
+    def grid(
+        self, head: str, names: Sequence[str], marked: Collection[int] = (), **more: list[str]
+    ) -> Grid:
+        columns = self.loss_columns() | more | self.term_columns()
+        return Grid.of_columns(head, names, columns, marked)
 
     def draw_bars(self, ax: canvas.Axes, names: Sequence[str]) -> None:
         """One stacked bar for each line."""
         losses, labels = self.losses(), {term: self.write.term(term) for term in self.terms}
-        canvas.rows(ax, names, list(map(self.write.measured, losses)), extra=0.25)
+        named = f"{self.write.heading} " * self.write.is_shortfall  # the bars are the shortfall
+        canvas.rows(ax, names, [named + text for text in self.scored()], extra=0.25)
         for row, loss in enumerate(losses):
             terms = {term: self.table[term].iloc[row] for term in self.terms}
             canvas.stack(ax, row, terms, None if row else labels)

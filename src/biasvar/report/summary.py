@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
+from biasvar.stats.losses import LossStyle
+
 # Okabe and Ito's colours, which stay apart under each kind of colour blindness.
 BLUE, VERMILION, ORANGE, GREEN, PURPLE = "#0072b2", "#d55e00", "#e69f00", "#009e73", "#cc79a7"
 SKY, GREY = "#56b4e9", "#999999"
@@ -87,6 +89,8 @@ class Summary:
     """The answer, in one sentence."""
     answer: Sequence[str]
     """The sentences that back it."""
+    style: LossStyle | None = None
+    """What it was judged by. `summarize` adds to the answer what a reader must know of that."""
     next_step: str = ""
     """For a page, which opens with it. A section says the same at more length."""
     parts: Sequence[Part] = ()

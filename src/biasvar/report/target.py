@@ -1,4 +1,4 @@
-"""A diagnosis against `target_loss`: the classic rule, and what would reach the target."""
+"""A diagnosis against its target: the classic rule, and what would reach the target."""
 
 from __future__ import annotations
 
@@ -9,9 +9,9 @@ from biasvar.report.summary import Section
 from biasvar.results.diagnosis import Diagnosis
 
 CLASSIC = {
-    "high_variance": "train loss meets it and test loss doesn't, so regime 1, high variance",
-    "high_bias": "even train loss misses it, so regime 2, high bias",
-    "acceptable": "test loss meets it, so acceptable",
+    "high_variance": "train {0} meets it and test {0} doesn't, so regime 1, high variance",
+    "high_bias": "even train {0} misses it, so regime 2, high bias",
+    "acceptable": "test {0} meets it, so acceptable",
 }
 # Why the measured regime differs, by the classic reading and the measured one.
 DIFFERENCES = {
@@ -32,11 +32,11 @@ def target_section(result: Diagnosis) -> Section:
     target, classic = result.target_loss, result.threshold_regime
     if target is None or result.regime == "acceptable":
         return Section()
-    sentences = []
+    sentences, write = [], Writer(result.decomposition.loss_style)
     if classic is not None:
         why = UNSURE if result.regime == "unclear" else DIFFERENCES.get((classic, result.regime))
-        sentences += [f"Classic rule: {CLASSIC[classic]}.", why or ""]
-    title = f"Your target of {Writer(result.decomposition.loss_style).exact(target)}"
+        sentences += [f"Classic rule: {CLASSIC[classic].format(write.heading)}.", why or ""]
+    title = f"Your target {f'{write.name} ' * write.has_scorer}of {write.target(target)}"
     return Section(title, [" ".join(filter(None, [*sentences, *_reach(result, target)]))])
 
 
@@ -44,24 +44,29 @@ def _reach(result: Diagnosis, target: float) -> list[str]:
     terms = result.decomposition
     loss, write = terms.loss.value, Writer(terms.loss_style, terms.loss.value)
     if terms.noise is not None and target < terms.noise.low:
-        noise = write.amount(terms.noise.low)
-        floor = noise if terms.noise_kind == "known" else f"at least {noise}"
+        noise, is_known = write.score(terms.noise.low), terms.noise_kind == "known"
+        if write.is_shortfall:
+            limit = f"the {write.name} to {noise}{' at best' * (not is_known)}"
+            return [f"No model can reach it, because the noise alone holds {limit}."]
+        floor = noise if is_known else f"at least {noise}"
         return [f"No model can reach it, because the noise alone is {floor}."]
     fitted = [(i, r) for i, r in enumerate(result.remedies, 1) if r.kind != "more_data"]
     lowest = max(loss - fitted[0][1].gain.value, 0) if fitted else loss
-    unsure = (loss - r.gain.value for r in result.tried if r.kind != "more_data")
-    least = max(min([lowest, *unsure]), 0)
+    unsure = [r for r in result.tried if r.kind != "more_data"]
+    least = max(min([lowest, *(loss - r.gain.value for r in unsure)]), 0)
     if lowest <= target:
-        reach = f"Remedy {fitted[0][0]} should reach it, at about {write.amount(lowest)}."
+        reach = f"Remedy {fitted[0][0]} should reach it, at about {write.score(lowest)}."
     elif terms.baseline is not None and terms.baseline.value <= target:
         return ["The best constant prediction reaches it."]
     elif least <= target:
-        reach = f"A change that we tried reached {write.amount(least)}, but that may be luck."
+        loses = max(unsure, key=lambda r: r.gain.value).loses_rare_class
+        catch = "it loses the rare class" if loses else "that may be luck"
+        reach = f"A change that we tried reached {write.score(least)}, but {catch}."
     else:
-        best = write.amount(least)
-        reach = f"The target is below anything that we reached ({best} at best)"
+        side, noise = ("above", "what the noise allows") if write.rises else ("below", "the noise")
+        reach = f"The target is {side} anything that we reached ({write.score(least)} at best)"
         below_ceiling = terms.noise is None or target < terms.noise.value
-        reach += ", and may be below the noise." if below_ceiling else "."
+        reach += f", and may be {side} {noise}." if below_ceiling else "."
     rows = result.curve.rows_needed(target)
     if not rows.reachable:
         hope = "probably " * math.isfinite(rows.low)

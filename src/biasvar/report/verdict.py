@@ -2,16 +2,30 @@
 
 from __future__ import annotations
 
-from biasvar.report import words
+from biasvar.report import criterion, words
 from biasvar.report.amounts import Writer
-from biasvar.results.diagnosis import Diagnosis
+from biasvar.results.diagnosis import Diagnosis, Remedy
+from biasvar.stats.losses import LossStyle
 
 HEADLINES = {
     "high_variance": "High variance: the model changes too much with the rows it is trained on.",
     "high_bias": "High bias: the model misses a pattern, in the same way on every refit.",
     "high_bias_and_variance": "High bias and variance: the model misses a pattern and is unsteady.",
-    "no_signal": "No signal found: nothing we tried clearly beats a constant prediction.",
 }
+# Where the bias is, or may be, only in a threshold, a level or a calibration.
+OFF = {
+    "high_bias": "High bias: the predictions are off for this {}, the same way on every refit.",
+    "high_bias_and_variance": "High bias and variance: the predictions are off for this {}, "
+    "and unsteady.",
+}
+PARTLY_OFF = "Its predictions are also off for this {}, the same way on every refit."
+SAME_MISTAKES = {
+    "high_bias": "High bias: the model makes the same mistakes on every refit.",
+    "high_bias_and_variance": "High bias and variance: refits share many mistakes, and add their "
+    "own.",
+}
+MOSTLY = 0.5  # of the best gain: an adjustment that wins this much names the bias
+NO_SIGNAL = "nothing we tried clearly beats a constant prediction"
 UNCLEAR = {
     "wide_intervals": "these rows can't tell whether bias or variance holds the model back",
     "weak_signal": "these rows can't tell whether any model beats a constant prediction",
@@ -28,32 +42,92 @@ def verdict(result: Diagnosis) -> list[str]:
     """The headline, then the sentences that qualify it."""
     terms, loss = result.decomposition, result.decomposition.loss
     if result.regime == "acceptable" and result.target_loss is not None:
-        target = Writer(terms.loss_style).exact(result.target_loss)
+        write = Writer(terms.loss_style)
+        meets, side = ("meets", "below") if write.rises else ("is within", "above")
+        claim = f"the {write.noun} {meets} your target of {write.target(result.target_loss)}."
         if loss.high > result.target_loss:
-            return [
-                f"Probably acceptable: the loss is within your target of {target}.",
-                "Its interval reaches above the target, so the margin is thin.",
-            ]
-        return [f"Acceptable: the loss is within your target of {target}."]
+            thin = f"Its interval reaches {side} the target, so the margin is thin."
+            return [f"Probably acceptable: {claim}", thin]
+        return [f"Acceptable: {claim}"]
     if result.regime == "no_signal":
-        return [HEADLINES["no_signal"], f"A weak signal may need more {_units(result)} to show."]
+        return _no_signal(result)
     if loss.value <= 0:
-        return [f"The model makes no errors on these rows, so {NOTHING_BETTER}."]
+        return [f"{flawless(terms.loss_style)}, so {NOTHING_BETTER}."]
     if result.regime == "near_noise_floor":
         return _near_floor(result)
-    return _unclear(result) if result.regime == "unclear" else [HEADLINES[result.regime]]
+    if result.regime == "unclear":
+        return _unclear(result)
+    return _bias(result) if result.regime in OFF else [HEADLINES[result.regime]]
+
+
+def flawless(style: LossStyle) -> str:
+    if (write := Writer(style)).has_scorer:
+        return f"The {write.name} is perfect on these rows"
+    return "The model makes no errors on these rows"
+
+
+def own_remedy(result: Diagnosis) -> Remedy | None:
+    """The best change that keeps the user's kind of model."""
+    return next((r for r in result.remedies if r.same_family and r.kind != "more_data"), None)
+
+
+def _bias(result: Diagnosis) -> list[str]:
+    """A model may see every pattern, and still aim at the wrong point for its metric."""
+    terms, own = result.decomposition, own_remedy(result)
+    of_labels = criterion.is_of_labels(terms)
+    usual = (SAME_MISTAKES if of_labels else HEADLINES)[result.regime]
+    if own is None or own.kind not in ("threshold", "calibrate", *["class_weights"] * of_labels):
+        return [usual]
+    what = "loss" if terms.loss_style.score_label is None else "metric"
+    best = next(remedy for remedy in result.remedies if remedy.kind != "more_data")
+    if own.gain.value >= MOSTLY * best.gain.value:
+        return [OFF[result.regime].format(what)]
+    return [usual, PARTLY_OFF.format(what)]
+
+
+def _no_signal(result: Diagnosis) -> list[str]:
+    terms, write = result.decomposition, Writer(result.decomposition.loss_style)
+    if criterion.finds_rare_class(terms):
+        return [
+            f"The model does find the rare class, but the {write.name} can't show that.",
+            f"By that loss, {NO_SIGNAL}.",
+        ]
+    weak = f"A weak signal may need more {_units(result)} to show."
+    if write.has_scorer:
+        return [f"No signal found in the {write.name}: {NO_SIGNAL}.", weak]
+    return [f"No signal found: {NO_SIGNAL}.", weak]
 
 
 def without_remedy(result: Diagnosis) -> str:
     """The next step, where no change was shown to help."""
     if result.regime == "no_signal":
-        if result.run.options.keys() & {"time", "test"}:
-            return "Check that the tested rows are like the training rows, and their labels too."
-        return "Check that the labels line up with the rows, then look for new features."
+        return _to_find_signal(result)
     if result.regime == "unclear":
         return f"No change was shown to help. {_to_settle(result)}"
     start = "Keep the model" if result.regime == "near_noise_floor" else NONE_CLEAR
+    if start == NONE_CLEAR and _losers(result):
+        start += " without losing the rare class"
     return f"{start}. To get further, look for new features or cleaner labels."
+
+
+def _to_find_signal(result: Diagnosis) -> str:
+    terms, run = result.decomposition, result.run
+    if terms.rare_class is not None:
+        return (
+            f"Say what counts, with {criterion.scoring_option(run, 'average_precision')} or a "
+            "cost of your own: where a class is rare, never predicting it is hard to beat."
+        )
+    check = "that the labels line up with the rows, then look for new features."
+    if run.options.keys() & {"time", "test"}:
+        check = "that the tested rows are like the training rows, and their labels too."
+    if criterion.is_of_labels(terms) and run.classes:
+        auc = criterion.scoring_option(run, "roc_auc" + "_ovr" * (len(run.classes) > 2))
+        return f"See whether the model ranks the rows at all, with {auc}. If not, check {check}"
+    return f"Check {check}"
+
+
+def _losers(result: Diagnosis) -> list[Remedy]:
+    return [remedy for remedy in result.tried if remedy.loses_rare_class]
 
 
 def _units(result: Diagnosis) -> str:
@@ -62,7 +136,8 @@ def _units(result: Diagnosis) -> str:
 
 def _near_floor(result: Diagnosis) -> list[str]:
     terms, claim = result.decomposition, NOTHING_BETTER
-    if fitted := [r.share.value for r in result.remedies if r.kind != "more_data"]:
+    better = (*result.remedies, *_losers(result))
+    if fitted := [r.share.value for r in better if r.kind != "more_data"]:
         claim += f" by more than about {words.percent(max(fitted))}"
     if terms.noise_kind == "known" and terms.noise is not None:
         share = words.percent(min(terms.noise.value / terms.loss.value, 1))

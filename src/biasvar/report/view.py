@@ -10,6 +10,7 @@ from importlib import import_module
 from typing import Any, Generic, TypeVar
 
 from biasvar.report import views
+from biasvar.report.criterion import explained
 from biasvar.report.summary import Appendix, Summary
 from biasvar.results.base import Result
 
@@ -69,4 +70,6 @@ def call_of(study: str) -> Call:
 def summarize(result: Result) -> Summary:
     """Without the sections that have nothing to say."""
     summary = view_of(result).summary(result)
+    if summary.style is not None:
+        summary = replace(summary, answer=explained(summary.answer, summary.style, result.run))
     return replace(summary, sections=[s for s in summary.sections if any(s.paragraphs) or s.grid])

@@ -6,7 +6,6 @@ from functools import partial
 
 from biasvar.report import canvas, words
 from biasvar.report.amounts import UP_TO_ONE, Writer
-from biasvar.report.series import Lines
 from biasvar.report.summary import COLOURS, GREY, NEXT, Grid, Section, Summary
 from biasvar.report.view import Chart, View
 from biasvar.report.views import sweep
@@ -14,7 +13,7 @@ from biasvar.results.comparison import BaggingCurve
 
 
 def summary(result: BaggingCurve) -> Summary:
-    table, lines = result.table, Lines(result.table, result.loss_style)
+    table, lines = result.table, sweep.lines_of(result)
     members, loss, variance = (table[name].to_numpy() for name in ("value", "loss", "variance"))
     few, many, write = int(members.argmin()), int(members.argmax()), lines.write
     verdict = f"With {words.count(members[many], 'member')}, variance is "
@@ -24,19 +23,23 @@ def summary(result: BaggingCurve) -> Summary:
     endless = loss[many] - variance[many] + result.floor
     left = words.percent(max(1 - endless / (loss[many] or 1), 0))
     step = f"More members would lower the loss by up to {left} more."
+    if write.has_scorer:
+        step = f"More members would bring the {write.name} to {write.score(endless)} at best."
     if len(enough := members[loss <= 1.05 * endless]):
-        step = f"Use {words.count(enough.min(), 'member')}: that is within 5% of an endless bag."
+        near = "its loss" if write.is_shortfall else "that"
+        step = f"Use {words.count(enough.min(), 'member')}: {near} is within 5% of an endless bag."
     columns = lines.loss_columns() | {"variance": lines.cells("variance")}
     columns["σ²/K"] = list(map(write.amount, table["independent"]))
     largest = result.decompositions[many]
     return Summary(
         verdict=f"{verdict}.",
         answer=[
-            f"The {write.phrase(largest.loss)}.",
+            f"The {write.phrase(largest.loss, largest.score)}.",
             "Independent members would give σ²/K. These share one table and correlate by "
             f"{UP_TO_ONE.measured(result.correlation.clipped(-1, 1))}, so variance has a floor of "
             f"{write.amount(result.floor)}.",
         ],
+        style=result.loss_style,
         next_step=step,
         sections=[
             Section(grid=Grid.of_columns("members", lines.names(), columns)),

@@ -5,8 +5,9 @@ from __future__ import annotations
 from functools import partial
 
 import numpy as np
+from numpy.typing import NDArray
 
-from biasvar.report import canvas, words
+from biasvar.report import canvas, criterion, words
 from biasvar.report.series import Lines, estimate
 from biasvar.report.summary import GREY, Grid, Section, Summary
 from biasvar.report.view import Call, Chart, View
@@ -14,8 +15,21 @@ from biasvar.report.views.decomposition import split_verdict
 from biasvar.results.comparison import Comparison
 
 
+def _order(result: Comparison) -> NDArray:
+    return np.argsort(result.table["loss"].to_numpy(), kind="stable")
+
+
 def _ranked(result: Comparison, most: int | None = None) -> Lines:
-    return Lines(result.table.sort_values("loss", kind="stable")[:most], result.loss_style)
+    scores = [terms.score for terms in result.decompositions.values()]
+    return Lines(result.table, result.loss_style, scores).at(_order(result)[:most])
+
+
+def _side(lines: Lines) -> str:
+    return f"{'below' if lines.write.rises else 'above'} the best"
+
+
+def _leads(lines: Lines) -> str:
+    return f"the {lines.write.best} {lines.write.noun}"
 
 
 def _gaps(lines: Lines) -> list[str]:
@@ -33,11 +47,18 @@ def summary(result: Comparison) -> Summary:
     )
     chosen = each[given.best]
     margin = f"but it is too close to call against {words.listed(ties)}"
-    columns = {"test loss": lines.cells("loss"), "above the best": ["", *_gaps(lines)]}
+    columns = {f"test {lines.write.heading}": lines.score_cells("loss")}
+    columns[_side(lines)] = ["", *_gaps(lines)]
+    columns |= criterion.rare_column([each[row] for row in _order(result)])
     grid = Grid.of_columns("model", lines.names(), columns | lines.term_columns(), [0])
     return Summary(
-        verdict=f"{best} has the lowest loss, {margin if ties else 'by a clear margin'}.",
-        answer=[f"Its {lines.write.phrase(chosen.loss)}.", split_verdict(chosen)],
+        verdict=f"{best} has {_leads(lines)}, {margin if ties else 'by a clear margin'}.",
+        answer=[
+            f"Its {lines.write.phrase(chosen.loss, chosen.score)}.",
+            split_verdict(chosen),
+            *criterion.rare_sentences(chosen, result.run),
+        ],
+        style=result.loss_style,
         next_step=f"Use {best}{', or a simpler one that ties with it' * bool(ties)}.",
         sections=[Section(grid=grid)],
         basis=words.basis(result.run, chosen.n_train, sum(terms.fits for terms in each)),
@@ -56,8 +77,8 @@ def _terms(result: Comparison, ax: canvas.Axes) -> str:
     lines.draw_bars(ax, names := lines.names(80))
     steadiest = names[int(np.argmin(lines.table["variance"].to_numpy()))]
     if steadiest == names[0]:
-        return f"{names[0]} has both the lowest loss and the least variance."
-    return f"{names[0]} has the lowest loss, and {steadiest} the least variance."
+        return f"{names[0]} has both {_leads(lines)} and the least variance."
+    return f"{names[0]} has {_leads(lines)}, and {steadiest} the least variance."
 
 
 def _differences(result: Comparison, ax: canvas.Axes) -> str:
@@ -67,7 +88,8 @@ def _differences(result: Comparison, ax: canvas.Axes) -> str:
         canvas.whisker(ax, row, gap := estimate(lines.table, "difference", row))
         ax.plot(gap.value, row, "o", color=canvas.ink(), markersize=5)
         ax.plot([0, 0], [row - 0.2, row + 0.3], color=GREY, linewidth=0.8)
-    canvas.name_axes(ax, f"{canvas.loss_scale(ax.xaxis, lines.style)} above the best")
+    canvas.loss_scale(ax.xaxis, lines.style)
+    canvas.name_axes(ax, f"{lines.write.name} {_side(lines)}")
     worse = int((result.table["difference_low"] > 0).sum())
     return f"Clearly worse than {names[0]}: {worse:,} of {len(result.table) - 1:,} others."
 

@@ -30,22 +30,27 @@ def summary(result: LearningCurve) -> Summary:
     now, later = result.forecast(n), result.forecast(4 * n)
     fall = 1 - later.value / now.value if now.value > 0 else 0.0
     verdict = f"Four times the rows should lower the loss by about {words.percent(fall)}."
+    write = Writer(result.loss_style, now.value)
+    if write.has_scorer:
+        change = f"{'raise' if write.rises else 'lower'} the {write.name}"
+        verdict = f"Four times the rows should {change} to about {write.score(later.value)}."
     step = "Collect more rows if that gain is worth their cost."
     if fall < 0.02:
         verdict = "More rows are unlikely to help: the forecast is flat."
         step = "Change the model or its features rather than collect more rows."
     measured = lines.grid("rows", [f"{size:,}" for size in result.table["n_train"]])
     ahead = [
-        [f"{k * n:,} (forecast)", "", lines.write.measured(result.forecast(k * n)), "", ""]
+        [f"{k * n:,} (forecast)", "", lines.write.scored(result.forecast(k * n)), "", ""]
         for k in AHEAD
     ]
-    last, write = len(measured.rows) - 1, Writer(result.loss_style, now.value)
+    last = len(measured.rows) - 1
     return Summary(
         verdict=verdict,
         answer=[
             f"With all {n:,} rows the {write.phrase(now)}.",
-            f"With {4 * n:,}, expect {write.measured(later)}.",
+            f"With {4 * n:,}, expect {write.scored(later)}.",
         ],
+        style=result.loss_style,
         next_step=step,
         sections=[
             Section(grid=Grid(measured.header, [*measured.rows, *ahead], [last, last + 2])),
@@ -65,27 +70,35 @@ def charts(result: LearningCurve) -> dict[str, Chart]:
 
 def _curve(result: LearningCurve, ax: canvas.Axes) -> str:
     table, n, ink = result.table, result.n_train, canvas.ink()
-    measured = table["n_train"]
-    canvas.band(ax, measured, table, "loss", ink, label="test")
-    canvas.band(ax, measured, table, "train_loss", ink, label="train", ls="--", lw=1, marker="")
+    measured, now = table["n_train"], result.forecast(n).value
+    write = Writer(result.loss_style, now)
+    band = partial(canvas.band, ax, colour=ink, read=write.read)
+    band(measured, table, "loss", label="test")
+    band(measured, table, "train_loss", label="train", ls="--", lw=1, marker="")
     sizes = np.geomspace(measured.max(), max(AHEAD) * n, 40)
     forecasts = [(e.value, e.low, e.high) for e in map(result.forecast, sizes)]
     ahead = pd.DataFrame(forecasts, columns=["loss", "loss_low", "loss_high"])
-    canvas.band(ax, sizes, ahead, "loss", ink, label="forecast", linestyle=":", marker="")
-    now = result.forecast(n).value
-    canvas.ring(ax, n, now, markersize=8)
-    ax.annotate("you", (n, now), (0, 9), textcoords="offset points", ha="center", fontsize="small")
+    band(sizes, ahead, "loss", label="forecast", linestyle=":", marker="")
+    you = n, write.read(now)
+    canvas.ring(ax, *you, markersize=8)
+    ax.annotate("you", you, (0, 9), textcoords="offset points", ha="center", fontsize="small")
     canvas.log_scale(ax, "x", measured.min(), sizes[-1])
     ax.margins(x=0.02, y=0.1)
-    top = ax.get_ylim()[1]
-    ax.set_ylim(-0.02 * top, top)
-    canvas.name_axes(ax, "training rows", canvas.loss_scale(ax.yaxis, result.loss_style))
+    _from_perfect(ax, write)
+    canvas.loss_scale(ax.yaxis, result.loss_style)
+    canvas.name_axes(ax, "training rows", write.name)
     canvas.legend(ax)
-    write = Writer(result.loss_style, now)
     return (
-        f"The loss is {write.amount(now)} with your {n:,} rows, "
-        f"and is forecast at {write.measured(result.forecast(4 * n))} with four times as many."
+        f"The {write.noun} is {write.score(now)} with your {n:,} rows, "
+        f"and is forecast at {write.scored(result.forecast(4 * n))} with four times as many."
     )
+
+
+def _from_perfect(ax: canvas.Axes, write: Writer, loss: float = 0.0) -> None:
+    """Let y run from the perfect score to all that is drawn, and at least to that loss."""
+    worst = ax.get_ylim()[0 if write.rises else 1]
+    reach = max(abs(worst - write.read(0)), loss)
+    ax.set_ylim(*sorted([write.read(-0.02 * reach), write.read(reach)]))
 
 
 def _terms(result: LearningCurve, ax: canvas.Axes) -> str:
@@ -102,14 +115,25 @@ def _terms(result: LearningCurve, ax: canvas.Axes) -> str:
     return f"Variance is {words.listed(list(dict.fromkeys(ends)))}."
 
 
-def _regime(result: LearningCurve, ax: canvas.Axes, *, target_loss: float | None = None) -> str:
+def _regime(
+    result: LearningCurve,
+    ax: canvas.Axes,
+    *,
+    target_loss: float | None = None,
+    target_score: float | None = None,
+) -> str:
+    if target_score is not None:
+        if target_loss is not None:
+            raise BiasvarError("Give target_loss or target_score, but not both.")
+        target_loss = result.loss_style.loss_at(target_score)
     if not isinstance(target_loss, Real) or not 0 <= target_loss < np.inf:
         raise BiasvarError(
             f"The regimes lie around a loss that is good enough, but target_loss is "
             f"{target_loss!r}. Give one, as in plot('regime', target_loss=0.1)."
         )
     _curve(result, ax)
-    table, n, target = result.table, result.n_train, Writer(result.loss_style).exact(target_loss)
+    table, n, write = result.table, result.n_train, Writer(result.loss_style)
+    target = write.target(target_loss)
 
     def reading(size: float) -> str:
         if result.forecast(size).value <= target_loss:
@@ -127,8 +151,10 @@ def _regime(result: LearningCurve, ax: canvas.Axes, *, target_loss: float | None
             span = edges[steps[0]], edges[steps[-1] + 1]
             ax.axvspan(*span, color=REGIMES[name], alpha=0.16, linewidth=0, label=label, zorder=0)
             named.add(name)
-    ax.axhline(target_loss, color=GREEN, linewidth=1.4, label=f"target ε = {target}")
-    ax.set(xlim=limits, ylim=(ax.get_ylim()[0], max(ax.get_ylim()[1], 1.1 * target_loss)))
+    label = f"target {'ε = ' * (not write.is_shortfall)}{target}"
+    ax.axhline(write.read(target_loss), color=GREEN, linewidth=1.4, label=label)
+    ax.set_xlim(limits)
+    _from_perfect(ax, write, 1.1 * target_loss)
     canvas.legend(ax, 2)
     return f"Against a target of {target}, the classic rule reads your {n:,} rows as {reading(n)}."
 

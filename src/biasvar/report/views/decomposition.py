@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from functools import partial
 from numbers import Real
 from typing import Any
@@ -10,13 +11,15 @@ import numpy as np
 import pandas as pd
 
 from biasvar.errors import BiasvarError
-from biasvar.report import canvas, words
+from biasvar.report import canvas, criterion, words
 from biasvar.report.amounts import ERROR_RATE, Writer
 from biasvar.report.parts import Whole
 from biasvar.report.series import Lines
 from biasvar.report.summary import COLOURS, NEXT, Appendix, Grid, Section, Summary
+from biasvar.report.verdict import flawless
 from biasvar.report.view import Call, Chart, View
 from biasvar.results.decomposition import Decomposition
+from biasvar.stats.losses import LossStyle
 
 VARIANCE_KINDS = {
     "past": "Variance here is between samples of the same past, and drift counts as bias.",
@@ -25,6 +28,7 @@ VARIANCE_KINDS = {
     "overlapping_sets": "Variance here is between training sets that share rows, so it is "
     "understated, and the rest is counted with the bias.",
 }
+NO_SCORER: dict[str, Any] = {"score_label": None, "perfect": 0.0}
 WORST_ROWS = 10
 PICKED = 1.6  # widens an interval to 3.1 standard errors, for the worst of many bins
 MOST_POINTS = 300  # more would add weight to a page and nothing to the picture
@@ -38,7 +42,8 @@ def summary(result: Decomposition) -> Summary:
         step = f"{call} {splits}measures what would lower the loss."
     return Summary(
         verdict=split_verdict(result),
-        answer=loss_sentences(result),
+        answer=[*loss_sentences(result), *criterion.rare_sentences(result, result.run)],
+        style=result.loss_style,
         next_step=step,
         parts=whole(result).parts(),
         sections=[variance_caveats(result), Section(NEXT, [step])],
@@ -56,17 +61,26 @@ def whole(result: Decomposition) -> Whole:
         terms |= {"bias": result.bias.clipped(), "noise": result.noise.clipped()}
     is_ceiling = result.noise_kind in ("ceiling", "repeats")
     bounds = {"bias": "at least", "noise": "at most"} if is_ceiling else {}
-    return Whole(result.loss.clipped(), terms, style, bounds)
+    write = Writer(style)
+    noun = f"{write.name}'s shortfall" if write.rises else "loss"
+    return Whole(result.loss.clipped(), terms, style, bounds, noun)
 
 
-def loss_sentences(result: Decomposition) -> list[str]:
+def loss_sentences(result: Decomposition, ahead: str = "") -> list[str]:
+    """`ahead` is one more clause on what the score could be."""
     write = Writer(result.loss_style, result.loss.value)
-    sentences = [f"The {write.phrase(result.loss)}."]
+    clauses = [f"The {write.phrase(result.loss, result.score)}"]
+    if write.has_scorer and result.loss.value > 0:
+        verb = "reach" if result.variance.value >= 0 else "get"
+        ensemble = write.score(result.bias_plus_noise.value)
+        clauses += filter(None, [f"an ensemble of refits would {verb} {ensemble}", ahead])
+    sentences = [f"{'; '.join(clauses)}."]
     if result.train_loss is not None:
-        sentences.append(f"On training rows the loss is {write.amount(result.train_loss.value)}.")
+        subject = "it" if write.has_scorer else "the loss"
+        sentences.append(f"On training rows {subject} is {write.score(result.train_loss.value)}.")
     if result.baseline is not None:
-        sentences.append(f"The best constant gets {write.amount(result.baseline.value)}.")
-    if result.error_rate is not None:
+        sentences.append(f"The best constant gets {write.score(result.baseline.value)}.")
+    if result.error_rate is not None and not criterion.is_chosen(result.loss_style):
         sentences.append(f"The error rate is {Writer(ERROR_RATE).amount(result.error_rate)}.")
     return sentences
 
@@ -76,8 +90,13 @@ def variance_caveats(result: Decomposition) -> Section:
     style, variance, spread = result.loss_style, result.variance.value, result.spread.value
     caveats = []
     if style.has_net_variance and (variance < 0 or spread - variance > 0.1 * result.loss.value):
-        size = Writer(style, result.loss.value).amount(spread)
-        how = f"on {size} of the rows" if style.is_rate else f"by {size}"
+        write = Writer(style, result.loss.value)
+        how = f"by {(size := write.amount(spread))}"
+        if style.is_rate:
+            is_weighted = bool(style.reason) and not write.has_scorer
+            how = f"on {size} of the {'weighted ' * is_weighted}rows"
+        elif criterion.is_of_labels(result):
+            how = f"on rows that are worth {size} in {write.name}"
         net = "so variance is negative" if variance < 0 else "and variance is the net effect"
         caveats.append(
             f"A refit strays from the central prediction {how} (the spread). "
@@ -94,7 +113,7 @@ def split_verdict(result: Decomposition) -> str:
     """The largest part, where the intervals can tell that it is."""
     terms, loss = whole(result).terms, result.loss.value
     if loss <= 0:
-        return "The model makes no errors on these rows."
+        return f"{flawless(result.loss_style)}."
     if result.noise_kind != "known":  # a ceiling can't rank bias against noise
         terms = {"variance": terms["variance"], "bias_plus_noise": result.bias_plus_noise}
     top, second, *_ = sorted(terms, key=lambda name: -terms[name].value)
@@ -143,6 +162,8 @@ def _profile(result: Decomposition, ax: canvas.Axes, *, feature: object = None) 
     if table.empty:
         known = words.listed([repr(words.inert(one, words.NAME)) for one in features.unique()], 30)
         raise BiasvarError(f"There is no profile along {feature!r}. Choose a feature from {known}.")
+    if is_blame := write.has_scorer:  # a stretch's part in the loss is not its own score
+        write = Writer(replace(write.style, label=f"part in {write.label}", **NO_SCORER))
     title = f"column {chosen}" if chosen.isdigit() else chosen
     if table["x"].isna().any():
         Lines(table, write.style).draw_bars(ax, [f"{title} = {label}" for label in table["bin"]])
@@ -156,8 +177,12 @@ def _profile(result: Decomposition, ax: canvas.Axes, *, feature: object = None) 
     worst = table.iloc[int(np.argmax(table["loss"].to_numpy()))]
     if worst["loss"] - PICKED * (worst["loss"] - worst["loss_low"]) <= result.loss.value:
         return f"No stretch of {words.inert(title, 80)} clearly errs more than the others."
+    where = f"where {words.inert(title, 80)} is {words.inert(worst['bin'], 60)}"
+    if is_blame:
+        times = words.number(worst["loss"] / result.loss.value, digits=2)
+        return f"Rows {where} take the most blame for the loss: {times} times the average."
     return (
-        f"The loss is highest where {words.inert(title, 80)} is {words.inert(worst['bin'], 60)} "
+        f"The loss is highest {where} "
         f"({write.amount(worst['loss'])}, against {write.amount(result.loss.value)} over all rows)."
     )
 
@@ -174,12 +199,17 @@ def worst_rows(result: Decomposition) -> list[Appendix]:
         return words.inert(cell, words.NAME)
 
     columns = {name: list(map(text, column.array)) for name, column in named.items()}
-    for term in ("loss", "variance", "bias_plus_noise"):
-        columns[write.term(term)] = list(map(write.amount, worst[term]))
     footnote = (
         "Rows count from 0 in the data as measured. Where variance is the smaller part, most "
         "refits miss the row alike: check its label."
     )
+    heads, unit = {term: write.term(term) for term in ("loss", "variance", "bias_plus_noise")}, 1.0
+    if write.has_scorer and result.loss.value > 0:
+        heads["loss"], unit = "blame", result.loss.value
+        write = Writer(LossStyle("blame"), worst["loss"].max() / unit)
+        footnote = f"Blame is a row's estimated part in the loss; the average is 1. {footnote}"
+    for term, head in heads.items():
+        columns[head] = list(map(write.amount, worst[term] / unit))
     grid = Grid.of_columns("row", worst.index, columns)
     return [Appendix("The rows that err most", footnote, grid=grid)]
 

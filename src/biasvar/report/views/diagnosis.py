@@ -7,11 +7,11 @@ from collections import defaultdict
 from dataclasses import replace
 from functools import partial
 
-from biasvar.report import canvas, words
-from biasvar.report.amounts import ERROR_RATE, Writer
-from biasvar.report.summary import GREEN, GREY, NEXT, Appendix, Grid, Section, Summary
+from biasvar.report import canvas, criterion, words
+from biasvar.report.amounts import ERROR_RATE, UP_TO_ONE, Writer
+from biasvar.report.summary import GREEN, GREY, NEXT, ORANGE, Appendix, Grid, Section, Summary
 from biasvar.report.target import target_section
-from biasvar.report.verdict import verdict, without_remedy
+from biasvar.report.verdict import own_remedy, verdict, without_remedy
 from biasvar.report.view import Call, Chart, View
 from biasvar.report.views import curve, decomposition
 from biasvar.results.diagnosis import Diagnosis, Hotspot, Remedy
@@ -22,9 +22,11 @@ WORST_SHOWN = -0.5  # a change that multiplies the loss would squeeze the others
 def summary(result: Diagnosis) -> Summary:
     terms = result.decomposition
     headline, *reasons = verdict(result)
+    rare = criterion.rare_sentences(terms, result.run, advise=result.regime != "no_signal")
     return Summary(
         verdict=headline,
-        answer=[*decomposition.loss_sentences(terms), *reasons],
+        answer=[*decomposition.loss_sentences(terms, _with_more_data(result)), *reasons, *rare],
+        style=terms.loss_style,
         next_step=_next_step(result),
         parts=decomposition.whole(terms).parts(),
         sections=[
@@ -42,6 +44,29 @@ def _gain(remedy: Remedy) -> str:
     return words.percent_of(remedy.share)
 
 
+def _write(result: Diagnosis) -> Writer:
+    return Writer(result.decomposition.loss_style, result.decomposition.loss.value)
+
+
+def _left(result: Diagnosis, remedy: Remedy) -> float:
+    """The loss after that change."""
+    return result.decomposition.loss.value - remedy.gain.value
+
+
+def _reached(result: Diagnosis, remedy: Remedy) -> str:
+    return _write(result).score(_left(result, remedy))
+
+
+def _effect(result: Diagnosis, remedy: Remedy) -> str:
+    is_forecast = remedy.kind == "more_data"
+    return _write(result).change(remedy.share, _left(result, remedy), is_forecast=is_forecast)
+
+
+def _with_more_data(result: Diagnosis) -> str:
+    more = next((r for r in (*result.remedies, *result.tried) if r.kind == "more_data"), None)
+    return "" if more is None else f"four times the rows, {_reached(result, more)}"
+
+
 def _name(remedy: Remedy) -> str:
     """All gains are measured but that of more data."""
     name = words.inert(remedy.description, 200)
@@ -50,19 +75,16 @@ def _name(remedy: Remedy) -> str:
     return f"{name[:-1]}, forecast)" if name.endswith(")") else f"{name} (forecast)"
 
 
-def _own_remedy(result: Diagnosis) -> Remedy | None:
-    """The best change that keeps the user's kind of model."""
-    return next((r for r in result.remedies if r.same_family and r.kind != "more_data"), None)
-
-
 def _next_step(result: Diagnosis) -> str:
     if not result.remedies:
         return without_remedy(result)
-    first, own = result.remedies[0], _own_remedy(result)
-    verb = "should lower" if first.kind == "more_data" else "lowers"
-    step = f"{words.inert(first.description, 200)}, which {verb} your loss by {_gain(first)}."
+    first, own = result.remedies[0], own_remedy(result)
+    step = f"{words.inert(first.description, 200)}, which {_effect(result, first)}."
     if own is not None and not first.same_family:
-        step += f" To keep your kind of model, {_in_sentence(own)}, for {_gain(own)}."
+        gain = _gain(own)
+        if (write := _write(result)).has_scorer:
+            gain = f"a new {write.name} of {_reached(result, own)}"
+        step += f" To keep your kind of model, {_in_sentence(own)}, for {gain}."
     return step
 
 
@@ -72,26 +94,43 @@ def _in_sentence(remedy: Remedy) -> str:
 
 
 def _remedies(result: Diagnosis) -> Section:
-    own = _own_remedy(result)
+    own, write = own_remedy(result), _write(result)
 
     def grid(most: int) -> Grid | None:
         rows = [
-            (f"{i}. {_name(r)}", _gain(r))
+            (f"{i}. {_name(r)}", *[_reached(result, r)] * write.has_scorer, _gain(r))
             for i, r in enumerate(result.remedies, 1)
             if i <= most or r is own or r.kind == "more_data"
         ]
-        return Grid(("", "lowers your loss by"), rows, [0]) if rows else None
+        scored = ("", f"new {write.heading}", "loss falls by")
+        header = scored if write.has_scorer else ("", "lowers your loss by")
+        return Grid(header, rows, [0]) if rows else None
 
     def tried(most: int) -> list[str]:
-        changes = sorted(result.tried, key=lambda r: r.kind != "more_data")
+        unclear = (remedy for remedy in result.tried if not remedy.loses_rare_class)
+        changes = sorted(unclear, key=lambda r: r.kind != "more_data")
         names = [_in_sentence(remedy) for remedy in changes[:most]]
         names += [f"{len(changes) - most} more"] * (len(changes) > most)
         heading = "No clear gain" + " over the constant" * (result.regime == "no_signal")
         return [f"{heading}: {'; '.join(names)}."] if names else []
 
     lead = [] if result.remedies else [_next_step(result)]
-    brief = Section(NEXT, [*lead, *tried(2), *_untried(result, 120)], grid(1))
-    return Section(NEXT, [*lead, *tried(8), *_untried(result, 300)], grid(8), brief)
+    brief = [*lead, *_losing(result, 1), *tried(2), *_untried(result, 120)]
+    full = [*lead, *_losing(result, 4), *tried(8), *_untried(result, 300)]
+    return Section(NEXT, full, grid(8), Section(NEXT, brief, grid(1)))
+
+
+def _losing(result: Diagnosis, most: int) -> list[str]:
+    """The changes that lower the loss at the rare class's expense."""
+    names = [
+        f"{_in_sentence(r)} (loss by {words.percent(r.share.value)}, average precision by "
+        f"{UP_TO_ONE.amount(-r.average_precision_gain.value)})"
+        for r in result.tried
+        if r.loses_rare_class and r.average_precision_gain is not None
+    ]
+    names[most:] = [f"{len(names) - most} more"] * (len(names) > most)
+    heading = "Lowers the loss, but finds the rare class less well"
+    return [f"{heading}: {'; '.join(names)}."] if names else []
 
 
 def _untried(result: Diagnosis, longest: int) -> list[str]:
@@ -123,7 +162,7 @@ def _capacity(result: Diagnosis) -> str:
     if theory.degrees_of_freedom is not None:
         freedom = f"{theory.degrees_of_freedom:,.1f}".removesuffix(".0")
         sentences.append(f"The model spends {freedom} degrees of freedom on {n:,} rows.")
-    if theory.vc_bound is not None:
+    if theory.vc_bound is not None and not criterion.is_chosen(result.decomposition.loss_style):
         bound = f"The VC bound (dimension {theory.vc_dimension:,}) on test less train error rate is"
         size = "vacuous here" if theory.vc_bound >= 1 else words.percent(theory.vc_bound)
         gap = theory.measured_gap
@@ -136,9 +175,12 @@ def charts(result: Diagnosis) -> dict[str, Chart]:
     own, by_rows = decomposition.charts(result.decomposition), curve.charts(result.curve)
     targeted = result.target_loss is not None
 
-    def regime(ax: canvas.Axes, *, target_loss: float | None = None) -> str:
-        target = result.target_loss if target_loss is None else target_loss
-        return by_rows["regime"].draw(ax, target_loss=target)
+    def regime(
+        ax: canvas.Axes, *, target_loss: float | None = None, target_score: float | None = None
+    ) -> str:
+        if target_loss is None and target_score is None:
+            target_loss = result.target_loss
+        return by_rows["regime"].draw(ax, target_loss=target_loss, target_score=target_score)
 
     return {
         "terms": own["terms"],
@@ -157,28 +199,41 @@ def _short(remedy: Remedy) -> str:
 def _gains(result: Diagnosis, ax: canvas.Axes) -> str:
     tried = sorted(result.tried, key=lambda remedy: -remedy.gain.value)
     shown = [*result.remedies, *tried][: canvas.MOST_BARS]
-    canvas.rows(ax, [_short(r) for r in shown], [_gain(r) for r in shown])
+    write = _write(result)
+    scores = [f"{write.heading} {_reached(result, r)}, " * write.has_scorer for r in shown]
+    values = [score + _gain(r) for score, r in zip(scores, shown, strict=True)]
+    canvas.rows(ax, [_short(r) for r in shown], values)
     for row, remedy in enumerate(shown):
         share = remedy.share.clipped(WORST_SHOWN, 1)
-        canvas.bar(ax, row, share.value, GREEN if row < len(result.remedies) else GREY)
+        unlisted = ORANGE if remedy.loses_rare_class else GREY
+        canvas.bar(ax, row, share.value, GREEN if row < len(result.remedies) else unlisted)
         canvas.whisker(ax, row, share)
         ax.plot([0, 0], [row - 0.22, row + 0.22], color=canvas.ink(), linewidth=0.8, clip_on=False)
     ax.use_sticky_edges = False
     ax.margins(x=0.02)
     ax.locator_params("x", nbins=6, steps=[1, 2, 5, 10])
     ax.xaxis.set_major_formatter(lambda share, _: f"{100 * share:z.3g}%")
-    canvas.name_axes(ax, "fall in loss")
-    if not result.remedies:
-        return f"None of the {words.count(len(tried), 'change')} gives a clear gain."
-    helps = f"{len(result.remedies)} of the {len(result.remedies) + len(tried)} changes"
-    return f"The gain is clear for {helps}, and is {_gain(result.remedies[0])} for the best."
+    canvas.name_axes(ax, f"fall in {write.label if write.has_scorer else 'loss'}")
+    return _gains_caption(result)
+
+
+def _gains_caption(result: Diagnosis) -> str:
+    helped, losers = len(result.remedies), sum(r.loses_rare_class for r in result.tried)
+    changes = words.count(helped + len(result.tried) - losers, "other " * bool(losers) + "change")
+    lost = "Orange marks a lower loss that finds the rare class less well. " * bool(losers)
+    if not helped:
+        return f"{lost}None of the {changes} gives a clear gain."
+    clear, best = f"{lost}The gain is clear for {helped} of the {changes}", result.remedies[0]
+    if _write(result).has_scorer:
+        return f"{clear}, and the best {_effect(result, best)}."
+    return f"{clear}, and is {_gain(best)} for the best."
 
 
 def appendix(result: Diagnosis) -> list[Appendix]:
     """Code for the best remedy that has any and for the best in the family, then the worst rows."""
-    coded, own = [remedy for remedy in result.remedies if remedy.code], _own_remedy(result)
+    coded, own = [remedy for remedy in result.remedies if remedy.code], own_remedy(result)
     snippets = [
-        (f"{remedy.description}. It lowers your loss by {_gain(remedy)}.", remedy.code)
+        (f"{remedy.description}. It {_effect(result, remedy)}.", remedy.code)
         for remedy in coded
         if remedy is coded[0] or remedy is own
     ]

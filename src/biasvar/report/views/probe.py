@@ -35,15 +35,20 @@ def summary(result: Probe) -> Summary:
     choice += ["standardized"] * (result.scaling == "standard")
     layer = f"layer {result.layer}, " if len(result.layers) > 1 else ""
     step = _next_step(result)
+    terms = result.regularized.decomposition
+    write = Writer(terms.loss_style)
+    scored = f"With that choice held fixed, its {write.name} is"
     return Summary(
         verdict=verdict,
         answer=[
             f"That is on rows that took no part in choosing it ({layer}{', '.join(choice)}).",
+            *[f"{scored} {write.scored(terms.loss.clipped(), terms.score)}."] * write.has_scorer,
             f"AUROC is {UP_TO_ONE.measured(result.auroc.clipped(0, 1))}.",
             f"Its own rows score {words.percent(result.train_accuracy.value)}.",
             f"With shuffled labels, new rows score {_rate(result.control_accuracy)} and its own "
             f"{words.percent(result.control_train_accuracy.value)}.",
         ],
+        style=write.style,
         next_step=step,
         sections=[
             Section(grid=_penalty(result)),
@@ -66,7 +71,7 @@ def _penalty(result: Probe) -> Grid:
     rows = [
         [
             label,
-            write.measured(terms.loss.clipped()),
+            write.scored(terms.loss.clipped(), terms.score),
             write.amount(terms.variance.value),
             write.amount(max(terms.bias_plus_noise.value, 0)),
             words.number(stability.value, 1),
@@ -74,7 +79,7 @@ def _penalty(result: Probe) -> Grid:
         for label, (terms, stability) in probes.items()
     ]
     return Grid(
-        ["probe", write.label, "variance", write.term("bias_plus_noise"), "stability"], rows, [1]
+        ["probe", write.name, "variance", write.term("bias_plus_noise"), "stability"], rows, [1]
     )
 
 
@@ -93,8 +98,11 @@ def _transfer(result: Probe) -> Grid | None:
 
 
 def _next_step(result: Probe) -> str:
-    gain = words.percent_of(result.more_data.share)
-    step = f"Four times the labelled examples should lower the loss by {gain}."
+    more, terms = result.more_data, result.regularized.decomposition
+    change = f"should lower the loss by {words.percent_of(more.share)}"
+    if (write := Writer(terms.loss_style, terms.loss.value)).has_scorer:
+        change = write.change(more.share, terms.loss.value - more.gain.value, is_forecast=True)
+    step = f"Four times the labelled examples {change}."
     if result.stability.value < 0.5:
         step += (
             " Don't interpret the direction yet: stability, the cosine between refits on "

@@ -37,7 +37,8 @@ def summary(result: VarianceSources) -> Summary:
     noun = "spread of the refits" if result.loss_style.has_net_variance else "variance"
     return Summary(
         verdict=verdict,
-        answer=[f"The {noun} is {write.measured(whole.total)}, on the scale of the {write.label}."],
+        answer=[f"The {noun} is {write.measured(whole.total)}, on the scale of the {write.name}."],
+        style=result.loss_style,
         next_step=step,
         parts=whole.parts(),
         sections=[Section(NEXT, [step])],

@@ -7,7 +7,7 @@ from numbers import Real
 
 import numpy as np
 
-from biasvar.report import canvas, words
+from biasvar.report import canvas, criterion, words
 from biasvar.report.series import Lines
 from biasvar.report.summary import NEXT, PURPLE, Section, Summary
 from biasvar.report.view import Chart, View
@@ -16,18 +16,24 @@ from biasvar.results.comparison import Sweep
 LONGEST_VALUES = 2_500  # characters, in the code that repeats the run
 
 
+def lines_of(result: Sweep) -> Lines:
+    return Lines(result.table, result.loss_style, [one.score for one in result.decompositions])
+
+
 def _finding(result: Sweep) -> str:
-    lines, best = Lines(result.table, result.loss_style), result.best_index
+    lines, best = lines_of(result), result.best_index
+    noun, lowest = lines.write.noun, lines.write.best
     value = f"{words.inert(result.param, words.NAME)} = {lines.names()[best]}"
     if result.table["difference"].min() < -1e-9 * result.table["loss"].min():
-        return f"The simplest value that ties with the lowest loss is {value}"
-    return f"The loss is lowest at {value}"
+        return f"The simplest value that ties with the {lowest} {noun} is {value}"
+    return f"The {noun} is {lowest} at {value}"
 
 
 def summary(result: Sweep) -> Summary:
-    lines, param = Lines(result.table, result.loss_style), words.inert(result.param, words.NAME)
+    lines, param = lines_of(result), words.inert(result.param, words.NAME)
     names, best, overfit = lines.names(), result.best_index, result.overfit_index
-    answer = [f"There the {lines.write.phrase(result.decompositions[best].loss)}."]
+    chosen, write = result.decompositions[best], lines.write
+    answer = [f"There the {write.phrase(chosen.loss, chosen.score)}."]
     if ties := lines.ties(best):
         answer.append(f"It is too close to call against {words.listed(ties)}.")
     if overfit is None:
@@ -35,6 +41,8 @@ def summary(result: Sweep) -> Summary:
     else:
         falls = np.ptp(result.table["train_loss"]) > 1e-6 * result.table["loss"].min()
         how = "train loss falls while test loss rises" if falls else "test loss and variance rise"
+        if write.rises and falls:
+            how = f"train {write.heading} rises while test {write.heading} falls"
         answer.append(f"Overfitting starts at {names[overfit]}: {how}.")
     if result.descends_again:
         answer.append("Past the peak the loss falls again (double descent), so it is no simple U.")
@@ -45,11 +53,13 @@ def summary(result: Sweep) -> Summary:
     tags = {best: " (best)"} if overfit is None else {overfit: " (overfits)", best: " (best)"}
     tagged = [name + tags.get(row, "") for row, name in enumerate(names)]
     fits = sum(terms.fits for terms in result.decompositions)
+    grid = lines.grid(param, tagged, tags, **criterion.rare_column(result.decompositions))
     return Summary(
         verdict=f"{_finding(result)}.",
-        answer=answer,
+        answer=[*answer, *criterion.rare_sentences(chosen, result.run)],
+        style=result.loss_style,
         next_step=step,
-        sections=[Section(grid=lines.grid(param, tagged, tags)), Section(NEXT, [step])],
+        sections=[Section(grid=grid), Section(NEXT, [step])],
         basis=words.basis(result.run, result.decompositions[0].n_train, fits),
     )
 
@@ -59,13 +69,13 @@ def charts(result: Sweep) -> dict[str, Chart]:
 
 
 def _terms(result: Sweep, ax: canvas.Axes) -> str:
-    table, style, param = result.table, result.loss_style, words.inert(result.param, words.NAME)
-    lines, x = Lines(table, style), table["value"].to_numpy()
+    table, param = result.table, words.inert(result.param, words.NAME)
+    lines, x = lines_of(result), table["value"].to_numpy()
     names, best, overfit = lines.names(), result.best_index, result.overfit_index
     ordered = all(v is None or (isinstance(v, Real) and type(v) is not bool) for v in result.values)
     if not ordered or len(set(names)) < 2:
         kept = np.sort(np.argsort(table["loss"].to_numpy())[: canvas.MOST_BARS])
-        Lines(table.iloc[kept], style).draw_bars(ax, [f"{param} = {names[row]}" for row in kept])
+        lines.at(kept).draw_bars(ax, [f"{param} = {names[row]}" for row in kept])
     else:
         if np.isfinite(x).all():
             canvas.even_scale(ax, x)
@@ -74,7 +84,7 @@ def _terms(result: Sweep, ax: canvas.Axes) -> str:
             ticks = canvas.thinned(x[::-1], 8)
             ax.set_xticks(ticks, [names[tick] for tick in ticks], **canvas.LITERAL)
         order = np.argsort(x, kind="stable")
-        Lines(table.iloc[order], style).draw_areas(ax, x[order], param)
+        lines.at(order).draw_areas(ax, x[order], param)
         canvas.ring(ax, x[best], table["loss"].iloc[best], markersize=9, label="best")
         if overfit is not None:
             ax.axvline(x[overfit], color=PURPLE, linewidth=1.4, label="overfits")
