@@ -17,6 +17,7 @@ from biasvar.cli.values import parse_values
 from biasvar.errors import BiasvarError
 
 Loss = Annotated[float | None, Parameter(group=STUDY, validator=validators.Number(gte=0))]
+Score = Annotated[float | None, Parameter(group=STUDY)]
 Noise = Annotated[Loss, Parameter(help="The loss of the best possible model, if you know it.")]
 PARAM = Parameter(group=STUDY, help="The parameter to vary, such as max_depth.")
 VALUES = Parameter(
@@ -36,15 +37,23 @@ def demo(*, output: Output = options.NO_FILES) -> Request:
 
 
 def diagnose(
-    table: TablePath, /, *, target_loss: Loss = None, noise: Noise = None, given: OnTable
+    table: TablePath,
+    /,
+    *,
+    target_loss: Loss = None,
+    target_score: Score = None,
+    noise: Noise = None,
+    given: OnTable,
 ) -> Request:
     """Say why a model errs on a table, and measure what would fix it.
 
     Args:
         target_loss: The loss that would be good enough.
+        target_score: With --scoring, the same as a score, such as an AUC of 0.9.
     """
     known: Any = "estimate" if noise is None else noise
-    return _on_table(partial(bv.diagnose, target_loss=target_loss, noise=known), table, given)
+    study = partial(bv.diagnose, noise=known, **_one_target(target_loss, target_score))
+    return _on_table(study, table, given)
 
 
 def decompose(table: TablePath, /, *, noise: Noise = None, given: OnTable) -> Request:
@@ -70,6 +79,7 @@ def curve(
     *,
     sizes: Annotated[list[str] | None, Parameter(group=STUDY, consume_multiple=True)] = None,
     target_loss: Loss = None,
+    target_score: Score = None,
     given: OnTable,
 ) -> Request:
     """Show the loss against the number of rows, and forecast what more would bring.
@@ -77,16 +87,12 @@ def curve(
     Args:
         sizes: The numbers of training rows to measure at, such as 100,200,400 or 50..3200x2.
         target_loss: Also say how many rows this loss needs.
+        target_score: With --scoring, the same for a score, such as an AUC of 0.9.
     """
+    from biasvar.cli import studies
+
     parsed = parse_values(sizes, "--sizes") if sizes else None
-
-    def study(model: Any, **keywords: Any) -> Any:
-        result = bv.learning_curve(model, sizes=parsed, **keywords)
-        if target_loss is None:
-            return result
-        needed = f"For a loss of {target_loss:g}: {result.rows_needed(target_loss)}."
-        return replace(result, notes=(needed, *result.notes))
-
+    study = partial(studies.curve, sizes=parsed, **_one_target(target_loss, target_score))
     return _on_table(study, table, given)
 
 
@@ -134,7 +140,7 @@ def simulate(
         raise BiasvarError("A sweep needs both: --param NAME and --values 1,2,4.")
     study = partial(bv.simulate if param is None else _sweep(param, values or ()), n=rows)
     make = partial(studies.on_world, study, world, model, given.running)
-    return Request(make, given.output, [file_of(world), file_of(model.model), given.running.cache])
+    return Request(make, given.output, [file_of(world), file_of(model.model), *given.inputs()])
 
 
 def report(result: Path, /, *, output: Output = options.NO_FILES) -> Request:
@@ -144,6 +150,12 @@ def report(result: Path, /, *, output: Output = options.NO_FILES) -> Request:
         result: A file that --save wrote.
     """
     return Request(partial(bv.load, result), output, [result])
+
+
+def _one_target(loss: float | None, score: float | None) -> dict[str, Any]:
+    if loss is not None and score is not None:
+        raise BiasvarError("Give --target-loss or --target-score, but not both.")
+    return {"target_loss": loss, "target_score": score}
 
 
 def _sweep(param: str, values: Sequence[str]) -> Callable[..., Any]:
@@ -156,5 +168,5 @@ def _on_table(
     from biasvar.cli import studies
 
     specs = specs or [given.model.model]
-    inputs = [table, given.test, *map(file_of, specs), given.running.cache]
+    inputs = [table, given.test, *map(file_of, specs), *given.inputs()]
     return Request(partial(studies.on_table, study, table, given, specs), given.output, inputs)

@@ -6,6 +6,8 @@ from typing import Annotated, Literal
 
 from cyclopts import Group, Parameter, validators
 
+from biasvar.cli.sources import file_of
+
 COLUMNS, MODEL, STUDY, FILE, RUNNING, OUTPUT = (
     Group.create_ordered(name)
     for name in ("Data", "Model", "Study", "Reading the file", "Running", "Output")
@@ -49,7 +51,7 @@ class Data:
     weights: str | None = None
     """A column with each row's weight."""
     task: Literal["regression", "classification"] | None = None
-    """By default it follows the model, the loss or the target."""
+    """By default it follows the model, the loss, the metric or the target."""
     test: Path | None = None
     """A second table to measure on, with the same columns."""
     rows: Count = None
@@ -74,7 +76,11 @@ class Model:
 @dataclass(frozen=True, kw_only=True)
 class Running:
     loss: Annotated[str, Parameter(group=STUDY)] = "auto"
-    """squared, absolute, poisson, log, brier or zero_one. auto is squared, or brier for classes."""
+    """squared, absolute, poisson, log, brier or zero_one. auto is what the model was built for."""
+    scoring: Annotated[str | None, Parameter(group=STUDY)] = None
+    """A metric in place of --loss: a scikit-learn name such as roc_auc or f1, or file.py:name."""
+    positive: Annotated[str | None, Parameter(group=STUDY)] = None
+    """The class that a metric such as f1 is about. By default 1, or else the rarer of the two."""
     fits: Count = None
     """The most fits to spend; on a world, the number of training sets."""
     seed: Annotated[int, Parameter(validator=validators.Number(gte=0))] = 0
@@ -107,6 +113,10 @@ class Common:
 
     running: Running = Running()
     output: Output = Output()
+
+    def inputs(self) -> list[Path | None]:
+        """What these options name, which no output may overwrite."""
+        return [self.running.cache, file_of(self.running.scoring or "")]
 
 
 @Parameter(name="*", group=COLUMNS)

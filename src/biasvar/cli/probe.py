@@ -63,7 +63,7 @@ class Examples(Common, Data):
 
 def probe(table: TablePath, /, *, examples: Examples) -> Request:
     """Find a linear probe on a language model's activations that holds on new texts."""
-    source, cache = examples.source, examples.running.cache
+    source = examples.source
     if source.activations is None and not (source.model and examples.text):
         raise BiasvarError("Give --model NAME with --text COLUMN, or --activations FILE.npy.")
     if source.activations and source.model:
@@ -76,4 +76,4 @@ def probe(table: TablePath, /, *, examples: Examples) -> Request:
     from biasvar.cli.probe_tables import on_tables
 
     inputs = [table, *examples.transfer, source.activations, *source.transfer_activations]
-    return Request(partial(on_tables, table, examples), examples.output, [*inputs, cache])
+    return Request(partial(on_tables, table, examples), examples.output, inputs + examples.inputs())

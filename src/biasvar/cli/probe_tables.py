@@ -10,6 +10,8 @@ import numpy as np
 
 from biasvar.cli.labelled import Labelled, read
 from biasvar.cli.probe import Examples, Source
+from biasvar.cli.scoring import Scoring
+from biasvar.cli.sources import UsersCode
 from biasvar.cli.studies import common, with_notes
 from biasvar.cli.values import parse_values
 from biasvar.errors import BiasvarError
@@ -21,6 +23,11 @@ from biasvar.results.base import Result
 
 
 def on_tables(path: Path, examples: Examples) -> Result:
+    with UsersCode() as code:
+        return _probed(path, examples, Scoring.of(examples.running, code))
+
+
+def _probed(path: Path, examples: Examples, metric: Scoring) -> Result:
     source, running = examples.source, examples.running
     layers = parse_values(source.layers, "--layers") or None
     text = examples.text if source.model else None
@@ -31,7 +38,8 @@ def on_tables(path: Path, examples: Examples) -> Result:
     for other in examples.transfer:
         tables.append(Labelled(read(other, examples.format, header_line=None, **reading), roles))
     y, *other_ys = (rows.labels().loc[rows.used.index] for rows in tables)
-    with common(running) as keywords:
+    scoring, notes = metric.on(y)
+    with common(running, scoring) as keywords:
         keywords |= own.keywords()
         classes = check_rows(y, keywords)  # before the model's long run
         for other, labels in zip(examples.transfer, other_ys, strict=True):
@@ -43,7 +51,7 @@ def on_tables(path: Path, examples: Examples) -> Result:
             X, *rest = _extract(tables, source, layers, running.cache)
         sets = zip(_names(examples.transfer), rest, other_ys, strict=True)
         result = probe(X, y, transfer={name: (X, y) for name, X, y in sets}, **keywords)
-    notes = [f"Activations of {source.model or source.activations}."]
+    notes += [f"Activations of {source.model or source.activations}."]
     for rows in tables:
         notes += [f"Used {rows.extent()}.", *(f"{rows.file}: {note}" for note in rows.table.notes)]
     return with_notes(result, notes)

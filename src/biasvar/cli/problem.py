@@ -33,7 +33,11 @@ class Problem:
 
 
 def load_problem(
-    path: Path, data: Data, running: Running, model_tasks: Sequence[str | None] = ()
+    path: Path,
+    data: Data,
+    running: Running,
+    model_tasks: Sequence[str | None] = (),
+    scoring: Any = None,
 ) -> Problem:
     """`model_tasks` says what each model is: a classifier, a regressor or unknown."""
     needed = {fold(name) for name in data.roles().values() if name is not None}
@@ -51,7 +55,9 @@ def load_problem(
     loss = None
     if running.loss != "auto":
         loss = LOSSES[find(running.loss, list(LOSSES), what="loss", within="biasvar")]
-    task = infer_task(rows.all[target], task=data.task, models=model_tasks, loss=loss)
+    task = infer_task(
+        rows.all[target], task=data.task, models=model_tasks, loss=loss, scoring=scoring
+    )
     keywords, positions = rows.keywords(), rows.used.index
     y = _target(rows, task.classes).loc[positions]
 

@@ -9,18 +9,23 @@ from pathlib import Path
 from typing import Any
 
 import joblib
+import pandas as pd
 
 import biasvar as bv
 from biasvar.cli.models import Choice
 from biasvar.cli.options import Model, OnTable, Running
 from biasvar.cli.problem import Problem, load_problem
+from biasvar.cli.scoring import Scoring
 from biasvar.cli.sources import UsersCode, failing_as, is_source
+from biasvar.data.learner import Learner
 from biasvar.data.tables.names import find
 from biasvar.data.worlds import WORLDS, World
 from biasvar.errors import BiasvarError
+from biasvar.report.amounts import Writer
 from biasvar.results.base import Result
 from biasvar.results.decomposition import Decomposition
 from biasvar.results.diagnosis import Diagnosis
+from biasvar.studies.table import TableStudy
 
 CONNECT_SECONDS = 10
 WORKER_SECONDS = 60
@@ -32,15 +37,22 @@ def on_table(
     """`study(*models, X=X, y=y, **common)`, with one model for each of `specs`."""
     with UsersCode() as code:
         choices = [Choice(spec, given.model.settings, code) for spec in specs]
-        running = given.running
-        problem = load_problem(path, given, running, [choice.task for choice in choices])
+        running, tasks = given.running, [choice.task for choice in choices]
+        metric = Scoring.of(running, code)
+        problem = load_problem(path, given, running, tasks, metric.given)
+        scoring, notes = metric.on(problem.y if problem.classes else None)
         models = [choice.build(problem.X, problem.y, classes=problem.classes) for choice in choices]
         # A plain class with fit and predict doesn't say which task it is for, so the loss must.
-        if running.loss == "auto" and any(c.own is not None and not c.task for c in choices):
+        is_plain = any(choice.own is not None and not choice.task for choice in choices)
+        if is_plain and running.loss == "auto" and scoring is None:
             running = replace(running, loss="zero_one" if problem.classes else "squared")
-        with common(running) as keywords:
+        with common(running, scoring) as keywords:
             result = study(*models, X=problem.X, y=problem.y, **problem.keywords, **keywords)
-    return with_notes(_renumbered(_named(result, choices), problem), problem.notes)
+    task, *rest = problem.notes
+    if (result.run.classes is not None) != problem.classes:
+        kind = "quantities" if problem.classes else "classes"
+        task = f"The target is taken as {kind}, going by the scorer and the model's predictions."
+    return with_notes(_renumbered(_named(result, choices), problem), [task, *notes, *rest])
 
 
 def on_world(study: Callable[..., Result], name: str, model: Model, running: Running) -> Result:
@@ -51,8 +63,29 @@ def on_world(study: Callable[..., Result], name: str, model: Model, running: Run
             X, _ = world.sample(2, 0)
         choice = Choice(model.model, model.settings, code)
         estimator = choice.build(X, classes=world.has_classes)
-        with common(running) as keywords:
-            return _named(study(estimator, world=world, **keywords), [choice])
+        labels = pd.Series(range(world.truth(X).shape[1])) if world.has_classes else None
+        scoring, notes = Scoring.of(running, code).on(labels)
+        with common(running, scoring) as keywords:
+            return with_notes(_named(study(estimator, world=world, **keywords), [choice]), notes)
+
+
+def curve(
+    model: Any, sizes: Any, target_loss: float | None, target_score: float | None, **keywords: Any
+) -> Result:
+    """A learning curve, with a note on the rows that a target needs."""
+    if target_score is not None:  # it is checked before the first fit
+        X, y, quiet = keywords["X"], keywords["y"], {"n_jobs": 1, "progress": False}
+        common = {name: value for name, value in keywords.items() if name not in ("X", "y")}
+        with TableStudy("learning_curve", [Learner(model)], X, y, common | quiet) as study:
+            target_loss = study.criterion.style.loss_at(target_score)
+    result = bv.learning_curve(model, sizes=sizes, **keywords)
+    if target_loss is None:
+        return result
+    aim = f"a loss of {target_loss:g}"
+    if target_score is not None:
+        write = Writer(result.loss_style)
+        aim = f"a target {write.name} of {write.target(target_loss)}"
+    return with_notes(result, [f"For {aim}: {result.rows_needed(target_loss)}."])
 
 
 def _world(name: str, code: UsersCode) -> World:
@@ -104,10 +137,10 @@ def with_notes(result: Result, notes: Sequence[str]) -> Result:
 
 
 @contextmanager
-def common(running: Running) -> Iterator[dict[str, Any]]:
+def common(running: Running, scoring: Any = None) -> Iterator[dict[str, Any]]:
     """The keywords that every study takes. Inside, fits go to the cluster if one is named."""
     keywords = {name: getattr(running, name) for name in ("loss", "fits", "seed", "cache")}
-    keywords |= {"n_jobs": running.jobs, "shortcuts": not running.no_shortcuts}
+    keywords |= {"scoring": scoring, "n_jobs": running.jobs, "shortcuts": not running.no_shortcuts}
     if running.scheduler is None:
         yield keywords
         return
