@@ -26,7 +26,6 @@ from biasvar.models.aims import Aim
 from biasvar.models.builtin import builtin_model
 from biasvar.models.defaults import default_config
 from biasvar.models.references import references
-from biasvar.stats.losses import LOSSES
 
 N = 200
 rng = np.random.default_rng(0)
@@ -104,7 +103,7 @@ INPUTS = {
 @pytest.mark.parametrize("name", INPUTS)
 def test_rivals_read_the_target_from_any_x(name):
     data = check_dataset(INPUTS[name], x, classes=False)
-    rivals = references(Ridge(), data, Aim(LOSSES["squared"]))
+    rivals = references(Ridge(), data, Aim())
     for rival in (*rivals.linear, *rivals.flexible):
         short = {key: 20 for key in rival.model.get_params() if key.endswith("max_iter")}
         short |= {key: 10 for key in rival.model.get_params() if key.endswith("n_estimators")}
@@ -168,7 +167,7 @@ def test_codes_tell_classes(classes):
 def test_boosting_takes_a_class_of_one_row_in_a_long_table():
     X = rng.normal(size=(10_100, 1))
     data = check_dataset(X, np.append(2, X[1:, 0] > 0), classes=True)
-    boosted = references(DummyClassifier(), data, Aim(LOSSES["brier"])).flexible[0].model
+    boosted = references(DummyClassifier(), data, Aim()).flexible[0].model
     for model in (boosted, builtin_model("boosting", X, data.y, classes=True)[-1]):
         assert model.set_params(max_iter=2).fit(X, data.y).score(X, data.y) > 0.95
 
@@ -183,7 +182,7 @@ def test_the_kernel_model_takes_rows_without_weight_and_a_class_that_it_never_dr
 def test_there_are_flexible_rivals_at_any_number_of_classes(classes):
     labels = np.arange(3 * classes) % classes
     data = check_dataset(rng.normal(size=(len(labels), 2)), labels, classes=True)
-    rivals = references(DummyClassifier(), data, Aim(LOSSES["brier"]))
+    rivals = references(DummyClassifier(), data, Aim())
     assert len(rivals.flexible) >= 2
     assert "boosted trees" in rivals.left_out
     assert ("extra-trees" in rivals.left_out) == (classes == 1_000)

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -12,29 +13,19 @@ from biasvar.arrays import Floats
 from biasvar.data.dataset import Dataset
 from biasvar.models.adjusted import Reweighted
 from biasvar.models.candidate import Candidate, Written
-from biasvar.stats.losses import Absolute, Loss, Poisson
-from biasvar.stats.objectives import Pinball, Tweedie
 
 
 @dataclass(frozen=True, eq=False)
 class Aim:
     """What other families are built for."""
 
-    loss: Loss
+    objective: Mapping[str, Any] = field(default_factory=dict)
+    """Keywords that give a boosted regressor its loss."""
     class_weights: Floats | None = None
     is_relative: bool = False
     """Whether an error counts for more where the target is small. Then its logarithm is fitted."""
-
-    @property
-    def boosting(self) -> dict[str, Any]:
-        """The objective of a boosted regressor."""
-        if self.is_relative:
-            return {}
-        if isinstance(self.loss, Pinball):
-            return {"loss": "quantile", "quantile": self.loss.quantile}
-        if isinstance(self.loss, (Poisson, Tweedie)):
-            return {"loss": "poisson"}
-        return {"loss": "absolute_error"} if isinstance(self.loss, Absolute) else {}
+    fears_zero: bool = False
+    """Whether a probability of 0 can cost without end."""
 
     def adapted(self, rival: Candidate, data: Dataset) -> Candidate:
         if self.is_relative:

@@ -15,11 +15,9 @@ from biasvar.data.dataset import Dataset
 from biasvar.data.learner import Learner
 from biasvar.data.libraries import adapter_for, parts
 from biasvar.data.libraries.scikit_learn import final_step
-from biasvar.models.aims import on_logarithms
+from biasvar.models.aims import Aim, on_logarithms
 from biasvar.models.candidate import Candidate
 from biasvar.models.changes import as_given, with_settings
-from biasvar.stats.losses import Loss, Poisson
-from biasvar.stats.objectives import Tweedie
 
 SKEWED = 1.0
 ISOTONIC_ROWS = 1_000  # with fewer, its steps follow the noise
@@ -27,11 +25,11 @@ INNER_FOLDS = 3
 UNWEIGHTED = {"class_weight": None, "scale_pos_weight": 1, "is_unbalance": False}
 
 
-def log_target(learner: Learner, data: Dataset, loss: Loss) -> Iterator[Candidate]:
+def log_target(learner: Learner, data: Dataset) -> Iterator[Candidate]:
     """For a skewed target that the model doesn't already take on a logarithmic scale."""
     y = data.y[: data.n]
     is_logged = any(isinstance(one, TransformedTargetRegressor) for one in parts(learner.template))
-    if data.classes is not None or is_logged or isinstance(loss, (Poisson, Tweedie)):
+    if data.classes is not None or is_logged:
         return
     if not learner.is_estimator or data.fit_params or data.y.min() < 0 or not y.std(axis=0).all():
         return
@@ -41,7 +39,7 @@ def log_target(learner: Learner, data: Dataset, loss: Loss) -> Iterator[Candidat
         yield replace(on_logarithms(as_given(learner), data), kind="log_target", description=words)
 
 
-def calibration(learner: Learner, data: Dataset, loss: Loss) -> Iterator[Candidate]:
+def calibration(learner: Learner, data: Dataset, aim: Aim) -> Iterator[Candidate]:
     """Its map is fitted on folds inside the training rows."""
     if (
         not learner.is_estimator
@@ -51,8 +49,7 @@ def calibration(learner: Learner, data: Dataset, loss: Loss) -> Iterator[Candida
         return
     if np.bincount(data.y[: data.n], minlength=data.outputs).min() < 3 * INNER_FOLDS:
         return
-    # Isotonic steps reach 0, where a logarithm has no end.
-    method = "isotonic" if data.n >= ISOTONIC_ROWS and loss.most < np.inf else "sigmoid"
+    method = "isotonic" if data.n >= ISOTONIC_ROWS and not aim.fears_zero else "sigmoid"
     keywords = {"method": method, "cv": INNER_FOLDS, "ensemble": False}
     yield replace(
         as_given(learner).inside(CalibratedClassifierCV, **keywords),

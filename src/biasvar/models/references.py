@@ -67,7 +67,7 @@ def _flexible(data: Dataset, aim: Aim) -> dict[str, Any]:
     if width > 50:
         boosting["max_bins"] = 32
     if data.classes is None:
-        booster = ensemble.HistGradientBoostingRegressor(**aim.boosting, **boosting)
+        booster = ensemble.HistGradientBoostingRegressor(**aim.objective, **boosting)
         return {
             BOOSTED: booster if data.outputs == 1 else MultiOutputRegressor(booster),
             FOREST: ensemble.ExtraTreesRegressor(**forest),
@@ -75,7 +75,7 @@ def _flexible(data: Dataset, aim: Aim) -> dict[str, Any]:
         }
     if (leaves := _most_leaves(data)) < min(data.n, 2 * FOREST_ROWS):
         forest["max_leaf_nodes"] = leaves
-    trees = ensemble.ExtraTreesClassifier(min_samples_leaf=1 + (aim.loss.name == "log"), **forest)
+    trees = ensemble.ExtraTreesClassifier(min_samples_leaf=1 + aim.fears_zero, **forest)
     if data.outputs > MOST_CLASSES:
         return _for_many_classes(data) | ({FOREST: trees} if leaves > data.outputs else {})
     if would_stop_badly(data.y[: data.n]):

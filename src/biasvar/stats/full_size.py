@@ -56,7 +56,15 @@ class FullSize:
         return expit(sum(w * self.odds[n] for w, n in zip(weights, known, strict=True) if w))
 
     def spread_share(self, size: float) -> Floats:
-        return self.gap_share(size) * np.sqrt(self.means.power)
+        gap = self.gap_share(size)
+        if self.means.power > 1:
+            return gap * np.sqrt(self.means.power)
+        # A metric need not be linear in 1 / fits. One, two and three fits show its curvature.
+        for small, triple in self.means.triples.items():
+            own = self.means.apart.get(small, gap)
+            beyond = (4.5 * (1 - triple) - 3 * own) / own**2
+            gap = np.minimum(gap * np.clip(1 + beyond * np.minimum(gap, own), 0.5, 2), MOST_SHARE)
+        return gap
 
     def variance_share(self, size: float) -> Floats:
         spread = self.spread_share(size)
@@ -66,7 +74,7 @@ class FullSize:
         # from that depends on which side of the truth the fits fall, which pairs don't show.
         net = _net(spread)
         # Votes do show it. Where a class is mostly missed, disagreement finds some of its rows.
-        for small, voted in self.means.voted.items():
+        for small, voted in self.means.triples.items():
             own = self.spread_share(small)
             shown = 1 - np.sqrt(np.maximum(voted**2 - OF_THREE, 0) / (1 - OF_THREE))
             net = net + np.clip((shown - _net(own)) / np.maximum(own, 1e-9), -1, 1) * spread

@@ -40,8 +40,8 @@ class Means:
     """With uneven groups, some size's loss comes from fits on `exp(-shortfall)` of its rows."""
     most: float = np.inf
     """No loss is higher."""
-    voted: dict[int, Floats] = field(default_factory=dict)
-    """Under a metric of labels: the loss of the vote of three disjoint fits, over that of one."""
+    triples: dict[int, Floats] = field(default_factory=dict)
+    """Under a metric: the loss of three disjoint fits' central prediction, over that of one."""
 
     @property
     def top(self) -> int:
@@ -58,7 +58,7 @@ def means_of(record: Record) -> Means:
         pairs = {n: p for n, t in tallies.items() if (p := getattr(t, name)).gap.is_measured}
         sums |= {(name, size): pair.gap for size, pair in pairs.items()}
         sums |= {(f"{name} loss", size): pair.loss for size, pair in pairs.items()}
-    sums |= {("voted", n): tally.voted for n, tally in tallies.items() if tally.voted.is_measured}
+    sums |= {("triples", n): tally.triples for n, tally in tallies.items() if tally.triples.is_measured}
     sums |= {("loss", size): tally.loss for size, tally in tallies.items()}
 
     # The means err together, and are drawn so: log-normal, with the tails of Student's t.
@@ -96,7 +96,7 @@ def means_of(record: Record) -> Means:
         repeats=sum(tallies[size].repeats for size in record.sizes(*NEAR_FULL)),
         shortfall=max(0, *shortfalls),
         most=most,
-        voted={n: draws["voted", n] / draws["loss", n] for n in tallies if ("voted", n) in draws},
+        triples={n: draws["triples", n] / draws["loss", n] for n in tallies if ("triples", n) in draws},
     )
 
 

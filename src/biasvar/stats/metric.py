@@ -147,7 +147,7 @@ def examined(score: Score, loss: Loss, targets: Targets, name: str) -> Metric:
             f"scoring={name} is {perfect:g} for perfect predictions and {middling:g} for middling "
             "ones, so it has no shortfall to split. Choose a metric that is finite for both."
         )
-    if not max(perfect - middling, perfect - of(y[::-1]), perfect - of(np.roll(y, 1, axis=1))) > 0:
+    if perfect < middling or not np.nanmin([middling, of(y[::-1]), of(np.roll(y, 1, 1))]) < perfect:
         raise BiasvarError(
             f"scoring={name} rates wrong predictions as high as perfect ones, or higher. If it is "
             "an error or a cost, use make_scorer(..., greater_is_better=False)."

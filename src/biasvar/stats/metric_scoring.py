@@ -179,20 +179,19 @@ class MetricScoring(Scoring):
                 for fits, rows, places in common
             ]
 
-        votes = []
-        if self.loss.output == "labels":
-            apart = set(layout.apart)
-            triples = combinations(range(len(layout.held)) if apart else (), 3)
-            disjoint = [one for one in triples if apart >= set(combinations(one, 2))]
-            for rows, (a, b, c) in together(disjoint):  # a tie goes to the first
-                votes.append((rows, self.loss.central(np.array([a, a, a, b, b, c, c]))))
+        apart = set(layout.apart)
+        triples = combinations(range(len(layout.held)) if apart else (), 3)
+        disjoint = together(one for one in triples if apart >= set(combinations(one, 2)))
+        # A tied vote goes to the first.
+        counted = (0, 0, 0, 1, 1, 2, 2) if self.loss.output == "labels" else (0, 1, 2)
+        central = [(r, self.loss.central(np.array(three)[[*counted]])) for r, three in disjoint]
         return replace(
             plain,
             loss=loss,
             train=self._train(list(seen.values()), plain.train, list(held.values()), loss),
             apart=self._compared(together(layout.apart)),
             close=self._compared(together(layout.close)),
-            voted=self.parts(votes),
+            triples=self.parts(central),
             shortfall=plain.shortfall * loss.total.sum() / (plain.loss.total.sum() or 1),
         )
 

@@ -179,7 +179,7 @@ class Scoring:
             train=RowSums.of(len(watched), ((r, loss(p, watched[r])) for r, p in seen.values())),
             apart=compared(layout.apart),
             close=compared(layout.close),
-            voted=RowSums.of(len(y), ()),
+            triples=RowSums.of(len(y), ()),
             predictions=summed,
             clipped=clipped,
             shortfall=sum(shortfalls[i] * each.sum() for i, each in losses.items()),

@@ -64,8 +64,8 @@ class Tally:
     """Over the watched rows. All else is over the scored ones."""
     apart: Pairs
     close: Pairs
-    voted: RowSums
-    """Under a metric of labels: the loss of the vote of three disjoint fits."""
+    triples: RowSums
+    """Under a metric: the loss of the central prediction of three disjoint fits."""
     predictions: Floats
     """`(rows, outputs)`: the sum of the held-out predictions, in the loss's own form."""
     clipped: float

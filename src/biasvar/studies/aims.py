@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import numpy as np
 
 from biasvar.models import for_metrics
@@ -9,7 +11,8 @@ from biasvar.models.adjustments import is_uneven
 from biasvar.models.aims import Aim
 from biasvar.models.candidate import Candidate
 from biasvar.stats.layout import Role
-from biasvar.stats.losses import LOSSES, Poisson
+from biasvar.stats.losses import Absolute, Loss, Poisson
+from biasvar.stats.objectives import Pinball, Tweedie
 from biasvar.stats.reliability import miscalibration
 from biasvar.studies.measure import Measurement
 from biasvar.studies.table import TableStudy
@@ -19,8 +22,21 @@ MISCALIBRATED = 0.03  # of the Brier score; with less, calibration only adds its
 
 
 def aim_of(study: TableStudy) -> Aim:
-    loss = LOSSES["squared"] if study.criterion.metric and not study.loss.is_for_classes else None
-    return Aim(loss or study.loss, study.criterion.class_weights, _is_relative(study))
+    loss, is_relative = study.loss, _is_relative(study)
+    return Aim(
+        {} if is_relative or study.criterion.metric else _objective(loss),
+        study.criterion.class_weights,
+        is_relative,
+        fears_zero=loss.output == "probabilities" and study.scoring.most == np.inf,
+    )
+
+
+def _objective(loss: Loss) -> dict[str, Any]:
+    if isinstance(loss, Pinball):
+        return {"loss": "quantile", "quantile": loss.quantile}
+    if isinstance(loss, (Poisson, Tweedie)):
+        return {"loss": "poisson"}
+    return {"loss": "absolute_error"} if isinstance(loss, Absolute) else {}
 
 
 def _is_relative(study: TableStudy) -> bool:
@@ -43,12 +59,13 @@ def called_for(study: TableStudy, measured: Measurement) -> list[Candidate]:
     """Changes to the user's model that need fits of their own."""
     learner, data, criterion = measured.learner, study.data, study.criterion
     if not study.loss.is_for_classes:
-        return list(for_metrics.log_target(learner, data, study.loss))
+        has_log_link = isinstance(study.loss, (Poisson, Tweedie))
+        return [] if has_log_link else list(for_metrics.log_target(learner, data))
     found: list[Candidate] = []
     if criterion.scorer and not study.scoring.is_gamed and is_uneven(study.scoring.scored.y):
         found += for_metrics.class_weights(learner, data)
     if _is_miscalibrated(study, measured):
-        found += for_metrics.calibration(learner, data, study.loss)
+        found += for_metrics.calibration(learner, data, aim_of(study))
     return found
 
 
