@@ -1,4 +1,4 @@
-"""Advice under a metric, and for models built for one, checked on new rows in plain scikit-learn."""
+"""Advice under a metric, and for models built for one, checked on new rows by scikit-learn."""
 
 import numpy as np
 import pytest

@@ -37,6 +37,12 @@ class Constants:
     tail_reach: float = 300
     """A heavy tail of losses is continued to rows this many times rarer than the largest seen."""
 
+    # The terms under a metric of labels, from `calibration/votes.py`
+    vote_fade: float = 8
+    """How fast the small fits' votes lose weight, as the full size's loss falls below theirs."""
+    vote_doubt: float = 0.4
+    """Of the variance, for each unit by which those votes differ from the usual net effect."""
+
     # The forecast
     recency: float = 0.83
     """The weight of the learning curve's last stretch, against the one before."""

@@ -72,17 +72,28 @@ class FullSize:
             return spread
         # Where scores are Gaussian, loss² = bias_plus_noise² + spread². How far the net effect is
         # from that depends on which side of the truth the fits fall, which pairs don't show.
-        net = _net(spread)
-        # Votes do show it. Where a class is mostly missed, disagreement finds some of its rows.
-        for small, voted in self.means.triples.items():
-            own = self.spread_share(small)
-            shown = 1 - np.sqrt(np.maximum(voted**2 - OF_THREE, 0) / (1 - OF_THREE))
-            net = net + np.clip((shown - _net(own)) / np.maximum(own, 1e-9), -1, 1) * spread
-        return np.minimum(net + doubt("net effect", self.constants.net_doubt, net) * spread, 1)
+        net, sd = net_effect(spread), self.constants.net_doubt * spread
+        for small, vote in self.means.triples.items():
+            likeness = value(self.losses.get(size, self.losses[small]) / self.losses[small])
+            beyond = beyond_net_effect(self.spread_share(small), vote) * spread
+            net = net + np.minimum(likeness, 1) ** self.constants.vote_fade * beyond
+            sd = np.hypot(sd, self.constants.vote_doubt * value(beyond))
+        return np.minimum(net + doubt("net effect", sd, net), 1)
 
 
-def _net(spread: Floats) -> Floats:
+def net_effect(spread: Floats) -> Floats:
+    """The variance that goes with a spread, both as shares of the loss."""
     return 1 - np.sqrt(np.maximum(1 - spread**2, 0))
+
+
+def beyond_net_effect(spread: Floats, vote: Floats) -> Floats:
+    """What the loss of a vote of three, over that of one fit, adds to that for each unit of spread.
+
+    Where a class is mostly missed, stray refits find some of its rows, and a vote loses them.
+    """
+    spread = np.clip(spread, 1e-3, MOST_SHARE)
+    reach = net_effect(spread) / net_effect(np.sqrt(1 - OF_THREE) * spread)  # of endless votes
+    return np.clip((reach * (1 - vote) - net_effect(spread)) / spread, -1, 1)
 
 
 class _Curve(NamedTuple):
@@ -122,6 +133,8 @@ def at_full_size(means: Means, constants: Constants = CALIBRATED) -> FullSize:
     loss = curve.loss * np.exp(doubt("loss", np.hypot(step_doubt, shared), curve.loss))
     # A learner with little variance has few ways to err, and every row sees the same ones.
     odds_doubt = np.hypot(route.doubt, constants.stiff_doubt * (1 - share) ** constants.stiff_power)
+    # Fits with a handful of rows of a class are no guide to those with several times as many.
+    odds_doubt = np.hypot(odds_doubt, means.scarcity)
     odds[n] = route.odds + doubt("odds", np.hypot(odds_doubt, uneven), loss)
 
     # Close pairs shorten the extrapolation. Once they are in, more fits only average out luck.

@@ -42,6 +42,8 @@ class Means:
     """No loss is higher."""
     triples: dict[int, Floats] = field(default_factory=dict)
     """Under a metric: the loss of three disjoint fits' central prediction, over that of one."""
+    scarcity: float = 0.0
+    """Under a metric: the relative error of a count of the rarest class in the smallest fits."""
 
     @property
     def top(self) -> int:
@@ -58,7 +60,9 @@ def means_of(record: Record) -> Means:
         pairs = {n: p for n, t in tallies.items() if (p := getattr(t, name)).gap.is_measured}
         sums |= {(name, size): pair.gap for size, pair in pairs.items()}
         sums |= {(f"{name} loss", size): pair.loss for size, pair in pairs.items()}
-    sums |= {("triples", n): tally.triples for n, tally in tallies.items() if tally.triples.is_measured}
+    sums |= {
+        ("triples", n): tally.triples for n, tally in tallies.items() if tally.triples.is_measured
+    }
     sums |= {("loss", size): tally.loss for size, tally in tallies.items()}
 
     # The means err together, and are drawn so: log-normal, with the tails of Student's t.
@@ -96,7 +100,10 @@ def means_of(record: Record) -> Means:
         repeats=sum(tallies[size].repeats for size in record.sizes(*NEAR_FULL)),
         shortfall=max(0, *shortfalls),
         most=most,
-        triples={n: draws["triples", n] / draws["loss", n] for n in tallies if ("triples", n) in draws},
+        scarcity=(record.scoring.fewest * min(sizes.values()) / record.n_train) ** -0.5,
+        triples={
+            n: draws["triples", n] / draws["loss", n] for n in tallies if ("triples", n) in draws
+        },
     )
 
 

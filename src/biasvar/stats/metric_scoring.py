@@ -76,6 +76,11 @@ class MetricScoring(Scoring):
         return float(unseen / 1.96 / max(mean.value, self.rounding))
 
     @property
+    def fewest(self) -> float:
+        counts = self.scored.y.sum(axis=0)
+        return float(counts[counts > 0].min()) if self.loss.is_for_classes else np.inf
+
+    @property
     def worth(self) -> float:
         shares = self.scored.y.mean(axis=0)
         return min(2 * len(shares) * shares.min(), 1) if self.loss.is_for_classes else 1.0

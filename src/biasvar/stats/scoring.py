@@ -102,6 +102,11 @@ class Scoring:
         return self.scored.sample.loss(parts, self.most, self.tail(parts))
 
     @property
+    def fewest(self) -> float:
+        """The rows of the rarest class, where the loss rests on them as much as on the others."""
+        return np.inf
+
+    @property
     def worth(self) -> float:
         """How much a row tells, beside one of a table without rare classes."""
         return 1.0

@@ -83,16 +83,19 @@ class Criterion:
 
 
 def choose_criterion(
-    options: Options, learners: Sequence[Learner], targets: Targets, classes: NDArray | None
+    options: Options,
+    learners: Sequence[Learner],
+    targets: Targets,
+    classes: NDArray | None,
+    counts: Floats | None,
 ) -> Criterion:
-    """`targets` are the rows to be scored, with the user's own weights."""
+    """`targets` have the user's own weights. `counts` are each class's training rows."""
     if options.scoring is not None:
         return of_scorer(options.scoring, learners, targets, classes, options.shortcuts)
     if options.loss != "auto":
         return of_loss(check_loss(options.loss), learners, targets)
     is_sure = all(learner.has_probabilities for learner in learners)
     usual = LOSSES["squared" if classes is None else "brier" if is_sure else "zero_one"]
-    counts = None if classes is None else targets.y.sum(axis=0)
     purposes = [
         purpose_of(learner.template, classes, counts, options.fit_params or {})
         for learner in learners

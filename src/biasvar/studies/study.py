@@ -10,6 +10,7 @@ import numpy as np
 import sklearn
 from numpy.typing import NDArray
 
+from biasvar.arrays import Floats
 from biasvar.data.dataset import Dataset
 from biasvar.data.learner import Learner
 from biasvar.engines.run import Engine
@@ -78,9 +79,13 @@ class Study:
         return replace(result, warnings=(INTERRUPTED, *result.warnings))
 
     def _judge_by(
-        self, learners: Sequence[Learner], targets: Targets, classes: NDArray | None
+        self,
+        learners: Sequence[Learner],
+        targets: Targets,
+        classes: NDArray | None,
+        counts: Floats | None,
     ) -> None:
-        self.criterion = choose_criterion(self.options, learners, targets, classes)
+        self.criterion = choose_criterion(self.options, learners, targets, classes, counts)
         self.loss = self.criterion.loss
         self.warnings += self.criterion.warnings
 

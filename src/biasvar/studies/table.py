@@ -74,7 +74,14 @@ class TableStudy(Study):
         self.repeats = find_repeats(data)
         self.split = split = split_rows(data, self.repeats.copies, self.rng)
         pool = some(split.pool, MOST_SCORED_CELLS // data.outputs, np.random.default_rng(0))
-        self._judge_by(learners, self._unweighed(split.scored, split.clusters), data.classes)
+        counts = (
+            None
+            if data.classes is None
+            else np.bincount(data.y[split.pool], minlength=data.outputs) * 1.0
+        )
+        self._judge_by(
+            learners, self._unweighed(split.scored, split.clusters), data.classes, counts
+        )
         if not classes:
             check_targets(self.loss, data.y.reshape(len(data.y), -1))
         plain = Scoring(

@@ -87,7 +87,8 @@ class WorldStudy(Study):
         own = np.random.default_rng(self.options.seed)
         test = Dataset(as_columns(self.X_test), world.labels(self.X_test, own), self.classes)
         self.test_targets = targets = _targets(test, np.arange(test.n))
-        self._judge_by(learners, targets, self.classes)
+        counts = self.n * self.truth.mean(axis=0) if world.has_classes else None
+        self._judge_by(learners, targets, self.classes, counts)
         self.most = self.criterion.most(self.truth.shape[1])
         if self.criterion.metric:  # it can't be averaged over the outcomes, so they are drawn
             inputs, y = drawn(world.outcomes(self.X_test, quadratic=False), own)
