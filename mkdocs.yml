@@ -20,6 +20,7 @@ markdown_extensions: [tables, pymdownx.superfences, pymdownx.highlight]
 nav:
   - index.md
   - tutorial.md
+  - imbalanced.md
   - ideas.md
   - Studies: [studies.md, remedies.md, method.md, models.md, inputs.md, reports.md]
   - Command line: [commands.md, tables.md]

@@ -25,11 +25,11 @@ def explained(answer: Sequence[str], style: LossStyle, run: Run) -> list[str]:
         because = f"Measured by the {write.name}, because {words.inert(style.reason, 120)}."
         sentences.insert(0, f"{because} Choose another with {scoring_option(run)}.")
     if write.is_shortfall:
+        gap = f"the {'shortfall from' if write.rises else 'excess over'} a perfect score"
         if style.perfect == 1 and write.rises:
-            gap = f"shortfall, {'the ' * style.is_rate}{write.label}"
+            sentences.append(f"Here the loss is {'the ' * style.is_rate}{write.label}, {gap}.")
         else:
-            gap = f"{'shortfall from' if write.rises else 'excess over'} a perfect {write.score(0)}"
-        sentences.append(f"The loss is the {write.name}'s {gap}.")
+            sentences.append(f"Here the loss is {gap}, which is {write.score(0)}.")
     return sentences
 
 

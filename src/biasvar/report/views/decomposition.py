@@ -62,7 +62,7 @@ def whole(result: Decomposition) -> Whole:
     is_ceiling = result.noise_kind in ("ceiling", "repeats")
     bounds = {"bias": "at least", "noise": "at most"} if is_ceiling else {}
     write = Writer(style)
-    noun = f"{write.name}'s shortfall" if write.rises else "loss"
+    noun = f"shortfall in {write.name}" if write.rises else "loss"
     return Whole(result.loss.clipped(), terms, style, bounds, noun)
 
 
@@ -89,9 +89,10 @@ def variance_caveats(result: Decomposition) -> Section:
     """What a reader would otherwise take the variance to be, wrongly."""
     style, variance, spread = result.loss_style, result.variance.value, result.spread.value
     caveats = []
-    if style.has_net_variance and (variance < 0 or spread - variance > 0.1 * result.loss.value):
-        write = Writer(style, result.loss.value)
-        how = f"by {(size := write.amount(spread))}"
+    write = Writer(style, result.loss.value)
+    differs = variance < 0 or spread - variance > 0.1 * result.loss.value
+    if style.has_net_variance and differs and (size := write.amount(spread)) != "0":
+        how = f"by {size}"
         if style.is_rate:
             is_weighted = bool(style.reason) and not write.has_scorer
             how = f"on {size} of the {'weighted ' * is_weighted}rows"
