@@ -123,6 +123,7 @@ def test_a_probe_takes_a_scorer(run):
         ("curve absent.csv --target y --target-loss 1 --target-score 1", "not both"),
         (f"decompose {LOGISTIC} --scoring f1 --positive bed", "'bad'"),
         (f"decompose {LOGISTIC} --scoring own.py:scorer --json own.py", "also an input"),
+        (f"decompose {LOGISTIC} --loss f1", "use --scoring"),
         (f"diagnose {LOGISTIC} --target-score 0.9", "--scoring"),
         (f"curve {LOGISTIC} --target-score 0.9", "--scoring"),
         (f"curve {LOGISTIC} --scoring roc_auc --target-score 90", "a perfect AUC is 1"),

@@ -54,7 +54,10 @@ def load_problem(
         raise BiasvarError(f"{path.name} has no column left to predict from. Drop fewer.")
     loss = None
     if running.loss != "auto":
-        loss = LOSSES[find(running.loss, list(LOSSES), what="loss", within="biasvar")]
+        try:
+            loss = LOSSES[find(running.loss, list(LOSSES), what="loss", within="biasvar")]
+        except BiasvarError as error:
+            raise BiasvarError(f"{error} For a metric such as f1, use --scoring.") from None
     task = infer_task(
         rows.all[target], task=data.task, models=model_tasks, loss=loss, scoring=scoring
     )
@@ -93,7 +96,7 @@ def _target(rows: Labelled, classes: bool) -> pd.Series:
             raise BiasvarError(f"{quote(y.name)} can't be the target: {error}") from None
         return labels
     if y.infer_objects().dtype.kind not in "iufb":
-        fix = "Choose another target, or a model and a loss for classes."
+        fix = "Choose another target, or a model and a loss or metric for classes."
         if 0 < len(words := y[pd.to_numeric(y, errors="coerce").isna()]) < len(y):
             y, fix = (
                 words,

@@ -92,16 +92,16 @@ def variance_caveats(result: Decomposition) -> Section:
     write = Writer(style, result.loss.value)
     differs = variance < 0 or spread - variance > 0.1 * result.loss.value
     if style.has_net_variance and differs and (size := write.amount(spread)) != "0":
-        how = f"by {size}"
+        how, centre, it = f"by {size}", "the central prediction", "the central one"
         if style.is_rate:
             is_weighted = bool(style.reason) and not write.has_scorer
             how = f"on {size} of the {'weighted ' * is_weighted}rows"
         elif criterion.is_of_labels(result):
-            how = f"on rows that are worth {size} in {write.name}"
+            how, centre, it = f"on rows worth {size} in {write.name}", "the vote", "the vote"
         net = "so variance is negative" if variance < 0 else "and variance is the net effect"
         caveats.append(
-            f"A refit strays from the central prediction {how} (the spread). "
-            f"That helps where the central one is wrong, {net}."
+            f"A refit strays from {centre} {how} (the spread). "
+            f"That helps where {it} is wrong, {net}."
         )
     # A study that holds out the latest rows itself says what varies, in its note on that split.
     told = result.variance_kind == "past" and "test" not in result.run.options
@@ -180,8 +180,7 @@ def _profile(result: Decomposition, ax: canvas.Axes, *, feature: object = None) 
         return f"No stretch of {words.inert(title, 80)} clearly errs more than the others."
     where = f"where {words.inert(title, 80)} is {words.inert(worst['bin'], 60)}"
     if is_blame:
-        times = words.number(worst["loss"] / result.loss.value, digits=2)
-        return f"Rows {where} take the most blame for the loss: {times} times the average."
+        return f"By a rough estimate, rows {where} take the most blame for the loss."
     return (
         f"The loss is highest {where} "
         f"({write.amount(worst['loss'])}, against {write.amount(result.loss.value)} over all rows)."
@@ -208,7 +207,7 @@ def worst_rows(result: Decomposition) -> list[Appendix]:
     if write.has_scorer and result.loss.value > 0:
         heads["loss"], unit = "blame", result.loss.value
         write = Writer(LossStyle("blame"), worst["loss"].max() / unit)
-        footnote = f"Blame is a row's estimated part in the loss; the average is 1. {footnote}"
+        footnote = f"Blame is roughly a row's part in the loss; the average is 1. {footnote}"
     for term, head in heads.items():
         columns[head] = list(map(write.amount, worst[term] / unit))
     grid = Grid.of_columns("row", worst.index, columns)

@@ -199,9 +199,9 @@ def _short(remedy: Remedy) -> str:
 def _gains(result: Diagnosis, ax: canvas.Axes) -> str:
     tried = sorted(result.tried, key=lambda remedy: -remedy.gain.value)
     shown = [*result.remedies, *tried][: canvas.MOST_BARS]
-    write = _write(result)
-    scores = [f"{write.heading} {_reached(result, r)}, " * write.has_scorer for r in shown]
-    values = [score + _gain(r) for score, r in zip(scores, shown, strict=True)]
+    write, values = _write(result), [_gain(r) for r in shown]
+    if write.has_scorer:  # the whiskers show the intervals, for which this leaves no room
+        values = [f"{r.share.value:z.0%}: {write.heading} {_reached(result, r)}" for r in shown]
     canvas.rows(ax, [_short(r) for r in shown], values)
     for row, remedy in enumerate(shown):
         share = remedy.share.clipped(WORST_SHOWN, 1)
