@@ -129,8 +129,8 @@ def test_the_terms_are_those_of_brute_force(model, scoring):
     for name, true in (("loss", loss), ("variance", variance)):
         terms = [getattr(one, name) for one in tables]
         assert sum(t.low <= true <= t.high for t in terms) >= stats.binom.ppf(0.005, 10, 0.93)
-        values = [term.value for term in terms]
-        assert abs(np.mean(values) - true) < 3 * stats.sem(values) + 0.03 * loss
+        error = np.mean([term.margin for term in terms]) / 2 / np.sqrt(10)
+        assert abs(np.mean([term.value for term in terms]) - true) < 3 * error + 0.03 * loss
     assert tables[0].rows["variance"].mean() == pytest.approx(tables[0].variance.value)
 
 

@@ -33,7 +33,7 @@ class Scorer:
 
     def __init__(self, study: TableStudy, folds: Folds) -> None:
         split = study.split
-        self.folds, self.sample = folds, study.scoring.scored.sample
+        self.folds, self.sample = folds, study.scoring.rowwise.scored.sample
         self._order = np.argsort(np.concatenate([each.test for each in folds.tested]))
         self._labels = folds.labels[:, split.scored]
         self._inflation = CROSS_VALIDATION_INFLATION if split.is_cross_validated else 1.0

@@ -79,7 +79,8 @@ class Pairing:
 
     def is_defined(self, model: Outputs, fits: Collection[int]) -> bool:
         """Whether it has a loss on those fits. A metric may need more rows, or varied answers."""
-        return bool(self._sums(model, fits).reached.any())
+        sums = self._sums(model, fits)
+        return bool(sums.reached.any() and np.isfinite(sums.total).all())
 
     def lead(self, model: Outputs, over: Outputs, fits: Collection[int]) -> Estimate:
         """How much lower its loss is, on those fits."""
