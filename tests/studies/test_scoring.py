@@ -190,6 +190,18 @@ def test_a_scorer_may_read_the_inputs_and_be_a_total():
     assert result.score.value == pytest.approx(profit(Named().fit(X, Y), frame, Y) / 1_600)
     assert result.loss_style.perfect == pytest.approx(np.mean(Y * (X[:, 2] ** 2 + 1)))
     assert result.loss_style.score_label == "profit per row"
+    each = Named().fit(X, Y).predict(frame) * np.where(Y, X[:, 2] ** 2 + 1, -1)
+    assert result.score.margin == pytest.approx(2 * stats.sem(each), rel=0.5)
+
+
+def test_under_an_auc_rows_are_blamed_for_their_misordered_pairs():
+    rare = Y * (np.arange(1_600) % 4 == 0)
+    p = Fixed().fit(X, Y).predict_proba(X)[:, 1]
+    wrong = p[rare == 1, None] < p[rare == 0]
+    true = np.empty(1_600)
+    true[rare == 1], true[rare == 0] = wrong.sum(axis=1), wrong.sum(axis=0)
+    result = bv.decompose(Fixed(), X, rare, scoring="roc_auc", **QUICK)
+    assert np.corrcoef(result.rows["loss"], true)[0, 1] > 0.95
 
 
 def test_margins_serve_a_ranking_and_text_labels_their_named_class():

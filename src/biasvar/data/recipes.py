@@ -91,7 +91,7 @@ class Recipe:
     def label(self) -> str:
         """Its name in a sentence."""
         if not self.is_scikit_learns:
-            return self.function.replace("_", " ").strip() or "score"
+            return self.function.removeprefix("neg_").replace("_", " ").strip() or "score"
         stem = self.function.removesuffix("_score")
         label = LABELS.get(stem, stem.replace("_", " "))
         label = f"F{self.keywords['beta']:g}" if stem == "fbeta" else label

@@ -74,7 +74,7 @@ class FullSize:
         # from that depends on which side of the truth the fits fall, which pairs don't show.
         net, sd = net_effect(spread), self.constants.net_doubt * spread
         for small, vote in self.means.triples.items():
-            likeness = value(self.losses.get(size, self.losses[small]) / self.losses[small])
+            likeness = value(self.losses.get(round(size), self.loss) / self.losses[small])
             beyond = beyond_net_effect(self.spread_share(small), vote) * spread
             net = net + np.minimum(likeness, 1) ** self.constants.vote_fade * beyond
             sd = np.hypot(sd, self.constants.vote_doubt * value(beyond))

@@ -13,7 +13,6 @@ from scipy.stats import rankdata
 
 from biasvar.arrays import Floats, Rows
 from biasvar.errors import BiasvarError
-from biasvar.stats.intervals import Estimate
 from biasvar.stats.losses import Loss
 from biasvar.stats.scoring import Piece, Targets
 
@@ -50,13 +49,6 @@ class Metric:
 
     def shortfall(self, predictions: Floats, targets: Targets) -> float:
         return float(self.shortfalls(predictions, targets, targets.weights[None])[0])
-
-    def perfect_score(self, targets: Targets) -> Estimate:
-        if not self.perfect_varies:
-            return Estimate.around(self.perfect, 0)
-        blocks, fixed = in_blocks(targets), replace(self, perfect_varies=False)
-        pulls = fixed.pulls([(np.arange(len(targets.y)), targets.y)], blocks)
-        return Estimate.around(self.perfect, blocks.sample.estimate(pulls[blocks.clusters]).margin)
 
     def layers(self, pieces: Sequence[Piece], targets: Targets) -> list[tuple[Piece, float]]:
         """Fits' predictions dealt into layers that hold each row once, with their shortfalls.

@@ -14,10 +14,12 @@ from itertools import combinations
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from scipy.optimize import minimize_scalar
 from scipy.special import log_ndtr
 
 from biasvar.arrays import Floats, Rows
+from biasvar.stats.intervals import Estimate
 from biasvar.stats.layout import Layout
 from biasvar.stats.losses import ROUNDING
 from biasvar.stats.metric import Metric, in_blocks
@@ -26,6 +28,7 @@ from biasvar.stats.tails import NONE_SEEN
 from biasvar.stats.tally import Pairs, RowSums, Tally
 
 TRIED_CLASSES = 8  # the commonest are tried as constants, and blamed each on its own
+ERROR_SIZES = (0.4, 0.7, 0.9, 0.97)  # quantiles that part rows into kinds, for their blame
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,6 +78,14 @@ class MetricScoring(Scoring):
         unseen = np.hypot(mean.margin, NONE_SEEN / 2 * self.mistake) - mean.margin
         return float(unseen / 1.96 / max(mean.value, self.rounding))
 
+    def score_margin(self, loss: Estimate, parts: Floats) -> float | None:
+        if not self.metric.perfect_varies:
+            return None
+        targets, fixed = self.scored, replace(self.metric, perfect_varies=False)
+        perfect = -fixed.pulls([(np.arange(len(parts)), targets.y)], targets)[targets.clusters]
+        of_loss, of_score = (targets.sample.estimate(v).margin for v in (parts, perfect - parts))
+        return float(np.sqrt(of_score**2 + max(loss.margin**2 - of_loss**2, 0)))
+
     @property
     def fewest(self) -> float:
         counts = self.scored.y.sum(axis=0)
@@ -123,6 +134,7 @@ class MetricScoring(Scoring):
     def emphasis(self, central: Floats) -> Floats:
         """For each kind of row: what the metric would gain if those rows were predicted right."""
         y, weights = self.scored.y, self.scored.weights
+        own, factors = self.loss(central, y), np.zeros(len(y))
         if self.loss.is_for_classes:
             commonness = np.argsort(np.argsort(-y.sum(axis=0), kind="stable"))
             kinds = np.minimum(commonness[y.argmax(axis=1)], TRIED_CLASSES)
@@ -130,7 +142,9 @@ class MetricScoring(Scoring):
             level = y.mean(axis=1)
             kinds = 2 * np.searchsorted(np.quantile(level, [0.25, 0.5, 0.75]), level)
             kinds += central.mean(axis=1) > level
-        own, factors = self.loss(central, y), np.zeros(len(y))
+        if self.loss.output != "labels":  # and by the size of the error
+            ranks = pd.Series(own).groupby(kinds).rank(pct=True).to_numpy()
+            kinds = kinds * (len(ERROR_SIZES) + 1) + np.searchsorted(ERROR_SIZES, ranks)
         before = self.total(central, self.scored)
         for kind in np.unique(kinds):
             rows = kinds == kind

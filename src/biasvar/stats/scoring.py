@@ -101,6 +101,10 @@ class Scoring:
         """Of the loss that has these parts on the scored rows."""
         return self.scored.sample.loss(parts, self.most, self.tail(parts))
 
+    def score_margin(self, loss: Estimate, parts: Floats) -> float | None:
+        """Where the perfect score depends on the rows too: the margin of that less this loss."""
+        return None
+
     @property
     def fewest(self) -> float:
         """The rows of the rarest class, where the loss rests on them as much as on the others."""

@@ -65,7 +65,8 @@ def bagging_curve(
     means = {k: float(sample.mean(losses)) for k, losses in rows.items()}
     endless = max(fitted * means[fitted] ** power - means[1] ** power, 0) / (fitted - 1)
     endless = min(endless ** (1 / power), *means.values())
-    rest = np.minimum(means[1] * (1 - full.variance_share(len(study.split.pool) / 2)), endless)
+    rest = means[1] * (1 - full.variance_share(len(study.split.pool) / 2))
+    rest = np.minimum(rest - max(rest[0] - endless, 0), endless)  # no bag gets below it
     member, floor = (means[1] - rest) * error, (endless - rest) * error
 
     def decomposition(k: int) -> Decomposition:
@@ -80,7 +81,7 @@ def bagging_curve(
             train_loss=on_watched.estimate(train[k]).clipped(),
         )
         result = build.table_decomposition(study, measured, terms, detail=False)
-        return replace(result, fits=result.fits + spent)
+        return replace(result, fits=result.fits + spent, rare_class=None, average_precision=None)
 
     results = [decomposition(k) for k in sizes]
     side = SideBySide(

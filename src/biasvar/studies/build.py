@@ -36,6 +36,7 @@ def decomposition(
     y: Floats,
     classes: NDArray | None,
     index: Rows,
+    score_margin: float | None,
     **fields: Any,
 ) -> Decomposition:
     """`y` and `index` hold the targets and positions of `rows`. `fields` are the other fields."""
@@ -48,7 +49,7 @@ def decomposition(
     terms = terms.within(criterion.most(y.shape[1]))
     return Decomposition(
         **vars(terms),
-        score=criterion.score(terms.loss),
+        score=criterion.score(terms.loss, score_margin),
         loss_name=criterion.name,
         loss_style=criterion.style,
         rows=pd.DataFrame(columns | rows.terms, index=pd.Index(index, name="row")),
@@ -74,6 +75,7 @@ def table_decomposition(
         study.scoring.scored.y,
         data.classes,
         scored if data.X_test is None else scored - data.n,
+        study.scoring.score_margin(terms.loss, measured.estimates.row_losses),
         run=study.run(measured.learner),
         warnings=(*own["warnings"], *warnings),
         notes=own["notes"],

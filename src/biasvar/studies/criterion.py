@@ -50,8 +50,6 @@ class Criterion:
     scorer: Scorer | None = None
     """The user's, or the model's own. It may be a plain loss, and then there is no `metric`."""
     class_weights: Floats | None = None
-    perfect: Estimate | None = None
-    """The score of perfect predictions."""
     warnings: tuple[str, ...] = ()
 
     @classmethod
@@ -74,12 +72,12 @@ class Criterion:
     def scoring(self, plain: Scoring) -> Scoring:
         return plain if self.metric is None else MetricScoring.of(self.metric, plain)
 
-    def score(self, loss: Estimate) -> Estimate | None:
-        """That loss as the scorer would state it."""
-        if (best := self.perfect) is None:
+    def score(self, loss: Estimate, margin: float | None) -> Estimate | None:
+        """That loss as the scorer would state it. `margin` is `Scoring.score_margin`."""
+        if self.scorer is None:
             return None
-        score = Estimate(*(best.value - end for end in (loss.value, loss.high, loss.low)))
-        return score.widened(best.margin)
+        score = Estimate(*(self.style.perfect - end for end in (loss.value, loss.high, loss.low)))
+        return score if margin is None else Estimate.around(score.value, margin)
 
 
 def choose_criterion(
@@ -165,7 +163,7 @@ def of_scorer(
         perfect = float(not is_error)
         label = same.label if is_error else label
         style = replace(same.style, score_label=label, perfect=perfect, is_error=is_error)
-        return Criterion(same, same.name, style, None, scorer, perfect=Estimate.around(perfect, 0))
+        return Criterion(same, same.name, style, None, scorer)
     shortfall = f"1 - {label}" if metric.perfect == 1 else f"shortfall in {label}"
     style = LossStyle(
         label if metric.perfect == 0 and not metric.perfect_varies else shortfall,
@@ -174,8 +172,9 @@ def of_scorer(
         perfect=metric.perfect,
         is_error=is_error,
     )
-    best, warned = metric.perfect_score(targets), tuple(warnings * is_unweighted)
-    return Criterion(loss, recipe.name, style, metric, scorer, perfect=best, warnings=warned)
+    return Criterion(
+        loss, recipe.name, style, metric, scorer, warnings=tuple(warnings * is_unweighted)
+    )
 
 
 def _as_row_loss(recipe: Recipe, metric: Metric, stand_in: Loss, targets: Targets) -> Loss | None:

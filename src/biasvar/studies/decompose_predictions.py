@@ -92,12 +92,13 @@ def decompose_predictions(
     target, best = target[rows], None if best is None else best[rows]
     outcomes, sample = [(1, target)], Sample.of(len(rows))
     split = decompose_stack(loss, stack, outcomes, sample, best)
-    constant = baseline(loss, outcomes, sample)
+    constant, score_margin = baseline(loss, outcomes, sample), None
     if criterion.metric:
         each = np.arange(len(rows))
         targets = Targets(target, np.ones(len(rows)), each)
         judge = criterion.scoring(Scoring(loss, targets, targets, None))
         split, constant = under_metric(judge, stack, each, split.rows, best, False), judge.baseline
+        score_margin = judge.score_margin(split.terms.loss, split.parts)
     terms, notes, losses = split.terms, [], loss(stack, target)
     if kind == "overlapping_sets":
         terms = _allowing_for(overlap, terms)
@@ -110,6 +111,7 @@ def decompose_predictions(
         target,
         classes,
         rows,
+        score_margin,
         run=describe_run(
             "decompose_predictions",
             rows=size,

@@ -5,13 +5,14 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
+from biasvar.data.libraries.scikit_learn import final_step
 from biasvar.models.candidate import Candidate
 from biasvar.models.changes import changes
 from biasvar.models.knobs import TrainingSet
 from biasvar.models.references import references
 from biasvar.results.diagnosis import Remedy, Untried
 from biasvar.stats import forecast
-from biasvar.stats.gains import Pairing, Signal, helps, signal
+from biasvar.stats.gains import LEAST_GAIN, Pairing, Signal, helps, signal
 from biasvar.stats.intervals import Estimate
 from biasvar.stats.layout import Role
 from biasvar.studies.aims import aim_of, called_for
@@ -93,7 +94,7 @@ def try_remedies(study: TableStudy, measured: Measurement, floor: float) -> Tria
     skills = [Pairing(measured.estimates).own_skill, *(one.gain.skill for one in gains)]
     helped: list[Remedy] = []
     did_not: list[Remedy] = []
-    for one in gains:
+    for one in _without_lookalikes(gains, measured):
         remedy = _remedy(study, measured, one, cures)
         (helped if helps(remedy.share) and not remedy.loses_rare_class else did_not).append(remedy)
     more = _more_data(study, measured, floor)
@@ -148,6 +149,17 @@ def _best(gains: Iterable[Tried]) -> Estimate:
 
 def _by_gain(remedies: Iterable[Remedy]) -> tuple[Remedy, ...]:
     return tuple(sorted(remedies, key=lambda remedy: -remedy.gain.value))
+
+
+def _without_lookalikes(gains: Sequence[Tried], measured: Measurement) -> list[Tried]:
+    """To switch to the very class that the user has is a remedy only if it beats their own."""
+    family = type(final_step(measured.learner.template)[1]).__name__
+    own = max((one.gain.share.value for one in gains if one.candidate.same_family), default=0)
+    return [
+        one
+        for one in gains
+        if one.candidate.family != family or not 0 < one.gain.share.value < own + LEAST_GAIN
+    ]
 
 
 def _listed(did_not: Sequence[Remedy], helped: Sequence[Remedy]) -> tuple[Remedy, ...]:

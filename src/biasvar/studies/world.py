@@ -169,6 +169,7 @@ class WorldStudy(Study):
             truth,
             self.classes,
             index,
+            self.scoring.score_margin(split.terms.loss, split.parts) if self.sample else None,
             run=self.run(refits.learner),
             warnings=(
                 *self.warnings,
