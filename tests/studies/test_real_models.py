@@ -145,7 +145,6 @@ WRAPPERS = {
         for kind in (ensemble.StackingClassifier, ensemble.VotingClassifier)
     },
 }
-REFUSED = dict.fromkeys(("ClassifierChain", "MultiOutputClassifier"), "one column of labels")
 
 
 @pytest.mark.parametrize(("name", "kind"), all_estimators(["regressor", "classifier"]))
@@ -169,9 +168,6 @@ def test_every_scikit_learn_estimator(name, kind):
         name.startswith(("Multi", "CCA", "PLSCanonical")) and name != "MultinomialNB"
     ) or "Chain" in name:
         y = np.c_[y, y[::-1]]
-    if name in REFUSED:
-        with pytest.raises(bv.BiasvarError, match=REFUSED[name]):
-            bv.decompose(model, inputs, y)
-    else:
-        found = bv.decompose(model, inputs, y, fits=6)
-        assert 0 <= found.variance.value <= found.loss.value < np.inf
+        y = y == "yes" if y.dtype.kind == "U" else y
+    found = bv.decompose(model, inputs, y, fits=6)
+    assert 0 <= found.variance.value <= found.loss.value < np.inf

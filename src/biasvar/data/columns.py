@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -10,7 +10,7 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy import sparse
 
-from biasvar.data.limits import MOST_CLASSES
+from biasvar.data.limits import MOST_CLASSES, MOST_LABEL_CELLS
 from biasvar.errors import BiasvarError
 
 
@@ -72,10 +72,51 @@ def check_values(ys: Mapping[str, NDArray]) -> NDArray[np.floating]:
     return y[:, 0] if y.shape[1] == 1 else y
 
 
+def dense(y: Any) -> Any:
+    """A sparse matrix of labels as an array. Anything else stays as it is."""
+    if not sparse.issparse(y):
+        return y
+    if np.prod(y.shape, dtype=float) > MOST_LABEL_CELLS:
+        raise BiasvarError(
+            f"y has shape {y.shape}, and the most is {MOST_LABEL_CELLS:,} cells. Keep the "
+            "commonest labels, or a sample of the rows."
+        )
+    return y.toarray()
+
+
+def output_names(names: Sequence[Any] | None, outputs: int) -> pd.Index:
+    """Those of y's columns, or else their positions."""
+    given = pd.Index(list(range(outputs) if names is None else names), tupleize_cols=False)
+    return (given if given.dtype.kind == "i" else given.map(str)).rename("output")
+
+
+def has_several_labels(y: NDArray) -> bool:
+    """Of the target of a classifier."""
+    return y.ndim == 2 and y.shape[1] > 1
+
+
+def check_label_sets(ys: Mapping[str, NDArray]) -> NDArray[np.floating]:
+    """Several labels a row, as `(rows, labels)` of 0 and 1."""
+    for name, y in ys.items():
+        if (others := y[(y != 0) & (y != 1)]).size:
+            raise BiasvarError(
+                f"{name} has several columns for a classifier, so each must say by 0 or 1 whether "
+                f"a row has that label, but one holds {others.tolist()[0]!r:.40}. Study a column "
+                "of other classes on its own; for lists of labels, use MultiLabelBinarizer."
+            )
+    if (labels := (y := check_values(ys)).shape[1]) > MOST_CLASSES:
+        raise BiasvarError(
+            f"y has {labels:,} labels, and the most is {MOST_CLASSES:,}. Keep the commonest."
+        )
+    return y
+
+
 def check_labels(ys: Mapping[str, NDArray]) -> tuple[NDArray[np.intp], NDArray]:
     """Each row's position in the sorted labels, and those labels."""
-    fix = "Give one column of labels; for several labels a row, study each on its own."
+    fix = "Give one column of labels; for several labels a row, use MultiLabelBinarizer."
     parts = [_flat(y, name, fix) for name, y in ys.items()]
+    if isinstance(parts[0][0], (list, set, frozenset, np.ndarray)):
+        raise BiasvarError(f"y holds a {type(parts[0][0]).__name__} in each row. {fix}")
     column = pd.concat([pd.Series(part) for part in parts]).infer_objects()
     if pd.api.types.infer_dtype(column) in ("mixed", "mixed-integer"):
         raise BiasvarError("The class labels mix text and numbers. Give them all in one type.")

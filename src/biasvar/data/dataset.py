@@ -9,15 +9,19 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
+from scipy import sparse
 
 from biasvar.arrays import Rows
 from biasvar.data.columns import (
     check_groups,
+    check_label_sets,
     check_labels,
     check_length,
     check_time,
     check_values,
     check_weights,
+    dense,
+    has_several_labels,
 )
 from biasvar.data.inputs import check_inputs, count, take, width
 from biasvar.errors import BiasvarError
@@ -40,7 +44,12 @@ class Dataset:
     time: NDArray[np.intp] | None = None
     """The rank of each row's time. Equal times have equal ranks."""
     fit_params: Mapping[str, Any] = field(default_factory=dict)
+    multilabel: bool = False
+    """Whether y has a column of 0 and 1 for each of several labels. It then has no `classes`."""
     y_was_column: bool = False
+    y_was_sparse: bool = False
+    y_names: tuple[Any, ...] | None = None
+    """Those of its columns, where it came as a frame."""
     y_header: pd.Series | pd.DataFrame | None = None
     """Where y came as pandas, that without its rows."""
     anonymous: bool = False
@@ -56,6 +65,11 @@ class Dataset:
     @property
     def n_classes(self) -> int | None:
         return None if self.classes is None else len(self.classes)
+
+    @property
+    def model_classes(self) -> NDArray | None:
+        """A classifier's `classes_`. For several labels a row, that is 0 and 1 for each."""
+        return np.tile([0, 1], (self.outputs, 1)) if self.multilabel else self.classes
 
     @property
     def outputs(self) -> int:
@@ -109,7 +123,7 @@ def check_dataset(
     """Check everything that has a value for each row, and put it in one form."""
     X = check_inputs(X)
     n = count(X)
-    ys = {"y": check_length(y, "y", n)}
+    ys = {"y": check_length(dense(y), "y", n)}
     if n < least_rows:
         raise BiasvarError(
             f"There are only {n} rows. Measuring bias and variance needs at least {least_rows}."
@@ -124,10 +138,14 @@ def check_dataset(
         if not isinstance(test, (tuple, list)) or len(test) != 2:
             raise BiasvarError("test must be a pair: test=(X_test, y_test).")
         X_test = _check_test_inputs(test[0], X)
-        ys["The test y"] = check_length(test[1], "The test y", count(X_test))
+        ys["The test y"] = check_length(dense(test[1]), "The test y", count(X_test))
     if fit_params is not None and not isinstance(fit_params, Mapping):
         raise BiasvarError("fit_params must be a dict of keywords for the model's fit.")
-    target, labels = check_labels(ys) if classes else (check_values(ys), None)
+    target: NDArray
+    if multilabel := classes and has_several_labels(ys["y"]):
+        target, labels = check_label_sets(ys), None
+    else:
+        target, labels = check_labels(ys) if classes else (check_values(ys), None)
     return Dataset(
         X=X,
         y=target,
@@ -137,6 +155,9 @@ def check_dataset(
         groups=None if groups is None else check_groups(groups, n),
         time=None if time is None else check_time(time, n),
         fit_params=dict(fit_params or {}),
+        multilabel=multilabel,
+        y_was_sparse=sparse.issparse(y),
+        y_names=tuple(y.columns) if hasattr(y, "columns") else None,
         y_was_column=getattr(ys["y"], "shape", ())[1:] == (1,),
         y_header=y.iloc[:0].copy() if isinstance(y, (pd.Series, pd.DataFrame)) else None,
         anonymous=pairwise,

@@ -9,7 +9,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from biasvar.arrays import Rows
+from biasvar.arrays import Mask, Rows
+from biasvar.data.columns import dense
 from biasvar.data.inputs import count, take_columns
 from biasvar.data.libraries.adapter import Coding
 
@@ -32,7 +33,9 @@ class Fitted:
             if output == "labels":
                 return np.full((count(X), 1), self.coding.present[0])
             return self.align(np.ones((count(X), 1)), output)
-        X = take_columns(X, self.columns)
+        return self._read(take_columns(X, self.columns), output)
+
+    def _read(self, X: Any, output: str) -> NDArray:
         if output != "probabilities":
             return self.align(self.model.predict(X), output)
         if hasattr(self.model, "predict_proba"):
@@ -63,6 +66,31 @@ class Fitted:
         aligned = np.zeros((len(raw), classes))
         aligned[:, columns if raw.shape[1] == len(columns) else slice(None)] = raw
         return aligned
+
+
+@dataclass(frozen=True, kw_only=True)
+class FittedLabels(Fitted):
+    """For several labels a row. Labels and probabilities are both `(rows, labels)`."""
+
+    constant: NDArray
+    """The value of each label that is the same in all the training rows, and else NaN."""
+    fitted_on: Mask
+
+    def predict(self, X: Any, output: str) -> NDArray:
+        outputs = np.tile(self.constant, (count(X), 1))
+        if self.model is not None:
+            outputs[:, self.fitted_on] = self._read(take_columns(X, self.columns), output)
+        return outputs
+
+    def align(self, raw: Any, output: str) -> NDArray:
+        if isinstance(raw, list) and np.ndim(raw[0]) == 2:  # of the classes that each label had
+            constant = self.constant[self.fitted_on]
+            raw = np.where(np.isnan(constant), np.column_stack([p[:, -1] for p in raw]), constant)
+        raw = np.asarray(dense(raw), dtype=float)
+        if (labels := self.fitted_on.sum()) != raw[0].size:
+            raise ValueError(f"its predictions have shape {raw.shape}, but y has {labels} labels")
+        raw = raw.reshape(len(raw), -1)
+        return (raw > 0.5).astype(float) if output == "labels" else raw
 
 
 def margin_of(score: Any) -> Any:

@@ -6,6 +6,7 @@ import inspect
 import re
 from collections.abc import Callable, Mapping
 from copy import copy, deepcopy
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -15,7 +16,7 @@ from numpy.typing import NDArray
 
 from biasvar.arrays import Rows
 from biasvar.data.dataset import Dataset
-from biasvar.data.fitted import Fitted
+from biasvar.data.fitted import Fitted, FittedLabels
 from biasvar.data.inputs import take, take_columns
 from biasvar.data.libraries import adapter_for, can_clone, parts, unfitted_copy
 from biasvar.data.libraries.adapter import Coding
@@ -121,7 +122,24 @@ class Learner:
 
 def fit_model(model: Any, data: Dataset, rows: Rows) -> Fitted:
     """Fit that very object, as it is."""
-    y, coding, columns = data.y[rows], None, rows if data.pairwise else None
+    if not data.multilabel:
+        return _fit(model, data, rows, data.y[rows])
+    y = data.y[rows].astype(np.float32 if data.y.dtype == np.float32 else int)  # torch's type
+    varies = np.ptp(y, axis=0) > 0
+    constant = np.where(varies, np.nan, y[0].astype(float))
+    if not varies.any():
+        return FittedLabels(None, constant=constant, fitted_on=varies)
+    try:
+        fitted, fitted_on = _fit(model, data, rows, y), np.ones_like(varies)
+    except ValueError:  # most classifiers refuse one class; any would predict it
+        if varies.all():
+            raise
+        fitted, fitted_on = _fit(model, replace(data, y_header=None), rows, y[:, varies]), varies
+    return FittedLabels(**vars(fitted), constant=constant, fitted_on=fitted_on)
+
+
+def _fit(model: Any, data: Dataset, rows: Rows, y: NDArray) -> Fitted:
+    coding, columns = None, rows if data.pairwise else None
     adapters = [adapter_for(part) for part in parts(model)]
     if data.classes is not None:
         coding = Coding(data.classes, np.flatnonzero(np.bincount(y)))

@@ -9,3 +9,4 @@ MOST_FITS = 100_000
 MOST_FILE_BYTES = 4 * 2**30
 MOST_PROBE_RANK = 12_000  # the smaller of rows and width: a layer holds Gram matrices that wide
 MOST_PROBE_SCORES = 1_000_000  # rows times classes: a layer's fits keep about 2 kB for each
+MOST_LABEL_CELLS = 200_000_000  # of a sparse y, which is held dense: 1.6 GB

@@ -96,6 +96,8 @@ class Recipe:
         label = LABELS.get(stem, stem.replace("_", " "))
         label = f"F{self.keywords['beta']:g}" if stem == "fbeta" else label
         average = self.keywords.get("average")
+        if average == "samples":
+            return f"{label} per row"
         return f"{average} {label}" if average in ("macro", "micro", "weighted") else label
 
     def hint(self, classes: NDArray | None) -> str:
@@ -106,6 +108,8 @@ class Recipe:
             return "It is for classes, but the model predicts quantities."
         if classes is None or not self.is_for_classes:
             return "Choose a metric that takes them." if self.is_scikit_learns else HOW
+        if classes.ndim == 2:
+            return "For several labels a row, use one such as 'f1_macro' or 'roc_auc'."
         if len(classes) > 2:
             return f"For {len(classes)} classes, use one such as 'f1_macro' or 'roc_auc_ovr'."
         positive = classes.tolist()[1]

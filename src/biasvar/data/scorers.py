@@ -18,7 +18,7 @@ from biasvar.arrays import Floats
 from biasvar.data.learner import Learner
 from biasvar.data.recipes import HOW, Recipe
 from biasvar.errors import BiasvarError
-from biasvar.stats.formulas import Formula, formula
+from biasvar.stats.formulas import Formula, formula, label_formula
 from biasvar.stats.losses import LOSSES, Loss, Output
 from biasvar.stats.metric import guesses
 from biasvar.stats.scoring import Targets
@@ -57,13 +57,13 @@ class _Replay(BaseEstimator):
     @available_if(lambda self: MARGINS in self.methods)
     def decision_function(self, X: Any) -> NDArray:
         margins = self._answer(MARGINS, X) - 0.5
-        return margins[:, 1] if margins.shape[1] == 2 else margins
+        return margins[:, 1] if np.shape(self.classes_) == (2,) else margins
 
 
 def _as_given(y: Floats, classes: NDArray | None) -> NDArray:
     """Targets or predictions `(rows, outputs)` in the form of the user's y."""
     if classes is not None:
-        return classes[y.argmax(axis=1)]
+        return classes[y.argmax(axis=1)] if classes.ndim == 1 else (y > 0.5).astype(int)
     return y[:, 0].copy() if y.shape[1] == 1 else y.copy()
 
 
@@ -109,6 +109,24 @@ class Scorer:
                 continue
         return np.where(np.isfinite(scores), scores, np.nan)
 
+    def for_one_output(self) -> Any:
+        """A scorer of the same metric for one column of several, if there is one."""
+        from sklearn import metrics  # slow to load
+
+        recipe, keywords = self.recipe, dict(self.recipe.keywords)
+        if self.classes is None:
+            return recipe.scorer
+        # The user's own function may average over a column's 0s and 1s, as if they were labels.
+        if not recipe.is_scikit_learns or keywords.pop("average", None) == "samples":
+            return None
+        keywords = {name: v for name, v in keywords.items() if name not in ("labels", "pos_label")}
+        return metrics.make_scorer(
+            getattr(metrics, recipe.function),
+            response_method=next(iter(self.methods)),
+            greater_is_better=not recipe.is_error,
+            **keywords,
+        )
+
     def sped_up(self, loss: Loss, targets: Targets) -> Scorer:
         """With a formula in place of the scorer, if there is one and it gives the same scores."""
         recipe = self.recipe
@@ -117,6 +135,8 @@ class Scorer:
         labels, positive = self.classes.tolist(), recipe.keywords.get("pos_label", 1)
         is_named = positive in labels and recipe.function != "roc_auc_score"
         own = formula(recipe.function, recipe.keywords, labels.index(positive) if is_named else 1)
+        if loss.is_per_label:
+            own = label_formula(recipe.function, recipe.keywords)
         fast = replace(self, shortcut=own)
         trials = [
             (guesses(targets.y, loss, seed), targets, targets.weights[None]) for seed in (0, 1)
@@ -130,6 +150,12 @@ def fitting_scorer(
 ) -> Scorer:
     """The scorer, set to the predictions that it asks for and that those models can give."""
     recipe = Recipe.of(scoring)
+    is_per_label = classes is not None and classes.ndim == 2
+    if is_per_label and recipe.is_scikit_learns and recipe.function == "log_loss":
+        raise BiasvarError(
+            f"scoring={recipe} takes a row to have just one class, but y has several labels a "
+            "row. Use loss='log' instead."
+        )
     guess = guesses(targets.y, LOSSES["squared"])
     scorer = Scorer(recipe, classes, [PREDICT] if classes is None else METHODS)
     try:

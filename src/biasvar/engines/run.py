@@ -119,7 +119,8 @@ class Engine:
             if cache and (entry := cache.read(key)):
                 known[pair] = workers.note(entry).result
         self.progress.advance(len(known))
-        for way in (general,) if batch.data.pairwise else (*self._shortcuts, general):
+        is_unusual = batch.data.pairwise or batch.data.multilabel
+        for way in (general,) if is_unusual else (*self._shortcuts, general):
             with closing(way(batch, workers)) as outcomes:  # so Ctrl-C stops the workers
                 for i, j, predictions, warnings in outcomes:
                     self._interrupts.check()
@@ -156,7 +157,8 @@ def _features(data: Dataset, learner: Learner, fit: Fit) -> Any:
 def _usable(predictions: NDArray | Failure, batch: Batch, fit: Fit) -> NDArray | Failure:
     if isinstance(predictions, Failure):
         return predictions
-    shape = (len(fit.predict), 1 if batch.output == "labels" else batch.data.outputs)
+    is_position = batch.output == "labels" and not batch.data.multilabel
+    shape = (len(fit.predict), 1 if is_position else batch.data.outputs)
     if predictions.shape != shape:
         return Failure(f"its predictions have shape {predictions.shape}, not {shape}")
     if not np.isfinite(predictions).all():

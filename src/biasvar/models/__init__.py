@@ -5,7 +5,8 @@ from biasvar.models.adjusted import Reweighted, Shifted
 from biasvar.models.encoder import Encoder
 from biasvar.models.ensembles import Bagged, Blend
 from biasvar.models.features import AddedFeatures
-from biasvar.models.kernel import KernelClassifier, KernelRegressor
+from biasvar.models.kernel import KernelClassifier, KernelLabeller, KernelRegressor
+from biasvar.models.labels import Thresholded
 
 __all__ = [
     "AddedFeatures",
@@ -13,8 +14,10 @@ __all__ = [
     "Blend",
     "Encoder",
     "KernelClassifier",
+    "KernelLabeller",
     "KernelRegressor",
     "Reweighted",
     "Shifted",
+    "Thresholded",
     "unfitted_copy",
 ]

@@ -14,7 +14,7 @@ from biasvar.data.learner import Learner
 from biasvar.models.ensembles import Ensemble
 
 
-class _Adjusted(Ensemble):
+class Adjusted(Ensemble):
     estimator: Any
 
     def _models(self) -> Sequence[Any]:
@@ -24,7 +24,7 @@ class _Adjusted(Ensemble):
         return [(Learner(self.estimator), np.arange(data.n))]
 
 
-class Reweighted(_Adjusted):
+class Reweighted(Adjusted):
     """A classifier whose probabilities are weighed by class, as if it had trained with the weights.
 
     Args:
@@ -50,7 +50,7 @@ class Reweighted(_Adjusted):
         return weighed / weighed.sum(axis=1, keepdims=True)
 
 
-class Shifted(_Adjusted):
+class Shifted(Adjusted):
     """A regressor whose predictions are multiplied by `factor`, and then moved by `offset`.
 
     Args:

@@ -69,7 +69,7 @@ def blend_of(members: Sequence[Candidate], learner: Learner, data: Dataset) -> C
 
 def _ensemble_keywords(learner: Learner, data: Dataset) -> tuple[dict[str, bool], str]:
     """What an ensemble must be told where the user's model doesn't say what it is; and as code."""
-    unsaid = learner.task is None and data.classes is not None
+    unsaid = learner.task is None and data.model_classes is not None
     return ({"classes": True}, ", classes=True") if unsaid else ({}, "")
 
 

@@ -23,7 +23,12 @@ from biasvar.plans.split import split_rows
 
 
 def combine(outputs: Iterable[NDArray], output: str, classes: int | None) -> NDArray:
-    """The mean of members' outputs, or their vote where those are labels."""
+    """The mean of members' outputs, or their vote where those are labels.
+
+    Labels without `classes` are several a row.
+    """
+    if output == "labels" and not classes:
+        return (combine(outputs, "values", None) > 0.5).astype(int)
     total: Any = 0.0
     members = 0
     for raw in outputs:
@@ -82,20 +87,22 @@ class Ensemble(BaseEstimator):
             learner.fit_rows(data, rows, new_seed(rng))
             for learner, rows in self._members(data, rng)
         ]
-        if data.classes is not None:
-            self.classes_ = data.classes
+        if data.model_classes is not None:
+            self.classes_ = data.model_classes
         return self
 
     def _combined(self, X: Any, output: str) -> NDArray:
         check_is_fitted(self)
         X = check_inputs(X)
         outputs = (member.predict(X, output) for member in self.members_)
-        return combine(outputs, output, len(getattr(self, "classes_", ())))
+        classes = getattr(self, "classes_", ())
+        return combine(outputs, output, len(classes) if np.ndim(classes) == 1 else None)
 
     def predict(self, X: Any) -> NDArray:
         """The members' mean, or for classes their vote."""
         if hasattr(self, "classes_"):
-            return self.classes_[self._combined(X, "labels")[:, 0]]
+            labels = self._combined(X, "labels")
+            return self.classes_[labels[:, 0]] if self.classes_.ndim == 1 else labels
         values = self._combined(X, "values")
         return values[:, 0] if values.shape[1] == 1 else values
 
@@ -106,7 +113,7 @@ class Ensemble(BaseEstimator):
     @available_if(lambda self: _has_only_margins([Learner(model) for model in self._models()]))
     def decision_function(self, X: Any) -> NDArray:
         margins = margin_of(self._combined(X, "probabilities"))
-        return margins[:, 1] if margins.shape[1] == 2 else margins
+        return margins[:, 1] if self.classes_.shape == (2,) else margins
 
     def score(self, X: Any, y: Any) -> float:
         """Accuracy for classes, and else R², as in scikit-learn."""

@@ -134,9 +134,7 @@ class KernelClassifier(ClassifierMixin, _Kernel):
         X, y = validate_data(self, X, y, dtype=float)
         self.classes_, codes = np.unique(y, return_inverse=True)
         rows, weights = self._fit(X, np.eye(len(self.classes_))[codes], sample_weight)
-        is_mixed = np.ptp(codes[rows]) > 0  # those rows may hold none of a rare class
-        link = LogisticRegression(C=10, tol=1e-3) if is_mixed else DummyClassifier()
-        self.link_ = link.fit(self.ridge_.left_out, codes[rows], weights)
+        self.link_ = _link(self.ridge_.left_out, codes[rows], weights)
         return self
 
     def predict_proba(self, X: Any) -> NDArray:
@@ -147,3 +145,30 @@ class KernelClassifier(ClassifierMixin, _Kernel):
 
     def predict(self, X: Any) -> NDArray:
         return self.classes_[self.predict_proba(X).argmax(axis=1)]
+
+
+class KernelLabeller(ClassifierMixin, _Kernel):
+    """`KernelClassifier` for several labels a row, with a column of 0 and 1 in y for each."""
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        X, y = validate_data(self, X, y, dtype=float, multi_output=True)
+        self.classes_ = np.tile([0, 1], (y.shape[1], 1))
+        rows, weights = self._fit(X, y.astype(float), sample_weight)
+        self.links_ = [
+            _link(scores[:, None], own, weights)
+            for scores, own in zip(self.ridge_.left_out.T, y[rows].T.astype(int), strict=True)
+        ]
+        return self
+
+    def predict_proba(self, X: Any) -> NDArray:
+        each = zip(self._scores(X).T, self.links_, strict=True)
+        return np.column_stack([link.predict_proba(s[:, None]) @ link.classes_ for s, link in each])
+
+    def predict(self, X: Any) -> NDArray:
+        return (self.predict_proba(X) > 0.5).astype(int)
+
+
+def _link(scores: NDArray, codes: NDArray, weights: NDArray) -> Any:
+    is_mixed = np.ptp(codes) > 0  # the left-out rows may hold none of a rare class
+    link = LogisticRegression(C=10, tol=1e-3) if is_mixed else DummyClassifier()
+    return link.fit(scores, codes, weights)

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 from sklearn import ensemble, linear_model
+from sklearn.multiclass import OneVsRestClassifier
 from sklearn.multioutput import MultiOutputRegressor
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.neural_network import MLPClassifier
@@ -22,7 +23,8 @@ from biasvar.models.aims import Aim
 from biasvar.models.builtin import would_stop_badly
 from biasvar.models.candidate import OTHER_FAMILY, Candidate, typed
 from biasvar.models.encoder import DENSE_COLUMNS, Encoder, has_many_categories, is_plain
-from biasvar.models.kernel import KernelClassifier, KernelRegressor
+from biasvar.models.kernel import KernelClassifier, KernelLabeller, KernelRegressor
+from biasvar.models.labels import Thresholded
 
 ALPHAS = (0.01, 0.1, 1, 3, 10, 30, 100, 300, 1_000, 10_000, 100_000)
 FOREST_ROWS = 15_000  # each tree sees about this many at most, which bounds time and memory
@@ -43,14 +45,19 @@ class Rivals(NamedTuple):
 
 def _linear(data: Dataset, wide: bool) -> Iterator[Any]:
     has_codes = not wide and has_many_categories(data.X)
-    if data.classes is not None:
+    if data.model_classes is not None:
         is_crowded = has_codes or _width(data) > data.n / 20
         strengths = (1.0, 30.0) if wide else (1.0, 0.02) if is_crowded else (1.0,)
-        yield from (linear_model.LogisticRegression(C=C, max_iter=300) for C in strengths)
+        for C in strengths:
+            yield _for_each_label(linear_model.LogisticRegression(C=C, max_iter=300), data)
     elif data.n > (3_000 if wide or has_codes else 50_000):  # leave-one-out needs a dense Gram
         yield from (linear_model.Ridge(alpha) for alpha in ((0.3, 10.0) if has_codes else (1.0,)))
     else:
         yield linear_model.RidgeCV(alphas=ALPHAS)
+
+
+def _for_each_label(model: Any, data: Dataset) -> Any:
+    return OneVsRestClassifier(model) if data.multilabel else model
 
 
 def _width(data: Dataset) -> int:
@@ -66,7 +73,7 @@ def _flexible(data: Dataset, aim: Aim) -> dict[str, Any]:
     boosting: dict[str, Any] = {"min_samples_leaf": 8, "max_leaf_nodes": 12} if small else {}
     if width > 50:
         boosting["max_bins"] = 32
-    if data.classes is None:
+    if data.model_classes is None:
         booster = ensemble.HistGradientBoostingRegressor(**aim.objective, **boosting)
         return {
             BOOSTED: booster if data.outputs == 1 else MultiOutputRegressor(booster),
@@ -78,16 +85,16 @@ def _flexible(data: Dataset, aim: Aim) -> dict[str, Any]:
     trees = ensemble.ExtraTreesClassifier(min_samples_leaf=1 + aim.fears_zero, **forest)
     if data.outputs > MOST_CLASSES:
         return _for_many_classes(data) | ({FOREST: trees} if leaves > data.outputs else {})
-    if would_stop_badly(data.y[: data.n]):
+    if any(map(would_stop_badly, data.y[: data.n].reshape(data.n, -1).T.astype(int))):
         boosting["early_stopping"] = False
     if small:  # with few rows, full boosting is too sure of itself
         boosting |= {"learning_rate": 0.05, "l2_regularization": 1.0}
     if data.outputs > 10:
         boosting |= {"max_iter": 40, "learning_rate": 0.2, "l2_regularization": 1.0}
     return {
-        BOOSTED: ensemble.HistGradientBoostingClassifier(**boosting),
+        BOOSTED: _for_each_label(ensemble.HistGradientBoostingClassifier(**boosting), data),
         FOREST: trees,
-        KERNEL: KernelClassifier(),
+        KERNEL: KernelLabeller() if data.multilabel else KernelClassifier(),
     }
 
 
@@ -117,11 +124,16 @@ def references(model: Any, data: Dataset, aim: Aim) -> Rivals:
             return make_pipeline(Encoder(), last)
         return make_pipeline(StandardScaler(), last) if name in (NEIGHBOURS, NETWORK) else last
 
-    costly = f"It would cost too much for {data.outputs:,} classes."
+    def rival(name: str, model: Any) -> Candidate:
+        own = _rival(name, model)
+        return own.inside(Thresholded) if data.multilabel and data.y_was_sparse else own  # dense
+
+    what = "labels" if data.multilabel else "classes"
+    costly = f"It would cost too much for {data.outputs:,} {what}."
     return Rivals(
-        [_rival(LINEAR, make_pipeline(scaler, last)) for last in _linear(data, wide)],
+        [rival(LINEAR, make_pipeline(scaler, last)) for last in _linear(data, wide)],
         [
-            _rival(name, prepared(name, last))
+            rival(name, prepared(name, last))
             for name, last in flexible.items()
             if not same_model(last, final_step(model)[1])
         ],
@@ -130,5 +142,6 @@ def references(model: Any, data: Dataset, aim: Aim) -> Rivals:
 
 
 def _rival(name: str, model: Any) -> Candidate:
-    family = type(final_step(model)[1]).__name__
+    last = final_step(model)[1]
+    family = type(last.estimator if isinstance(last, OneVsRestClassifier) else last).__name__
     return Candidate(OTHER_FAMILY, f"{name}: {family}", model, *typed(model), family)

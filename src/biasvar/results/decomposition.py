@@ -56,6 +56,10 @@ class Decomposition(Result):
     rows: pd.DataFrame
     """One line for each test row, indexed by its position: `loss`, `variance`, `bias_plus_noise`
     (with a known truth also `bias` and `noise`) and, for one output, `target` and `prediction`."""
+    outputs: pd.DataFrame | None = None
+    """For 2 to 500 columns of y, a line for each, indexed by its name or position: `loss`,
+    `variance`, `bias_plus_noise` and `baseline`, each with `_low` and `_high`, and the `measure`
+    that they are in."""
     profiles: pd.DataFrame | None = None
     """The terms along each feature, in up to ten bins: `feature`, `bin` (a label), `x` (the bin's
     median, NaN for a category), `rows`, `loss`, `variance` and `bias_plus_noise`, and `_low` and

@@ -177,6 +177,8 @@ def _measured_train_loss(record: Record, size: int) -> Estimate:
 
 
 def _mistakes(record: Record, outputs: NDArray, y: Floats) -> Floats:
+    if record.scoring.loss.is_per_label:
+        return ((outputs > 0.5) != y).mean(axis=1)
     labels = outputs[:, 0] if record.scoring.loss.output == "labels" else outputs.argmax(axis=1)
     return labels != y.argmax(axis=1)
 

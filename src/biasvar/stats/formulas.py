@@ -74,18 +74,50 @@ def _ranked(
 average_precision = partial(_ranked, False, "binary", 1)
 
 
+def _rules(beta: float) -> dict[str, Callable[..., Floats]]:
+    def f_score(hits: Floats, true: Floats, predicted: Floats) -> Floats:
+        return _ratio((1 + beta**2) * hits, beta**2 * true + predicted)
+
+    return {
+        "precision_score": lambda hits, true, predicted: _ratio(hits, predicted),
+        "recall_score": lambda hits, true, predicted: _ratio(hits, true),
+        "jaccard_score": lambda hits, true, predicted: _ratio(hits, true + predicted - hits),
+        "f1_score": f_score,
+        "fbeta_score": f_score,
+    }
+
+
+def label_formula(function: str, keywords: Mapping[str, Any]) -> Formula | None:
+    """As `formula`, for several labels a row."""
+    if keywords.keys() - {"average", "pos_label", "beta"}:
+        return None
+    rule, average = _rules(keywords.get("beta", 1)).get(function), keywords.get("average", "macro")
+
+    def counted(p: Floats, y: Floats, weights: Floats) -> Floats:
+        p = (p > 0.5) * 1.0
+        if rule is None or average == "samples":
+            each = rule(*(v.sum(axis=1) for v in (p * y, y, p))) if rule else (p == y).all(axis=1)
+            return weights @ each / weights.sum(axis=1)
+        if average == "macro":  # a label without rows counts too
+            return rule(weights @ (p * y), weights @ y, weights @ p).mean(axis=1)
+        return _by_class(rule, average, 1, p, y, weights)
+
+    def ranked(p: Floats, y: Floats, weights: Floats) -> Floats:
+        is_auc = function == "roc_auc_score"
+        with np.errstate(invalid="ignore"):
+            each = np.array([_ranking(is_auc, *own, weights) for own in zip(p.T, y.T, strict=True)])
+        return (each if is_auc else np.nan_to_num(each)).mean(axis=0)
+
+    if function in ("roc_auc_score", "average_precision_score") and average == "macro":
+        return ranked
+    return counted if rule or function == "accuracy_score" else None
+
+
 def formula(function: str, keywords: Mapping[str, Any], positive: int) -> Formula | None:
     """For the function of that name in `sklearn.metrics`. `positive` is a class's position."""
     if keywords.keys() - {"average", "pos_label", "beta", "multi_class"}:
         return None
-    weight = keywords.get("beta", 1) ** 2
-    rules: dict[str, Callable[..., Floats]] = {
-        "precision_score": lambda hits, true, predicted: _ratio(hits, predicted),
-        "recall_score": lambda hits, true, predicted: _ratio(hits, true),
-        "jaccard_score": lambda hits, true, predicted: _ratio(hits, true + predicted - hits),
-        "f1_score": lambda hits, true, p: _ratio((1 + weight) * hits, weight * true + p),
-    }
-    rules["fbeta_score"] = rules["f1_score"]
+    rules = _rules(keywords.get("beta", 1))
     average = keywords.get("average", "binary")
     if function in rules and average in ("binary", "micro", "macro", "weighted"):
         return partial(_by_class, rules[function], average, positive)

@@ -91,6 +91,8 @@ class Loss(ABC):
     """Combining k independent refits leaves `loss ** power = bias_plus_noise ** power + c / k`."""
     is_quadratic: ClassVar[bool] = False
     """Whether its expected value depends only on the target's mean and variance."""
+    is_per_label: ClassVar[bool] = False
+    """Whether a row has any number of labels, with a column for each, and not just one class."""
 
     def __init_subclass__(cls) -> None:
         if "name" not in vars(cls):

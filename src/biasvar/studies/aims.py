@@ -61,6 +61,8 @@ def called_for(study: TableStudy, measured: Measurement) -> list[Candidate]:
     if not study.loss.is_for_classes:
         has_log_link = isinstance(study.loss, (Poisson, Tweedie))
         return [] if has_log_link else list(for_metrics.log_target(learner, data))
+    if data.multilabel:
+        return []
     found: list[Candidate] = []
     if criterion.scorer and not study.scoring.is_gamed and is_uneven(study.scoring.scored.y):
         found += for_metrics.class_weights(learner, data)

@@ -123,7 +123,8 @@ def _bag_losses(
         for k in sizes:
             sums[k] += loss.encode(raw, classes) if votes else raw
             if done % k == 0:
-                bag = loss.central(sums[k][None]) if votes else loss.encode(sums[k] / k, classes)
+                mean = sums[k] / k
+                bag = loss.central(mean[None]) if votes else loss.encode(mean, classes)
                 each = ((study.scoring, bag[:scored]), (on_watched, bag[scored:]))
                 parts = [by.parts([(np.arange(len(own)), own)]).means for by, own in each]
                 losses[k] += np.concatenate(parts) / (fitted // k)

@@ -21,6 +21,7 @@ from biasvar.stats.layout import Role
 from biasvar.stats.terms import RowTerms, Terms
 from biasvar.studies.criterion import Criterion
 from biasvar.studies.measure import Measurement
+from biasvar.studies.outputs import of_record
 from biasvar.studies.places import profiles
 from biasvar.studies.remarks import Remarks
 from biasvar.studies.table import TableStudy
@@ -91,6 +92,7 @@ def table_decomposition(
         )
         if detail
         else None,
+        outputs=of_record(study.criterion, record, terms, data.y_names) if detail else None,
         refits=_refits(study, measured, rows.central) if detail else None,
     )
 

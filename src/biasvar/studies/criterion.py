@@ -16,6 +16,8 @@ from biasvar.data.recipes import Recipe
 from biasvar.data.scorers import Scorer, fitting_scorer
 from biasvar.errors import BiasvarError
 from biasvar.stats.intervals import Estimate
+from biasvar.stats.label_losses import per_label
+from biasvar.stats.label_scoring import LabelScoring
 from biasvar.stats.losses import LOSSES, Loss, LossStyle
 from biasvar.stats.metric import Metric, examined, guesses
 from biasvar.stats.metric_scoring import MetricScoring
@@ -70,7 +72,8 @@ class Criterion:
         return self.metric.most if self.metric else self.loss.bound(outputs)
 
     def scoring(self, plain: Scoring) -> Scoring:
-        return plain if self.metric is None else MetricScoring.of(self.metric, plain)
+        kind = LabelScoring if self.loss.is_per_label else MetricScoring
+        return plain if self.metric is None else kind.of(self.metric, plain)
 
     def score(self, loss: Estimate, margin: float | None) -> Estimate | None:
         """That loss as the scorer would state it. `margin` is `Scoring.score_margin`."""
@@ -91,12 +94,14 @@ def choose_criterion(
     if options.scoring is not None:
         return of_scorer(options.scoring, learners, targets, classes, options.shortcuts)
     if options.loss != "auto":
-        return of_loss(check_loss(options.loss), learners, targets)
+        return of_loss(fitting_loss(check_loss(options.loss), classes), learners, targets)
     is_sure = all(learner.has_probabilities for learner in learners)
     usual = LOSSES["squared" if classes is None else "brier" if is_sure else "zero_one"]
+    usual, seen = fitting_loss(usual, classes), classes
+    if usual.is_per_label:  # to a model's settings, each label is two classes
+        seen, counts = np.arange(2), np.array([(1 - targets.y).sum(), targets.y.sum()])
     purposes = [
-        purpose_of(learner.template, classes, counts, options.fit_params or {})
-        for learner in learners
+        purpose_of(learner.template, seen, counts, options.fit_params or {}) for learner in learners
     ]
     if (purpose := next(filter(None, purposes), None)) is None:
         return of_loss(usual, learners, targets)
@@ -120,14 +125,23 @@ def _of_purpose(
     classes: NDArray | None,
     shortcuts: bool,
 ) -> Criterion:
+    if usual.is_per_label and purpose.class_weights is not None:
+        raise BiasvarError("With several labels a row, class weights don't weigh the loss.")
     if purpose.scoring is not None:
         plain = of_scorer(purpose.scoring, learners, targets, classes, shortcuts)
     else:
-        plain = of_loss(purpose.loss or usual, learners, targets)
+        plain = of_loss(
+            fitting_loss(purpose.loss, classes) if purpose.loss else usual, learners, targets
+        )
     style = replace(plain.style, reason=purpose.reason)
     if purpose.class_weights is not None:
         style = replace(style, label=f"class-weighted {style.label}")
     return replace(plain, style=style, class_weights=purpose.class_weights)
+
+
+def fitting_loss(loss: Loss, classes: NDArray | None) -> Loss:
+    """`classes` are as in `Dataset.model_classes`."""
+    return per_label(loss) if classes is not None and classes.ndim == 2 else loss
 
 
 def of_loss(loss: Loss, learners: Sequence[Learner], targets: Targets) -> Criterion:
@@ -150,7 +164,7 @@ def of_scorer(
 ) -> Criterion:
     check_targets(LOSSES["squared"], targets.y)
     scorer = fitting_scorer(scoring, learners, targets, classes)
-    loss, recipe = STAND_INS[scorer.output], scorer.recipe
+    loss, recipe = fitting_loss(STAND_INS[scorer.output], classes), scorer.recipe
     is_unweighted = not scorer.is_weighted and bool(np.ptp(targets.weights))
     warnings = [f"scoring={recipe} takes no sample_weight, so only the fits are weighted."]
     targets = replace(targets, weights=np.ones(len(targets.y))) if is_unweighted else targets
@@ -179,7 +193,7 @@ def of_scorer(
 
 def _as_row_loss(recipe: Recipe, metric: Metric, stand_in: Loss, targets: Targets) -> Loss | None:
     """The loss that the scorer is, where its name says so and a trial bears that out."""
-    if not recipe.is_scikit_learns or metric.is_per_row:
+    if not recipe.is_scikit_learns or metric.is_per_row or stand_in.is_per_label:
         return None
     loss = LOSSES.get(ROW_LOSSES.get(recipe.function, ""))
     if recipe.function == "mean_pinball_loss" and 0 < recipe.keywords.get("alpha", 0.5) < 1:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,12 +12,19 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from biasvar.arrays import Floats
-from biasvar.data.columns import check_length, check_numbers
+from biasvar.data.columns import (
+    check_label_sets,
+    check_length,
+    check_numbers,
+    dense,
+    has_several_labels,
+)
 from biasvar.data.recipes import Recipe
 from biasvar.data.task import infer_task
 from biasvar.errors import BiasvarError
 from biasvar.results.decomposition import Decomposition, VarianceKind
 from biasvar.stats.intervals import Estimate, Sample
+from biasvar.stats.label_losses import per_label
 from biasvar.stats.losses import LOSSES, Loss
 from biasvar.stats.metric_stack import under_metric
 from biasvar.stats.scoring import Scoring, Targets
@@ -25,6 +33,7 @@ from biasvar.stats.terms import Terms
 from biasvar.studies.build import decomposition
 from biasvar.studies.criterion import Criterion, of_scorer
 from biasvar.studies.options import check_loss, check_one_criterion, check_targets
+from biasvar.studies.outputs import of_stack
 from biasvar.studies.remarks import clipping_warnings
 from biasvar.studies.study import class_names, describe_run
 
@@ -44,8 +53,9 @@ def decompose_predictions(
 
     Args:
         predictions: `(fits, rows)` values, labels or probabilities of the second of two classes;
-            or `(fits, rows, outputs)` values or probabilities of the sorted classes.
-        y: The rows' targets.
+            or `(fits, rows, outputs)` values, or probabilities of the sorted classes or of each
+            of several labels.
+        y: The rows' targets. Several labels a row are columns of 0 and 1.
         trained_on: `"independent"` for fits on independent training sets; `"same"` for fits that
             differ only in their seed; or each fit's row indices. If all the indices are positions
             in `y`, a fit's predictions of its own rows are left out.
@@ -60,15 +70,19 @@ def decompose_predictions(
             "with at least two fits and two rows."
         )
     fits, size = raw.shape[:2]
-    y = check_length(y, "y", size, "predictions")
+    names, y = getattr(y, "columns", None), check_length(dense(y), "y", size, "predictions")
     check_length(raw.swapaxes(0, 1), "predictions", size)
     if scoring is not None:
         check_one_criterion(loss is not None, scoring)
         criterion = _of_scorer(scoring, raw, y)
     else:
-        criterion = Criterion.of(check_loss(loss))
+        loss = check_loss(loss)
+        criterion = Criterion.of(
+            per_label(loss) if loss.is_for_classes and has_several_labels(y) else loss
+        )
     loss = criterion.loss
-    classes = _classes(raw, y, loss) if loss.is_for_classes else None
+    y = check_label_sets({"y": y}) if loss.is_per_label else y
+    classes = _classes(raw, y, loss) if loss.is_for_classes and not loss.is_per_label else None
     stack = _encoded(raw, loss, classes, "predictions")
     target = _target(y, classes)
     best = None
@@ -93,15 +107,15 @@ def decompose_predictions(
     outcomes, sample = [(1, target)], Sample.of(len(rows))
     split = decompose_stack(loss, stack, outcomes, sample, best)
     constant, score_margin = baseline(loss, outcomes, sample), None
+    targets = Targets(target, np.ones(len(rows)), each := np.arange(len(rows)))
+    judge = criterion.scoring(Scoring(loss, targets, targets, None))
     if criterion.metric:
-        each = np.arange(len(rows))
-        targets = Targets(target, np.ones(len(rows)), each)
-        judge = criterion.scoring(Scoring(loss, targets, targets, None))
         split, constant = under_metric(judge, stack, each, split.rows, best, False), judge.baseline
         score_margin = judge.score_margin(split.terms.loss, split.parts)
     terms, notes, losses = split.terms, [], loss(stack, target)
-    if kind == "overlapping_sets":
-        terms = _allowing_for(overlap, terms)
+    allowing = partial(_allowing_for, overlap) if kind == "overlapping_sets" else None
+    if allowing:
+        terms = allowing(terms)
         notes.append(f"The training sets share {overlap:.0%} of their rows, which hides variance.")
     clipped = losses[loss.clipped(stack, target)].sum() / (losses.sum() or 1)
     return decomposition(
@@ -123,6 +137,7 @@ def decompose_predictions(
         warnings=tuple(clipping_warnings(clipped)),
         notes=tuple(notes),
         baseline=constant,
+        outputs=of_stack(criterion, judge, stack, outcomes, sample, terms, names, allowing),
         variance_kind=kind,
         n_train=n_train,
         fits=fits,
@@ -140,6 +155,9 @@ def _of_scorer(scoring: Any, raw: NDArray, y: NDArray) -> Criterion:
     if task.classes and not (
         task.is_guess and is_fractional and not 0 <= raw.min() <= raw.max() <= 1
     ):
+        if has_several_labels(y):
+            targets = Targets(check_label_sets({"y": y}), np.ones(len(y)), np.arange(len(y)))
+            return of_scorer(scoring, [], targets, np.tile([0, 1], (y.shape[1], 1)))
         classes = _classes(raw, y, LOSSES["brier" if is_fractional else "zero_one"])
     target = _target(y, classes)
     targets = Targets(target, np.ones(len(y)), np.arange(len(y)))
@@ -198,13 +216,17 @@ def _classes(raw: NDArray, y: NDArray, loss: Loss) -> NDArray:
 def _encoded(raw: NDArray, loss: Loss, classes: NDArray | None, name: str) -> Floats:
     """`(fits, rows, outputs)` in the loss's own form."""
     is_fractional = raw.dtype.kind == "f" and (raw % 1).any()
-    if loss.output == "labels" and raw.ndim == 2 and not is_fractional:
+    if loss.output == "labels" and raw.ndim == 2 and not is_fractional and classes is not None:
         codes = pd.Index(classes).get_indexer(raw.ravel()).reshape(*raw.shape, 1)
-        return loss.encode(codes, len(classes))  # type: ignore[arg-type]
+        return loss.encode(codes, len(classes))
     values = check_numbers(raw.swapaxes(0, 1), name, "For labels, use loss='zero_one'.").swapaxes(
         0, 1
     )
     values = values.reshape(*raw.shape[:2], -1).astype(float)
+    if loss.is_per_label:
+        if values.min() < 0 or values.max() > 1:
+            raise BiasvarError(f"{name} must be each label's probability, from 0 to 1.")
+        values = (values > 0.5) * 1.0 if loss.output == "labels" else values
     if classes is None:
         return loss.encode(values, None)
     values = np.concatenate([1 - values, values], axis=2) if values.shape[2] == 1 else values

@@ -83,12 +83,12 @@ def _remembers(learner: Learner, data: Dataset) -> bool:
         rows = np.union1d(rows, np.unique(data.y[: data.n], return_index=True)[1])
     others = np.setdiff1d(tested, rows)
     for_classes = "probabilities" if learner.has_probabilities else "labels"
-    output = "values" if data.classes is None else for_classes
+    output = "values" if data.model_classes is None else for_classes
 
     def predictions(fitted: Fitted, at: Rows) -> NDArray:
         with global_seed(0):
             raw = fitted.predict(data.inputs(at)[0], output)
-        return raw == np.arange(data.outputs) if output == "labels" else raw
+        return raw == np.arange(data.outputs) if output == "labels" and data.n_classes else raw
 
     def fit(model: Any, on: Dataset) -> Fitted:
         with global_seed(0):

@@ -20,6 +20,7 @@ from biasvar.models.changes import as_given, blend_of
 from biasvar.models.costs import bounded
 from biasvar.models.defaults import default_config
 from biasvar.models.ensembles import Blend, combine
+from biasvar.models.labels import LabelThreshold
 from biasvar.plans.fit import Failure
 from biasvar.stats.gains import LEAST_GAIN, Pairing
 from biasvar.stats.intervals import Estimate, Gain
@@ -105,7 +106,7 @@ class Race:
                 return [Runner(own, None, True, dict(self.user.raw))]
             return [Runner(own, learner, True)]
         if not learner.has_scores or not (
-            study.data.outputs == 2 or is_uneven(study.scoring.scored.y)
+            study.data.outputs == 2 or study.data.multilabel or is_uneven(study.scoring.scored.y)
         ):
             return []
         own = replace(as_given(learner), kind="threshold", description="Move the threshold")
@@ -197,7 +198,7 @@ class Race:
         if adjustment is None:
             return candidate
         adjusted, words = adjustment.on(candidate, data.classes)
-        if adjustment == unchanged(data.n_classes):  # but a blend would take a vote
+        if adjustment in (unchanged(data.n_classes), LabelThreshold()):  # but a blend would vote
             return adjusted if isinstance(candidate.model, Blend) else candidate
         between = ": " if candidate.same_family else ", and "
         return replace(adjusted, description=candidate.description + between + words)

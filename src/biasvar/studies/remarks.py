@@ -10,6 +10,7 @@ from typing import TypedDict
 import numpy as np
 from numpy.typing import NDArray
 
+from biasvar.data.columns import output_names
 from biasvar.data.copies import Repeats
 from biasvar.data.dataset import Dataset
 from biasvar.data.learner import Learner
@@ -73,13 +74,15 @@ def metric_warnings(scoring: Scoring, style: LossStyle, classes: NDArray | None)
     if scoring.rowwise is scoring or classes is None:
         return []
     if scoring.is_gamed:
-        always = str(classes[scoring.constant.argmax()])
+        always = "the same labels"
+        if classes.ndim == 1:
+            always = repr(str(classes[scoring.constant.argmax()]))
         return [
-            f"Predicting {always!r} for every row has a perfect {style.score_label}, so a model "
+            f"Predicting {always} for every row has a perfect {style.score_label}, so a model "
             "can raise it by getting worse. Choose a metric that counts both kinds of mistake."
         ]
     counts = scoring.scored.y.sum(axis=0)
-    if not RARE_ROWS <= (fewest := int(counts.min())) < FEW_ROWS:
+    if not RARE_ROWS <= (fewest := int(counts.min())) < FEW_ROWS or classes.ndim > 1:
         return []
     return [
         f"The {style.score_label} rests on {fewest} rows of {str(classes[counts.argmin()])!r}, so "
@@ -90,12 +93,20 @@ def metric_warnings(scoring: Scoring, style: LossStyle, classes: NDArray | None)
 def row_warnings(data: Dataset, units: int, learners: Sequence[Learner]) -> list[str]:
     """`units` is how many independent rows the scored ones are worth."""
     warnings = [] if data.X_test is None else shift_warnings(data)
-    if data.classes is not None:
-        sizes = np.bincount(data.y[: data.n], minlength=len(data.classes))
-        rare = [f"{str(data.classes[c])!r} ({sizes[c]})" for c in np.flatnonzero(sizes < RARE_ROWS)]
+    if data.model_classes is not None:
+        y, names = data.y[: data.n], data.classes
+        if names is None:
+            what, names, sizes = (
+                "labels",
+                np.array(output_names(data.y_names, data.outputs)),
+                y.sum(axis=0),
+            )
+        else:
+            what, sizes = "classes", np.bincount(y, minlength=len(names))
+        rare = [f"{str(names[c])!r} ({sizes[c]:.0f})" for c in np.flatnonzero(sizes < RARE_ROWS)]
         if rare:
             warnings.append(
-                f"Rare classes, with their rows: {', '.join(rare[:5])}"
+                f"Rare {what}, with their rows: {', '.join(rare[:5])}"
                 f"{' and more' * (len(rare) > 5)}. Some fits never see them, and the numbers "
                 "say little about them."
             )

@@ -80,7 +80,7 @@ class TableStudy(Study):
             else np.bincount(data.y[split.pool], minlength=data.outputs) * 1.0
         )
         self._judge_by(
-            learners, self._unweighed(split.scored, split.clusters), data.classes, counts
+            learners, self._unweighed(split.scored, split.clusters), data.model_classes, counts
         )
         if not classes:
             check_targets(self.loss, data.y.reshape(len(data.y), -1))
@@ -102,7 +102,7 @@ class TableStudy(Study):
         if self._seems_independent:
             self._warn_of_relations(related_warnings(data, self.repeats))
         self.warnings += row_warnings(data, plain.scored.sample.units, learners)
-        self.warnings += metric_warnings(self.scoring, self.criterion.style, data.classes)
+        self.warnings += metric_warnings(self.scoring, self.criterion.style, data.model_classes)
         self.notes += row_notes(data, split, self.repeats)
 
     def check_errors(self, record: Record) -> None:

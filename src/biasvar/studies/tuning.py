@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from biasvar.arrays import Floats, Rows
 from biasvar.data.features import some
 from biasvar.models.adjustments import Adjustment, families, unchanged
+from biasvar.models.labels import LabelThreshold, label_thresholds
 from biasvar.plans.fit import Fit
 from biasvar.stats.gains import LEAST_GAIN
 from biasvar.stats.layout import Layout
@@ -21,6 +22,17 @@ from biasvar.studies.table import TableStudy
 PARTS = 4  # each gets the choice that the others make
 MOST_ROWS = 20_000  # to choose on
 SMOOTHED = 12  # a family of this many is a curve, whose roughness is chance
+
+
+def _choices(
+    scoring: Scoring, scores: Floats, y: Floats
+) -> tuple[Sequence[Adjustment], list[Sequence[Adjustment]]]:
+    """No change, and the families of changes."""
+    if scoring.loss.is_per_label:
+        return [LabelThreshold()], [*filter(None, [label_thresholds(scores, y)])]
+    for_classes = scoring.loss.is_for_classes
+    none = unchanged(y.shape[1] if for_classes else None)
+    return [none], [family for family in families(scores, y, for_classes) if family]
 
 
 def best_adjustments(
@@ -37,8 +49,7 @@ def best_adjustments(
             return (padded[:-2] + 2 * curve + padded[2:]) / 4
         return curve
 
-    none = [unchanged(targets.y.shape[1] if for_classes else None)]
-    tried = [family for family in families(scores, targets.y, for_classes) if family]
+    none, tried = _choices(scoring, scores, targets.y)
     with np.errstate(all="ignore"):
         curves = np.vstack([losses(none) * (1 - least), *map(losses, tried)])
     every = [one for family in (none, *tried) for one in family]

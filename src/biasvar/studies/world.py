@@ -31,6 +31,7 @@ from biasvar.stats.terms import RowTerms
 from biasvar.studies.build import decomposition
 from biasvar.studies.fresh_start import check_fresh_start
 from biasvar.studies.options import check_count
+from biasvar.studies.outputs import of_stack
 from biasvar.studies.places import profiles
 from biasvar.studies.remarks import Failures, clipping_warnings
 from biasvar.studies.study import Study
@@ -180,6 +181,9 @@ class WorldStudy(Study):
             notes=(*[unknown] * (best is None), *self.model_notes()),
             baseline=constant,
             error_rate=self._error_rate(stack),
+            outputs=of_stack(
+                self.criterion, self.scoring, stack, outcomes, self.sample, split.terms
+            ),
             n_train=self.n,
             fits=len(worked),
             profiles=profiles(
