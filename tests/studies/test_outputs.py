@@ -91,3 +91,19 @@ def test_a_loss_that_needs_all_the_columns_leaves_them_a_plain_one():
     lines = bv.decompose_predictions(refits, Y, trained_on="independent", loss=Weighed()).outputs
     assert lines["measure"].to_dict() == dict.fromkeys("ab", "mean squared error")
     np.testing.assert_allclose(lines["loss"], ((refits - Y.to_numpy()) ** 2).mean(axis=(0, 1)))
+
+
+def test_a_summary_has_the_worst_outputs_and_a_page_all_as_text(tmp_path):
+    names = [*"abcdef", "<b>noise</b>"]
+    y = (
+        np.c_[X, X, 0 * X[:, 0]]
+        + np.random.default_rng(1).normal(size=(300, 7)) * np.r_[[0.3] * 6, 1]
+    )
+    found = bv.decompose(LinearRegression(), X, pd.DataFrame(y, columns=names), **QUICK)
+    assert "worst 5 of 7" in str(found)
+    assert "Not clearly better than a constant: '<b>noise</b>'." in str(found)
+    found.to_html(tmp_path / "page.html")
+    page = (tmp_path / "page.html").read_text(encoding="utf-8")
+    assert "Every output" in page
+    assert "&lt;b&gt;noise" in page
+    assert "<b>noise" not in page

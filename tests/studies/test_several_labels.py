@@ -88,7 +88,8 @@ def test_each_metric_is_scikit_learns(model, scoring):
 
 
 @pytest.mark.parametrize(
-    "model", [TREE, KNN, MultiOutputClassifier(LogisticRegression()), ClassifierChain(LogisticRegression())]
+    "model",
+    [TREE, KNN, MultiOutputClassifier(LogisticRegression()), ClassifierChain(LogisticRegression())],
 )
 @pytest.mark.parametrize("output", ["probabilities", "labels"])
 def test_a_label_that_is_constant_in_a_fit_is_predicted_so(model, output):
@@ -170,3 +171,11 @@ def test_what_is_refused_or_warned_of():
     purpose, rarity = bv.decompose(weighed, X, rare, **QUICK).warnings
     assert "class_weight='balanced'" in purpose
     assert "'rare' (3)" in rarity
+
+
+def test_a_label_of_one_row_widens_its_own_line_and_not_the_whole():
+    y = np.c_[Y, np.arange(len(Y)) == 3, np.zeros(len(Y))]
+    found = bv.decompose(KNN, X, y, scoring="f1_macro", **QUICK)
+    assert 0 < found.score.low < found.score.high < 0.6
+    assert found.outputs.loc[3, ["loss_low", "loss"]].tolist() == pytest.approx([0, 1])
+    assert found.outputs["measure"].tolist() == ["1 - F1"] * 4 + ["error rate"]

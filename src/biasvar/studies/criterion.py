@@ -171,6 +171,12 @@ def of_scorer(
     scorer = scorer.sped_up(loss, targets) if shortcuts else scorer
     metric = examined(scorer, loss, targets, str(recipe))
 
+    if loss.is_per_label and recipe.is_scikit_learns and 0 < metric.perfect <= 1:
+        # A label without rows scores 0. That a sample may lack one is no doubt about perfection.
+        varies = metric.perfect_varies and recipe.keywords.get("average") == "samples"
+        most = 1 if metric.perfect < 1 else metric.most
+        metric = replace(metric, perfect_varies=varies, most=most)
+
     label = recipe.label + " per row" * metric.is_per_row
     is_error = recipe.is_error or metric.perfect == 0
     if (same := _as_row_loss(recipe, metric, loss, targets)) is not None:

@@ -26,6 +26,7 @@ from biasvar.stats.metric_stack import under_metric
 from biasvar.stats.record import FitSet, Record
 from biasvar.stats.scoring import Scoring, Targets
 from biasvar.stats.stack import baseline, decompose_stack
+from biasvar.stats.tails import NONE_SEEN
 from biasvar.stats.terms import Terms
 from biasvar.studies.criterion import Criterion, of_scorer
 
@@ -132,7 +133,11 @@ def _table(
         found = measure(output)
         output, found = (output, found) if found else (usual, measure(usual))
         assert found is not None
-        own = vars(found[0].within(output.criterion.most(1 + output.is_label)))
+        own = dict(vars(found[0].within(output.criterion.most(1 + output.is_label))))
+        if output.is_label and output.criterion.metric:  # a few rows that all err may be bad luck
+            sure = max(1 - NONE_SEEN / output.values(targets.y).sum(axis=0).min(), 0)
+            for name in ("loss", "bias_plus_noise"):
+                own[name] = replace(own[name], low=min(own[name].low, own[name].value * sure))
         outputs.append(output)
         lines.append(own | {"baseline": found[1]})
     ends = {

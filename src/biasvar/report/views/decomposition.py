@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from biasvar.errors import BiasvarError
-from biasvar.report import canvas, criterion, words
+from biasvar.report import canvas, criterion, outputs, words
 from biasvar.report.amounts import ERROR_RATE, Writer
 from biasvar.report.parts import Whole
 from biasvar.report.series import Lines
@@ -46,7 +46,7 @@ def summary(result: Decomposition) -> Summary:
         style=result.loss_style,
         next_step=step,
         parts=whole(result).parts(),
-        sections=[variance_caveats(result), Section(NEXT, [step])],
+        sections=[variance_caveats(result), outputs.section(result), Section(NEXT, [step])],
         basis=words.basis(result.run, result.n_train, result.fits),
     )
 
@@ -214,6 +214,10 @@ def worst_rows(result: Decomposition) -> list[Appendix]:
     return [Appendix("The rows that err most", footnote, grid=grid)]
 
 
+def appendix(result: Decomposition) -> list[Appendix]:
+    return outputs.appendix(result) + worst_rows(result)
+
+
 CALLS = {
     "decompose": Call("Decomposition"),
     "simulate": Call("Simulation"),
@@ -223,4 +227,4 @@ CALLS = {
         seeded=False,
     ),
 }
-VIEW = View(Decomposition, summary, charts, worst_rows, CALLS)
+VIEW = View(Decomposition, summary, charts, appendix, CALLS)

@@ -7,7 +7,7 @@ from collections import defaultdict
 from dataclasses import replace
 from functools import partial
 
-from biasvar.report import canvas, criterion, words
+from biasvar.report import canvas, criterion, outputs, words
 from biasvar.report.amounts import ERROR_RATE, UP_TO_ONE, Writer
 from biasvar.report.summary import GREEN, GREY, NEXT, ORANGE, Appendix, Grid, Section, Summary
 from biasvar.report.target import target_section
@@ -33,6 +33,7 @@ def summary(result: Diagnosis) -> Summary:
             decomposition.variance_caveats(terms),
             _remedies(result),
             target_section(result),
+            outputs.section(terms),
             _hotspots(result),
             Section("Theory", [_capacity(result)]),
         ],
@@ -239,7 +240,7 @@ def appendix(result: Diagnosis) -> list[Appendix]:
     ]
     footnote = "`model` is your own, and `better` still has to be fitted."
     code = [Appendix("Try it", footnote, snippets=snippets)] if snippets else []
-    return code + decomposition.worst_rows(result.decomposition)
+    return code + decomposition.appendix(result.decomposition)
 
 
 VIEW = View(Diagnosis, summary, charts, appendix, {"diagnose": Call("Diagnosis")})
