@@ -173,9 +173,9 @@ def test_what_is_refused_or_warned_of():
     assert "'rare' (3)" in rarity
 
 
-def test_a_label_of_one_row_widens_its_own_line_and_not_the_whole():
+def test_a_label_of_one_row_leaves_its_line_open_and_the_score_in_range():
     y = np.c_[Y, np.arange(len(Y)) == 3, np.zeros(len(Y))]
     found = bv.decompose(KNN, X, y, scoring="f1_macro", **QUICK)
-    assert 0 < found.score.low < found.score.high < 0.6
+    assert 0 <= found.score.low < found.score.high < 0.6  # only three labels can score
     assert found.outputs.loc[3, ["loss_low", "loss"]].tolist() == pytest.approx([0, 1])
     assert found.outputs["measure"].tolist() == ["1 - F1"] * 4 + ["error rate"]

@@ -174,7 +174,7 @@ def of_scorer(
     if loss.is_per_label and recipe.is_scikit_learns and 0 < metric.perfect <= 1:
         # A label without rows scores 0. That a sample may lack one is no doubt about perfection.
         varies = metric.perfect_varies and recipe.keywords.get("average") == "samples"
-        most = 1 if metric.perfect < 1 else metric.most
+        most = metric.most if metric.perfect == 1 else 1 if varies else metric.perfect
         metric = replace(metric, perfect_varies=varies, most=most)
 
     label = recipe.label + " per row" * metric.is_per_row
