@@ -44,6 +44,10 @@ class Output:
     is_label: bool
     criterion: Criterion
 
+    @property
+    def most(self) -> float:
+        return self.criterion.most(1 + self.is_label)
+
     def values(self, values: NDArray) -> NDArray:
         """From `(..., outputs)` targets, values or probabilities."""
         own = values[..., self.column, None]
@@ -133,7 +137,7 @@ def _table(
         found = measure(output)
         output, found = (output, found) if found else (usual, measure(usual))
         assert found is not None
-        own = dict(vars(found[0].within(output.criterion.most(1 + output.is_label))))
+        own = dict(vars(found[0].within(output.most)))
         if output.is_label and output.criterion.metric:  # a few rows that all err may be bad luck
             sure = max(1 - NONE_SEEN / output.values(targets.y).sum(axis=0).min(), 0)
             for name in ("loss", "bias_plus_noise"):
@@ -145,7 +149,8 @@ def _table(
         for name in TERMS
     }
     if _is_mean(whole, outputs, targets):
-        ends = _averaging_to(terms, ends, whole.style.has_net_variance, whole.most(count))
+        most = max(output.most for output in outputs)
+        ends = _averaging_to(terms, ends, whole.style.has_net_variance, most)
     columns = {
         name + suffix: values
         for name in TERMS
