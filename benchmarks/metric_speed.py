@@ -20,7 +20,7 @@ import biasvar as bv
 
 def classes(n, shares=(0.9, 0.1)):
     return datasets.make_classification(
-        n, 12, n_informative=6, n_classes=len(shares), weights=shares, random_state=0
+        n, 12, n_informative=6, n_classes=len(shares), weights=list(shares), random_state=0
     )
 
 
