@@ -51,6 +51,38 @@ def test_each_formula_is_scikit_learns_metric(scoring, classes):
     assert fast(predictions, targets, weights) == pytest.approx(slow(predictions, targets, weights))
 
 
+@pytest.mark.parametrize(
+    "scoring", ["r2", "neg_root_mean_squared_error", "neg_mean_absolute_percentage_error"]
+)
+def test_so_is_each_for_values(scoring):
+    y, predictions, weights = np.random.default_rng(0).exponential(size=(3, 50, 2))
+    targets = Targets(y, weights[:, 0], np.arange(50))
+    slow = fitting_scorer(scoring, [], targets, None)
+    fast = slow.sped_up(STAND_INS["values"], targets)
+    assert fast.shortcut is not None
+    assert fast(predictions, targets, weights.T) == pytest.approx(
+        slow(predictions, targets, weights.T)
+    )
+
+
+@pytest.mark.parametrize(
+    ("function", "is_linear"),
+    [
+        (lambda y, p: np.mean((y != p) * (1 + 7 * y)), True),
+        (lambda y, p: np.sum(np.abs(y - p)), True),
+        (lambda y, p: np.mean(y != p) + (p.mean() < 0.01), False),
+        (lambda y, p: np.mean((y != p)[y > 0]), False),
+    ],
+)
+def test_a_cost_gets_a_formula_only_if_each_mistake_has_its_price(function, is_linear):
+    targets = targets_of(np.random.default_rng(0).integers(3, size=60), 3)
+    slow = fitting_scorer(metrics.make_scorer(function), [], targets, np.arange(3))
+    fast, labels = slow.sped_up(STAND_INS["labels"], targets), np.roll(targets.y, 7, axis=0)
+    weights = 1.0 * (np.arange(60) % 5 > 0)[None]
+    assert (fast.shortcut is not None) == is_linear
+    assert fast(labels, targets, weights) == pytest.approx(slow(labels, targets, weights))
+
+
 def test_a_formula_that_disagrees_steps_aside():
     targets = targets_of(np.random.default_rng(0).choice(3, 60, p=[0.6, 0.3, 0.1]), 3)
     scorer = fitting_scorer("roc_auc_ovo", [], targets, np.arange(3))

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import warnings
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -14,16 +15,17 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import Tags
 from sklearn.utils.metaestimators import available_if
 
-from biasvar.arrays import Floats
+from biasvar.arrays import Floats, Rows
 from biasvar.data.learner import Learner
 from biasvar.data.recipes import HOW, Recipe
 from biasvar.errors import BiasvarError
-from biasvar.stats.formulas import Formula, formula, label_formula
+from biasvar.stats.formulas import REGRESSION, Formula, formula, label_formula, priced
 from biasvar.stats.losses import LOSSES, Loss, Output
 from biasvar.stats.metric import guesses
 from biasvar.stats.scoring import Targets
 
 METHODS = PREDICT, PROBABILITIES, MARGINS = "predict", "predict_proba", "decision_function"
+MOST_PRICED = 6  # classes: finding the prices takes a call for each pair
 
 
 class _Replay(BaseEstimator):
@@ -84,7 +86,9 @@ class Scorer:
             return "values"
         return "labels" if PREDICT in self.methods else "probabilities"
 
-    def ask(self, predictions: Floats, targets: Targets) -> tuple[float, set[str]]:
+    def ask(
+        self, predictions: Floats, targets: Targets, is_checked: bool = False
+    ) -> tuple[float, set[str]]:
         """The score, and the model's methods that it took. It raises what the scorer does."""
         X = targets.inputs() if self.recipe.reads_inputs else None
         model, y = _Replay(predictions, self.classes, X, self.methods), targets.y
@@ -92,7 +96,7 @@ class Scorer:
         with (
             warnings.catch_warnings(action="ignore"),
             np.errstate(all="ignore"),
-            config_context(enable_metadata_routing=False),
+            config_context(enable_metadata_routing=False, skip_parameter_validation=is_checked),
         ):
             score = self.recipe.scorer(model, X, _as_given(y, self.classes), **keywords)
         return float(score), model.asked
@@ -104,7 +108,9 @@ class Scorer:
         for i, own in enumerate(weights):
             rows = np.flatnonzero(own)
             try:
-                scores[i] = self.ask(predictions[rows], replace(targets, weights=own).at(rows))[0]
+                scores[i] = self.ask(
+                    predictions[rows], replace(targets, weights=own).at(rows), True
+                )[0]
             except (ValueError, ArithmeticError, LookupError):  # as for a class that is missing
                 continue
         return np.where(np.isfinite(scores), scores, np.nan)
@@ -128,21 +134,49 @@ class Scorer:
         )
 
     def sped_up(self, loss: Loss, targets: Targets) -> Scorer:
-        """With a formula in place of the scorer, if there is one and it gives the same scores."""
+        """With a formula in place of the scorer, if one gives the same scores in some trials."""
+        y = targets.y
+        trials = [guesses(y, loss, seed) for seed in (0, 1)]
+        if loss.output == "labels":  # a cost may jump where there are few alarms, or many
+            trials += [
+                y,
+                y[::-1],
+                *(np.broadcast_to(y[row], y.shape) for row in y.argmax(axis=0)[:2]),
+            ]
+        known: list[Floats] = []
+        for own in filter(None, self._formulas(loss)):
+            known = known or [self(one, targets, targets.weights[None]) for one in trials]
+            found = [own(one, y, targets.weights[None]) for one in trials]
+            if np.allclose(found, known, rtol=1e-9, atol=1e-12 * np.nanmax(np.abs(known))):
+                return replace(self, shortcut=own)
+        return self
+
+    def _formulas(self, loss: Loss) -> Iterator[Formula | None]:
         recipe = self.recipe
-        if self.classes is None or not recipe.is_scikit_learns:
-            return self
-        labels, positive = self.classes.tolist(), recipe.keywords.get("pos_label", 1)
-        is_named = positive in labels and recipe.function != "roc_auc_score"
-        own = formula(recipe.function, recipe.keywords, labels.index(positive) if is_named else 1)
-        if loss.is_per_label:
-            own = label_formula(recipe.function, recipe.keywords)
-        fast = replace(self, shortcut=own)
-        trials = [
-            (guesses(targets.y, loss, seed), targets, targets.weights[None]) for seed in (0, 1)
-        ]
-        agrees = own and all(np.allclose(fast(*one), self(*one), rtol=1e-9) for one in trials)
-        return fast if agrees else self
+        name = recipe.function if recipe.is_scikit_learns else ""
+        if self.classes is None:
+            yield None if recipe.keywords else REGRESSION.get(name)
+        elif loss.is_per_label:
+            yield label_formula(name, recipe.keywords)
+        else:
+            labels, positive = self.classes.tolist(), recipe.keywords.get("pos_label", 1)
+            is_named = positive in labels and name != "roc_auc_score"
+            yield formula(name, recipe.keywords, labels.index(positive) if is_named else 1)
+            if loss.output == "labels" and len(labels) <= MOST_PRICED and not recipe.reads_inputs:
+                yield from self._priced(len(labels))
+
+    def _priced(self, classes: int) -> Iterator[Formula]:
+        """As if each kind of mistake had its price: what one more row of that kind changes."""
+        y, predictions = np.eye(classes)[np.array(np.divmod(np.arange(classes**2), classes))]
+        cells = np.arange(len(y))
+
+        def score(rows: Rows) -> float:
+            targets = Targets(y[rows], np.ones(len(rows)), rows)
+            return float(self(predictions[rows], targets, targets.weights[None])[0])
+
+        base, more = score(cells), np.array([score(np.append(cells, cell)) for cell in cells])
+        yield partial(priced, ((len(y) + 1) * more - len(y) * base).reshape(classes, -1), True)
+        yield partial(priced, (more - base).reshape(classes, -1), False)
 
 
 def fitting_scorer(

@@ -1,6 +1,6 @@
-"""scikit-learn's usual metrics for classes, under many weights at once.
+"""scikit-learn's usual metrics, under many weights at once.
 
-They only save time: a call of scikit-learn's takes milliseconds, and a study makes about a
+They only save time: a call of scikit-learn's takes up to milliseconds, and a study makes about a
 thousand. Each is checked against the user's scorer before it is used.
 """
 
@@ -111,6 +111,37 @@ def label_formula(function: str, keywords: Mapping[str, Any]) -> Formula | None:
     if function in ("roc_auc_score", "average_precision_score") and average == "macro":
         return ranked
     return counted if rule or function == "accuracy_score" else None
+
+
+def priced(prices: Floats, is_mean: bool, p: Floats, y: Floats, weights: Floats) -> Floats:
+    """The total or the mean, where predicting class j for a row of class i earns `prices[i, j]`."""
+    return weights @ (y @ prices * p).sum(axis=1) / (weights.sum(axis=1) if is_mean else 1)
+
+
+def _means(rows: Floats, weights: Floats) -> Floats:
+    """`(k, outputs)`"""
+    return weights @ rows / weights.sum(axis=1, keepdims=True)
+
+
+def _percentage(p: Floats, y: Floats, weights: Floats) -> Floats:
+    return -_means(np.abs(p - y) / np.maximum(np.abs(y), np.finfo(float).eps), weights).mean(1)
+
+
+def _root(p: Floats, y: Floats, weights: Floats) -> Floats:
+    return -np.sqrt(_means((p - y) ** 2, weights)).mean(axis=1)
+
+
+def _explained(p: Floats, y: Floats, weights: Floats) -> Floats:
+    centred = y - y.mean(axis=0)
+    variance = _means(centred**2, weights) - _means(centred, weights) ** 2
+    return 1 - (_means((p - y) ** 2, weights) / np.where(variance > 0, variance, np.nan)).mean(1)
+
+
+REGRESSION: dict[str, Formula] = {
+    "mean_absolute_percentage_error": _percentage,
+    "root_mean_squared_error": _root,
+    "r2_score": _explained,
+}
 
 
 def formula(function: str, keywords: Mapping[str, Any], positive: int) -> Formula | None:

@@ -23,6 +23,7 @@ higher is better. A row of weight 0 is left out, and a score that is undefined i
 BLOCKS = 20  # the jackknife leaves out each in turn; its margins are 7% above the normal's
 POOLED_ROWS = 20_000  # it sees several layers of predictions at once, up to that many
 MOST_LAYERS = 6
+COMPARED = 1_000  # rows of each fit, to see whether they share a scale
 APART = 4.0  # standard errors, beyond which two fits' scores are on different scales
 
 
@@ -100,14 +101,16 @@ def aligned(pieces: Sequence[Piece], clusters: Rows) -> Sequence[Piece]:
 
     Otherwise a layer would rank rows by which fit predicted them.
     """
-    pooled = np.concatenate([predictions for _, predictions in pieces])
-    ranks = rankdata(pooled[:, -2:], axis=0) / (len(pooled) + 1)
+    some = [(r[:: len(r) // COMPARED + 1], p[:: len(r) // COMPARED + 1, -2:]) for r, p in pieces]
+    ranks = rankdata(np.concatenate([predictions for _, predictions in some]), axis=0)
+    ranks /= len(ranks) + 1
     traits = np.hstack([ranks, np.abs(ranks - 0.5)])
-    each = np.split(traits - traits.mean(axis=0), np.cumsum([len(rows) for rows, _ in pieces])[:-1])
-    units = [len(np.unique(clusters[rows])) for rows, _ in pieces]
+    each = np.split(traits - traits.mean(axis=0), np.cumsum([len(rows) for rows, _ in some])[:-1])
+    units = [len(np.unique(clusters[rows])) for rows, _ in some]
     offsets = [np.abs(one.mean(axis=0)) * np.sqrt(n) for one, n in zip(each, units, strict=True)]
     if not (np.array(offsets) > APART * traits.std(axis=0) + 1e-9).any():
         return pieces
+    pooled = np.concatenate([predictions for _, predictions in pieces])
     centred = [predictions - predictions.mean(axis=0) for _, predictions in pieces]
     scaled = [one / (one.std() or 1) for one in centred]
     centre, reach = pooled.mean(axis=0), max(np.abs(one).max() for one in scaled) or 1

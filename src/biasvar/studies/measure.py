@@ -63,7 +63,7 @@ def measure(
                 raise failures[i].error(learners[i])
         first_fits = {rung.layout.role: rung.fits for rung in rungs} | first_fits
         estimates = [Estimates(record) for record in records]
-        if all(one.is_flawless or is_precise(one.full, len(learners)) for one in estimates):
+        if all(_is_enough(one, len(learners)) for one in estimates):
             break
     study.check_errors(records[0])
     spare = first_fits[Role.LARGE] if len(learners) == 1 and not study.options.fits else None
@@ -106,6 +106,14 @@ def recorded(
     for rung in rungs:
         record = record.plus(rung.layout, list(islice(outputs, len(rung.fits))))
     return record
+
+
+def _is_enough(estimates: Estimates, learners: int) -> bool:
+    """A metric gets no more fits than the loss that stands in for it would."""
+    if estimates.is_flawless or is_precise(estimates.full, learners):
+        return True
+    plain = estimates.record.rowwise
+    return plain is not estimates.record and is_precise(Estimates(plain).full, learners)
 
 
 def is_precise(full: FullSize, learners: int = 1) -> bool:

@@ -117,7 +117,7 @@ class Race:
         self.study.engine.progress.expect(len(runners) * len(self.all), "Trying remedies")
 
         self._fit(runners, self.first)
-        self._judge(runners, self.first)
+        self._judge(runners, self.first, roughly=True)
         by_kind: dict[str, list[Runner]] = defaultdict(list)
         for runner in self._ranked(runners, self.first):
             by_kind[runner.candidate.kind].append(runner)
@@ -135,13 +135,14 @@ class Race:
         luck = dict(zip(picked_from, lucks, strict=True))
         left = (ranked for kind, ranked in by_kind.items() if kind not in best)
         stopped = [runner for ranked in left for runner in self._ranked(ranked, self.first)[:1]]
+        self._judge(stopped, self.first)
         return [
             Tried(
                 self._adjusted(runner),
                 self.pairing.gain(runner.outputs, luck.get(runner, 0)),
                 self._probabilities(runner),
             )
-            for runner in (*winners, *stopped)
+            for runner in (*winners, *self._ranked(stopped, self.first))
         ]
 
     def _finish(self, finalists: Sequence[Runner]) -> None:
@@ -151,8 +152,7 @@ class Race:
             self.all = self.first
             for runner in stopped:
                 runner.failure = None
-        if self.all != self.first:
-            self._judge(finalists, self.all)
+        self._judge(finalists, self.all)
 
     def _output(self, runner: Runner) -> Output:
         return self.tuning.output if runner.is_tuned else self.study.loss.output
@@ -183,13 +183,13 @@ class Race:
                 if (failures := Failures().plus(outcomes)).reasons:
                     runner.failure = failures.commonest()
 
-    def _judge(self, runners: Sequence[Runner], fits: Sequence[int]) -> None:
+    def _judge(self, runners: Sequence[Runner], fits: Sequence[int], roughly: bool = False) -> None:
         """Work out their outputs from what those fits gave."""
         for runner in runners:
             if not runner.failure:
                 runner.outputs = {i: runner.raw[i] for i in fits}
                 if runner.is_tuned:
-                    runner.adjustment, runner.outputs = self.tuning.tuned(runner.outputs)
+                    runner.adjustment, runner.outputs = self.tuning.tuned(runner.outputs, roughly)
                 if not self.pairing.is_defined(runner.outputs, fits):
                     runner.failure = UNDEFINED
 

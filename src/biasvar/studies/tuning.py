@@ -87,8 +87,13 @@ class Tuning:
         left_out = np.setdiff1d(split.pool, self.fits[i].train)
         return some(left_out, MOST_ROWS // 3, np.random.default_rng(0))
 
-    def tuned(self, scores: Mapping[int, Floats]) -> tuple[Adjustment, dict[int, NDArray]]:
-        """The choice to hand over, and each fit's adjusted outputs for its held-out rows."""
+    def tuned(
+        self, scores: Mapping[int, Floats], roughly: bool
+    ) -> tuple[Adjustment, dict[int, NDArray]]:
+        """The choice to hand over, and each fit's adjusted outputs for its held-out rows.
+
+        `roughly` makes one choice for all rows, which serves only to rank models.
+        """
         scoring = self.study.scoring
         held = {i: np.flatnonzero(self.layout.held[i]) for i in scores}
         if not self.study.split.is_cross_validated:
@@ -101,9 +106,9 @@ class Tuning:
         pooled = np.vstack(list(scores.values()))
         targets = scoring.scored.at(np.concatenate(list(held.values())))
         part = np.unique(targets.clusters, return_inverse=True)[1] % PARTS
-        weights = targets.weights * (part != np.arange(-1, PARTS)[:, None])
+        weights = targets.weights * (part != np.arange(-1, 0 if roughly else PARTS)[:, None])
         at = some(np.arange(len(part)), MOST_ROWS, np.random.default_rng(0))
         best, *others = best_adjustments(scoring, pooled[at], targets.at(at), weights[:, at])
-        outputs = np.choose(part[:, None], [one(pooled) for one in others])
+        outputs = best(pooled) if roughly else np.choose(part[:, None], [o(pooled) for o in others])
         ends = np.cumsum([len(rows) for rows in held.values()])[:-1]
         return best, dict(zip(scores, np.split(outputs, ends), strict=True))
