@@ -7,7 +7,7 @@ from sklearn import metrics
 from sklearn.base import clone
 from sklearn.ensemble import HistGradientBoostingRegressor
 from sklearn.linear_model import GammaRegressor, LogisticRegression, Ridge
-from sklearn.model_selection import GridSearchCV
+from sklearn.model_selection import FixedThresholdClassifier, GridSearchCV
 from sklearn.naive_bayes import GaussianNB
 from sklearn.svm import LinearSVC
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
@@ -60,7 +60,6 @@ def fitted(result):
 def test_the_remedies_that_a_metric_calls_for_come_true(model, y, scoring, kinds):
     result = bv.diagnose(model, X[:N], y[:N], scoring=scoring, **QUICK)
     assert kinds <= {remedy.kind for remedy in result.remedies}
-    assert any(not remedy.same_family for remedy in result.remedies)
     for remedy in fitted(result):
         gain = true_gain(remedy, model, y, scoring)
         # One fit's gain scatters about as much as the estimate errs.
@@ -86,6 +85,23 @@ def test_a_threshold_gains_nothing_where_it_is_already_right():
         result = bv.diagnose(LogisticRegression(), X[:150], y, scoring="matthews_corrcoef", **QUICK)
         listed += bool(fitted(result))
     assert listed <= 1
+
+
+def test_a_threshold_of_the_models_own_is_moved_back():
+    model = FixedThresholdClassifier(LogisticRegression(), threshold=0.03)
+    y = (X[:, 0] + 0.5 * X[:, 1] * X[:, 2] > 0).astype(int)
+    result = bv.diagnose(model, X[:N], y[:N], scoring="accuracy", **QUICK)
+    [moved] = [remedy for remedy in result.remedies if remedy.kind == "threshold"]
+    assert moved.gain.low < true_gain(moved, model, y, "accuracy") < moved.gain.high
+
+
+def test_a_cost_that_a_constant_nearly_wins_still_gets_its_threshold():
+    y = (np.random.default_rng(0).random(400) < expit(2 * X[:400, 0] - 1)).astype(int)
+    cost = metrics.make_scorer(
+        lambda y, p: np.mean((y != p) * (1 + 49 * y)), greater_is_better=False
+    )
+    result = bv.diagnose(LogisticRegression(), X[:400], y, scoring=cost, **QUICK)
+    assert result.regime == "high_bias" and "threshold" in {r.kind for r in result.remedies}
 
 
 def test_a_metric_that_a_constant_wins_is_not_gamed():

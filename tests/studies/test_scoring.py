@@ -7,7 +7,8 @@ from scipy import stats
 from scipy.special import expit
 from sklearn import metrics
 from sklearn.dummy import DummyClassifier
-from sklearn.linear_model import LinearRegression, LogisticRegression, Ridge
+from sklearn.linear_model import LinearRegression, LogisticRegression, Ridge, SGDClassifier
+from sklearn.model_selection import cross_val_score
 from sklearn.naive_bayes import GaussianNB
 from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
 from sklearn.svm import LinearSVC
@@ -214,6 +215,37 @@ def test_margins_serve_a_ranking_and_text_labels_their_named_class():
     )
     fitted = LinearSVC().fit(X[:800], words[:800])
     assert result.score.value == pytest.approx(scorer(fitted, X[800:], words[800:]), abs=0.01)
+
+
+def test_with_few_groups_rows_are_ranked_only_within_a_fit():
+    """Across fits, a group of many positives would get the lowest intercept."""
+    groups, scores = np.arange(1_000) // 100, []
+    for seed in range(8):
+        rng = np.random.default_rng(seed)
+        y = rng.random(1_000) < expit(0.4 * X[:1_000, 0] + 1.5 * rng.normal(size=10)[groups])
+        common = {"groups": groups, "scoring": "roc_auc", "fits": 6, **ALONE}
+        scores.append(bv.decompose(LogisticRegression(), X[:1_000], y, **common).score.value)
+    assert abs(np.mean(scores) - 0.58) < 3 * stats.sem(scores) + 0.01
+    assert bv.decompose(DummyClassifier(), X[:1_000], y, **common).score.value == pytest.approx(0.5)
+
+
+@pytest.mark.parametrize(
+    ("model", "y", "scoring"),
+    [
+        (SGDClassifier(loss="modified_huber", max_iter=50, tol=None, average=True), Y, "roc_auc"),
+        (
+            LogisticRegression(),
+            np.digitize(X[:, 0] + X[:, 1] * X[:, 2], [-1, 1]),
+            "average_precision",
+        ),
+        (DecisionTreeClassifier(max_depth=1), Y, "average_precision"),
+    ],
+    ids=["clipped probabilities", "ordered classes", "ties"],
+)
+def test_a_ranking_is_that_which_scikit_learn_scores(model, y, scoring):
+    result = bv.decompose(model, 5 * X, y, scoring=scoring, **QUICK)
+    theirs = cross_val_score(model, 5 * X, y, scoring=scoring).mean()
+    assert result.score.value == pytest.approx(theirs, abs=0.02)
 
 
 def test_a_model_that_barely_moves_from_its_intercept_keeps_its_auc():

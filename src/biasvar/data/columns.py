@@ -157,8 +157,8 @@ def check_groups(groups: Any, n: int) -> NDArray[np.intp]:
     return pd.factorize(_flat(check_length(groups, "groups", n), "groups"))[0]
 
 
-def check_time(time: Any, n: int) -> NDArray[np.intp]:
-    """The rank of each row's time."""
+def check_time(time: Any, n: int) -> tuple[NDArray[np.intp], pd.Index]:
+    """The rank of each row's time, and the distinct times."""
     column = pd.Series(_flat(check_length(time, "time", n), "time")).infer_objects()
     if pd.api.types.is_string_dtype(column):
         try:
@@ -168,4 +168,8 @@ def check_time(time: Any, n: int) -> NDArray[np.intp]:
                 f"time holds text such as {column.iloc[0]!r}, whose order is not certain. Give "
                 "numbers, datetimes, or dates written as 2024-01-31."
             ) from None
-    return pd.factorize(column, sort=True)[0]
+    if pd.api.types.infer_dtype(column) == "date":
+        column = pd.to_datetime(column)
+    if isinstance(column.dtype, pd.PeriodDtype):
+        column = column.dt.start_time
+    return pd.factorize(column, sort=True)

@@ -43,6 +43,8 @@ class Dataset:
     groups: NDArray[np.intp] | None = None
     time: NDArray[np.intp] | None = None
     """The rank of each row's time. Equal times have equal ranks."""
+    times: pd.Index | None = None
+    """The time of each rank."""
     fit_params: Mapping[str, Any] = field(default_factory=dict)
     multilabel: bool = False
     """Whether y has a column of 0 and 1 for each of several labels. It then has no `classes`."""
@@ -146,6 +148,7 @@ def check_dataset(
         target, labels = check_label_sets(ys), None
     else:
         target, labels = check_labels(ys) if classes else (check_values(ys), None)
+    ranks, times = (None, None) if time is None else check_time(time, n)
     return Dataset(
         X=X,
         y=target,
@@ -153,7 +156,8 @@ def check_dataset(
         X_test=X_test,
         weights=None if sample_weight is None else check_weights(sample_weight, n),
         groups=None if groups is None else check_groups(groups, n),
-        time=None if time is None else check_time(time, n),
+        time=ranks,
+        times=times,
         fit_params=dict(fit_params or {}),
         multilabel=multilabel,
         y_was_sparse=sparse.issparse(y),

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Final
 
 import numpy as np
 import pandas as pd
@@ -13,6 +13,9 @@ from biasvar.arrays import Mask, Rows
 from biasvar.data.columns import dense
 from biasvar.data.inputs import count, take_columns
 from biasvar.data.libraries.adapter import Coding
+
+MARGINS: Final = "margins"  # an output: probabilities, in the order of any margins that there are
+TIES = 1e-6
 
 
 @dataclass(frozen=True)
@@ -36,12 +39,21 @@ class Fitted:
         return self._read(take_columns(X, self.columns), output)
 
     def _read(self, X: Any, output: str) -> NDArray:
-        if output != "probabilities":
+        if output not in ("probabilities", MARGINS):
             return self.align(self.model.predict(X), output)
-        if hasattr(self.model, "predict_proba"):
-            return self.align(self.model.predict_proba(X), output)
+        if not hasattr(self.model, "predict_proba"):
+            return self._squeezed(X)
+        is_by_margins = output == MARGINS and hasattr(self.model, "decision_function")
+        if is_by_margins and self.coding and len(self.coding.labels) > 2:
+            return self._squeezed(X)
+        probabilities = self.align(self.model.predict_proba(X), "probabilities")
+        if is_by_margins and probabilities.min() < TIES:  # they no longer keep the margins' order
+            return (1 - TIES) * probabilities + TIES * self._squeezed(X)
+        return probabilities
+
+    def _squeezed(self, X: Any) -> NDArray:
         margins = np.asarray(self.model.decision_function(X), dtype=float)
-        return self.align(0.5 + 0.5 * margins / (1 + np.abs(margins)), output)
+        return self.align(0.5 + 0.5 * margins / (1 + np.abs(margins)), "probabilities")
 
     def align(self, raw: Any, output: str) -> NDArray:
         """What the model's `predict` or `predict_proba` returned, in the form of `predict`."""

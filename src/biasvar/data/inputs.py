@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -51,6 +53,22 @@ def take(X: Any, rows: Rows) -> Any:
     if type(X) is np.ndarray:
         return X.take(rows, axis=0) if X.flags.c_contiguous else X[rows]
     return X.take(rows) if isinstance(X, (pd.DataFrame, pd.Series)) else _safe_indexing(X, rows)
+
+
+def stacked(pieces: Sequence[Any]) -> Any:
+    """One under another, in the type of the first."""
+    first = pieces[0]
+    if isinstance(first, pd.DataFrame):
+        frame = pd.concat([pd.DataFrame(one).set_axis(first.columns, axis=1) for one in pieces])
+        categories = first.select_dtypes("category").columns  # concat drops them where they differ
+        return frame.astype(dict.fromkeys(categories, "category")).reset_index(drop=True)
+    if isinstance(first, pd.Series):
+        return pd.concat(pieces, ignore_index=True)
+    if hasattr(first, "vstack"):  # polars
+        return reduce(type(first).vstack, pieces)
+    if isinstance(first, (list, tuple)):
+        return [row for piece in pieces for row in piece]
+    return sparse.vstack(pieces, "csr") if sparse.issparse(first) else np.concatenate(pieces)
 
 
 def take_columns(X: Any, columns: Rows | None) -> Any:

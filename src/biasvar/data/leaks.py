@@ -52,7 +52,7 @@ def column_warnings(data: Dataset, target_name: str) -> list[tuple[Kind, str]]:
         return [*times.values(), *([_id_warning(features, 0)] if is_id else [])]
     explained = _explained(features.values, y, data.classes is not None, np.random.default_rng(0))
     structure = {j: _id_warning(features, j) for j in ids[:2] if not is_time(features, j)} | times
-    if data.X_test is None and data.groups is None:
+    if data.X_test is None and data.groups is None and data.time is None:
         structure |= _groups_warning(features, y, explained, data.n, {*ids, *structure})
     answers = _sum_of_columns(features, y) if data.classes is None else []
     for j in np.flatnonzero(explained > GIVES_AWAY_IF_NAMESAKE) if not answers else ():

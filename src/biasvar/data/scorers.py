@@ -79,6 +79,8 @@ class Scorer:
     """Those that the model is shown to have."""
     is_weighted: bool = False
     shortcut: Formula | None = None
+    prefers_margins: bool = False
+    """Whether it would take a model's `decision_function` before its probabilities."""
 
     @property
     def output(self) -> Output:
@@ -206,6 +208,7 @@ def fitting_scorer(
             f"must call just one of {', '.join(METHODS)}. {HOW}"
         )
     if asked != {PREDICT}:
+        scorer = replace(scorer, prefers_margins=asked == {MARGINS})
         asked = {_on_scores(scorer, learners, guess, targets)}
     scorer = replace(scorer, methods=asked)
     weighted = replace(scorer, is_weighted=True)
@@ -225,7 +228,9 @@ def _on_scores(scorer: Scorer, learners: Sequence[Learner], guess: Floats, targe
     unsure = [learner for learner in learners if not learner.has_probabilities]
     by = {method: replace(scorer, methods=[method]) for method in (PROBABILITIES, MARGINS)}
     takes_probabilities = _tried(by[PROBABILITIES], guess, targets) is not None
-    if takes_probabilities and not unsure:
+    # Among many classes, margins rank the rows otherwise than probabilities do.
+    is_reordered = scorer.prefers_margins and targets.y.shape[1] > 2
+    if takes_probabilities and not unsure and not is_reordered:
         return PROBABILITIES
     plain, bent = (_tried(by[MARGINS], 0.5 + (guess - 0.5) * k, targets) for k in (1, guess + 1))
     lacking = [learner for learner in unsure if not learner.has_scores]
@@ -236,6 +241,8 @@ def _on_scores(scorer: Scorer, learners: Sequence[Learner], guess: Floats, targe
         and not lacking
     ):
         return MARGINS
+    if takes_probabilities and not unsure:
+        return PROBABILITIES
     if takes_probabilities or lacking:
         raise BiasvarError(
             f"scoring={scorer.recipe} needs probabilities, but {(lacking or unsure)[0]} has no "

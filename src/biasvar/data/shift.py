@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 import numpy as np
 from numpy.typing import NDArray
 from scipy import special
@@ -19,22 +21,31 @@ MUCH_SHARED = 0.05  # of the test rows
 LEAST_DISTANCE = 0.1  # a smaller shift in a distribution function rarely matters
 
 
+def moved_columns(values: NDArray, old: int, units: Sequence[int] = ()) -> list[int]:
+    """Those whose first `old` rows are distributed unlike the rest, furthest first.
+
+    `units` is how many independent rows each of the two parts is worth.
+    """
+    a, b = units or (old, len(values) - old)
+    least = special.kolmogi(LEVEL / values.shape[1]) / np.sqrt(a * b / (a + b))
+    distances = np.array([_distance(column[:old], column[old:]) for column in values.T])
+    order = np.argsort(-distances, kind="stable")
+    return order[distances[order] > max(LEAST_DISTANCE, least)].tolist()
+
+
 def shift_warnings(data: Dataset) -> list[str]:
+    """With time, the test rows are meant to differ."""
     rng = np.random.default_rng(0)
     train = some(np.arange(data.n), ROWS, rng)
     rows = np.concatenate([train, some(np.arange(data.n, len(data.y)), ROWS, rng)])
-    columns = {"the target": data.y[rows].reshape(len(rows), -1)[:, 0]}
+    names, values = ["the target"], data.y[rows].reshape(len(rows), -1)[:, :1]
     if features := features_of(data, rows):
-        columns |= {repr(name): features.values[:, j] for j, name in enumerate(features.names)}
-    effective = np.sqrt(len(train) * (len(rows) - len(train)) / len(rows))
-    least = max(LEAST_DISTANCE, special.kolmogi(LEVEL / len(columns)) / effective)
-    distances = {name: _distance(*np.split(c, [len(train)])) for name, c in columns.items()}
-    shifted = sorted((n for n in distances if distances[n] > least), key=lambda n: -distances[n])
+        names, values = [*names, *map(repr, features.names)], np.hstack([values, features.values])
     warnings = []
-    if shifted:
+    if data.time is None and (moved := moved_columns(values, len(train))):
         warnings.append(
             f"The test rows are distributed differently from the training rows, in "
-            f"{', '.join(shifted[:3])}. The loss includes that shift, mostly as bias."
+            f"{', '.join(names[j] for j in moved[:3])}. The loss includes what that shift costs."
         )
     return warnings + _overlap_warnings(without_stamps(data))
 

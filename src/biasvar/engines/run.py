@@ -6,6 +6,7 @@ import math
 import time
 from collections.abc import Sequence
 from contextlib import closing
+from dataclasses import replace
 from os import PathLike
 from typing import Any
 
@@ -16,6 +17,7 @@ from sklearn.pipeline import Pipeline
 
 from biasvar.arrays import Rows
 from biasvar.data.dataset import Dataset
+from biasvar.data.fitted import MARGINS
 from biasvar.data.inputs import take
 from biasvar.data.learner import Learner
 from biasvar.data.limits import MOST_TARGET
@@ -120,8 +122,13 @@ class Engine:
                 known[pair] = workers.note(entry).result
         self.progress.advance(len(known))
         is_unusual = batch.data.pairwise or batch.data.multilabel
+        # For two classes, the probabilities of models with shortcuts keep their margins' order.
+        is_unusual |= batch.output == MARGINS and batch.data.outputs > 2
+        plain = replace(batch, output="probabilities") if batch.output == MARGINS else batch
         for way in (general,) if is_unusual else (*self._shortcuts, general):
-            with closing(way(batch, workers)) as outcomes:  # so Ctrl-C stops the workers
+            with closing(
+                way(batch if way is general else plain, workers)
+            ) as outcomes:  # so Ctrl-C stops the workers
                 for i, j, predictions, warnings in outcomes:
                     self._interrupts.check()
                     if (i, j) in known:

@@ -2,6 +2,7 @@
 
 from biasvar.data.libraries import unfitted_copy
 from biasvar.models.adjusted import Reweighted, Shifted
+from biasvar.models.drift import Fading, Recent, Timed, Trend
 from biasvar.models.encoder import Encoder
 from biasvar.models.ensembles import Bagged, Blend
 from biasvar.models.features import AddedFeatures
@@ -13,11 +14,15 @@ __all__ = [
     "Bagged",
     "Blend",
     "Encoder",
+    "Fading",
     "KernelClassifier",
     "KernelLabeller",
     "KernelRegressor",
+    "Recent",
     "Reweighted",
     "Shifted",
     "Thresholded",
+    "Timed",
+    "Trend",
     "unfitted_copy",
 ]

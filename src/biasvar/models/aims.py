@@ -13,6 +13,7 @@ from biasvar.arrays import Floats
 from biasvar.data.dataset import Dataset
 from biasvar.models.adjusted import Reweighted
 from biasvar.models.candidate import Candidate, Written
+from biasvar.models.for_drift import Wrapping
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,8 +27,14 @@ class Aim:
     """Whether an error counts for more where the target is small. Then its logarithm is fitted."""
     fears_zero: bool = False
     """Whether a probability of 0 can cost without end."""
+    drift: Wrapping | None = None
+    """What helped the user's model with drift."""
 
     def adapted(self, rival: Candidate, data: Dataset) -> Candidate:
+        rival = self._for_loss(rival, data)
+        return self.drift.around(rival) if self.drift else rival
+
+    def _for_loss(self, rival: Candidate, data: Dataset) -> Candidate:
         if self.is_relative:
             logged = on_logarithms(rival, data)
             return replace(logged, description=f"{rival.description}, on a log target")

@@ -55,6 +55,10 @@ class Ensemble(BaseEstimator):
     def _members(self, data: Dataset, rng: np.random.Generator) -> Iterable[tuple[Learner, Rows]]:
         raise NotImplementedError
 
+    def _prepared(self, data: Dataset, rng: np.random.Generator) -> Dataset:
+        """What the members are fitted on."""
+        return data
+
     def _classifies(self) -> bool:
         if self.classes is None:
             return any(Learner(model).task == "classifier" for model in self._models())
@@ -83,6 +87,7 @@ class Ensemble(BaseEstimator):
             least_rows=2,
             pairwise=self.__sklearn_tags__().input_tags.pairwise,
         )
+        data = self._prepared(data, rng)
         self.members_ = [
             learner.fit_rows(data, rows, new_seed(rng))
             for learner, rows in self._members(data, rng)

@@ -6,21 +6,13 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from numpy.typing import NDArray
-from scipy import sparse
 
 from biasvar.data.dataset import Dataset
-from biasvar.data.inputs import count
+from biasvar.data.inputs import count, stacked
 from biasvar.data.worlds import World, as_columns
 from biasvar.plans.fit import Fit
 from biasvar.plans.split import WATCHED_ROWS
-
-
-def _stacked(pieces: Sequence[Any]) -> Any:
-    if isinstance(pieces[0], (pd.DataFrame, pd.Series)):
-        return pd.concat(pieces, ignore_index=True)
-    return sparse.vstack(pieces, "csr") if sparse.issparse(pieces[0]) else np.concatenate(pieces)
 
 
 def end_to_end(
@@ -34,7 +26,7 @@ def end_to_end(
     n, tests = len(sets[0][1]), count(X_test)
     y = np.concatenate([labels for _, labels in sets])
     data = Dataset(
-        X=_stacked([as_columns(X) for X, _ in sets]),
+        X=stacked([as_columns(X) for X, _ in sets]),
         # A world's test targets are averaged over exactly, so any possible ones stand in for them.
         y=np.concatenate([y, y[np.zeros(tests, np.intp)]]),
         classes=np.arange(world.truth(X_test).shape[1]) if world.has_classes else None,

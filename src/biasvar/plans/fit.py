@@ -21,6 +21,19 @@ class Fit:
     seed: int
 
 
+@dataclass(frozen=True, eq=False)
+class Fold:
+    """Rows that fits may train on, and rows on which those fits may be tested."""
+
+    train: Rows
+    test: Rows
+
+
+def latest(rows: Rows, share: float) -> Rows:
+    """That share of rows in time order."""
+    return rows[-max(round(share * len(rows)), 2) :]
+
+
 @dataclass(frozen=True)
 class Failure:
     """What stands for the predictions of a fit that raised an error or gave something unusable."""

@@ -6,7 +6,7 @@ few rows move a fit. No training set holds a row twice.
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import combinations
 
@@ -19,6 +19,8 @@ from biasvar.stats.layout import SWAPPED, Layout, Role
 
 SHARES = {Role.SMALL: 0.2, Role.HALF: 0.4, Role.LARGE: 0.8, Role.FULLEST: 0.9}
 """Of the pool. Five arcs of any but the last, evenly spread, hold every row equally often."""
+DEALT = {Role.LARGE: 1, Role.HALF: 2, Role.SMALL: 4}
+"""The fits for each fold, where the loss is that of whole folds."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,26 +38,31 @@ def arcs(
     starts: Sequence[float],
     rng: np.random.Generator,
     share: float | None = None,
+    folds: Iterable[int] | None = None,
 ) -> Rung:
-    """A fit from each start, on that share of the pool or else on the role's usual one."""
-    share = share or SHARES[role]
-    fits, held, seen = [], [], []
-    for start in starts:
-        inside = ((places >= start) & (places < start + share)) | (places < start + share - 1)
-        trains = inside[split.units]
-        held.append(split.held_out(inside))
-        seen.append(trains[split.watched])
-        predict = np.concatenate(
-            [split.scored.compress(held[-1]), split.pool[split.watched[seen[-1]]]]
-        )
-        fits.append(Fit(split.pool.compress(trains), predict, new_seed(rng)))
+    """In each fold a fit from each start, on that share of it or else on the role's usual one."""
+    share, watched = share or SHARES[role], split.pool[split.watched]
+    fits, held, seen, unseen = [], [], [], []
+    for fold in range(len(split.folds)) if folds is None else folds:
+        rows = split.folds[fold].train
+        within = np.isin(watched, rows, kind="table") if len(split.folds) > 1 else True
+        for start in starts:
+            inside = ((places >= start) & (places < start + share)) | (places < start + share - 1)
+            is_inside = inside[split.units[split.watched]]
+            held.append(split.held_out(inside, fold))
+            seen.append(within & is_inside)
+            unseen.append(within & ~is_inside & split.can_shift)
+            predict = np.hstack([split.scored[held[-1]], watched[unseen[-1]], watched[seen[-1]]])
+            fits.append(Fit(rows.compress(inside[split.unit_of[rows]]), predict, new_seed(rng)))
     offsets = {
-        (i, j): min(abs(a - b), 1 - abs(a - b))
+        (first + i, first + j): min(abs(a - b), 1 - abs(a - b))
+        for first in range(0, len(fits), len(starts))
         for (i, a), (j, b) in combinations(enumerate(starts), 2)
     }
     apart = [pair for pair, offset in offsets.items() if offset > share - 1e-9]
     close = [pair for pair, offset in offsets.items() if abs(offset - share * SWAPPED) < 1e-9]
-    return Rung(Layout(role, round(share * len(split.pool)), held, seen, apart, close), fits)
+    size, dealt = round(share * split.size), len(starts) if split.is_whole else 0
+    return Rung(Layout(role, size, held, seen, apart, close, unseen, dealt), fits)
 
 
 def evenly(count: int) -> list[float]:
@@ -72,6 +79,12 @@ def ladder(split: Split, rng: np.random.Generator, most_fits: int = 15) -> list[
     return [arcs(split, places, role, evenly(5), rng) for role in roles]
 
 
+def dealt(split: Split, rng: np.random.Generator, roles: Iterable[Role]) -> list[Rung]:
+    """Each fold as a whole, or dealt out to two or to four training sets."""
+    places = split.places(rng)
+    return [arcs(split, places, role, evenly(DEALT[role]), rng, 1 / DEALT[role]) for role in roles]
+
+
 def close_pairs(split: Split, rng: np.random.Generator) -> list[Rung]:
     """Close training sets near the full size, and where the variance is known: 30 fits."""
     places = split.places(rng)
@@ -84,16 +97,17 @@ def close_pairs(split: Split, rng: np.random.Generator) -> list[Rung]:
 
 def one_size(split: Split, n_train: int, rng: np.random.Generator) -> Rung:
     """Fits on that many rows of the pool, enough for every row to be held out."""
-    share = n_train / len(split.pool)
-    count = max(5, int(np.ceil(1 / (1 - share) - 1e-9)))
+    share = n_train / split.size
+    count = 2 if len(split.folds) > 1 else max(5, int(np.ceil(1 / (1 - share) - 1e-9)))
     return arcs(split, split.places(rng), Role.EXTRA, evenly(count), rng, share)
 
 
 def fits_per_member(split: Split) -> int:
     """A fit on a random half, and one on the other half if each must test the other's rows."""
-    return 2 if split.is_cross_validated else 1
+    return 2 if split.is_cross_validated else len(split.folds)
 
 
 def bag_member(split: Split, rng: np.random.Generator) -> Rung:
     """Every scored row is held out by one fit, so K of these give it a bag that never saw it."""
-    return arcs(split, split.places(rng), Role.EXTRA, evenly(fits_per_member(split)), rng, 0.5)
+    starts, last_first = evenly(1 + split.is_cross_validated), range(len(split.folds))[::-1]
+    return arcs(split, split.places(rng), Role.EXTRA, starts, rng, 0.5, last_first)

@@ -1,9 +1,12 @@
-"""The structure of the rows, as every plan must respect it: classes, groups, copies and time."""
+"""The structure of the rows: which must stay together, and on which a fit may be tested."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from enum import Enum
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -14,13 +17,16 @@ from biasvar.data.copies import joined
 from biasvar.data.dataset import Dataset
 from biasvar.data.features import some
 from biasvar.errors import BiasvarError
+from biasvar.plans.fit import Fold
+from biasvar.plans.given import given_folds
+from biasvar.plans.origins import NEW_GROUPS, Rolling, rolling_folds
 
 MOST_SCORED_ROWS = 50_000  # these pin a mean loss down to about 1%
 MOST_SCORED_CELLS = 600_000  # rows times classes: bounds the memory of one fit's predictions
-WATCHED_ROWS = 1_000  # for the train loss
+WATCHED_ROWS = 1_000  # for the train loss; twice as many where they also give a held-out loss
 LEAST_UNITS = 5
-FUTURE = 0.25  # the latest share of the rows, on which time-ordered data is tested
-PAST_STRETCHES, FUTURE_STRETCHES = 60, 12  # long enough to hold neighbouring rows together
+STRETCHES = 20  # of the tested rows in time order, which count as one each in an interval
+IN_TURN = 4  # so many neighbours in time are dealt out at once, so every part has the same dates
 
 
 class Evaluation(Enum):
@@ -28,26 +34,47 @@ class Evaluation(Enum):
 
     CROSS_VALIDATION = "the pool itself: a fit is tested on the rows that it left out"
     TEST_SET = "the user's own test set"
-    FUTURE = "the latest rows, which no fit trains on"
+    FUTURE = "stretches of the latest rows, each after its own fold's training rows"
+    FOLDS = "the test rows of the user's own folds"
 
 
 @dataclass(frozen=True, eq=False)
 class Split:
     evaluation: Evaluation
     pool: Rows
-    """The rows that fits may train on, in the order in which they get them."""
+    """The rows that fits may train on."""
     units: Rows
     """For each row of the pool, its unit: what is in or out of a training set as a whole."""
     strata: Rows | None
-    """For each unit, its class."""
-    scored: Rows
-    """The rows on which the loss is measured."""
+    """For each unit: its class, and with time its neighbours' too."""
+    folds: Sequence[Fold]
+    """The rows that a fit may train on, in the order in which it gets them, and be tested on."""
     clusters: Rows
     """For each scored row, what it counts as in an interval."""
-    scored_units: Rows
-    """For each scored row, its unit; -1 outside the pool."""
     watched: Rows
     """Positions in the pool, on which the train loss is measured."""
+    size: int
+    """The rows that a fit on all of a fold stands for."""
+    n_train: int
+    """The rows of the model whose terms are wanted."""
+    scored_times: Rows | None = None
+    """Where each scored row comes after its fold's training rows: the rank of its time."""
+
+    @cached_property
+    def scored(self) -> Rows:
+        """The rows on which the loss is measured, fold by fold. Two folds may have the same."""
+        return np.concatenate([fold.test for fold in self.folds])
+
+    @cached_property
+    def fold_of(self) -> Rows:
+        return np.repeat(np.arange(len(self.folds)), [len(fold.test) for fold in self.folds])
+
+    @cached_property
+    def unit_of(self) -> Rows:
+        """For each row up to the last scored or pooled one; -1 outside the pool."""
+        units = np.full(max(self.pool.max(), self.scored.max()) + 1, -1)
+        units[self.pool] = self.units
+        return units
 
     @property
     def n_units(self) -> int:
@@ -58,16 +85,33 @@ class Split:
         return self.evaluation is Evaluation.CROSS_VALIDATION
 
     @property
+    def is_forward(self) -> bool:
+        """Whether the past predicts the future."""
+        return self.scored_times is not None
+
+    @property
+    def is_whole(self) -> bool:
+        """Whether the loss is that of fits on all of each fold, with nothing to be carried."""
+        return self.is_forward or self.evaluation is Evaluation.FOLDS
+
+    @property
+    def can_shift(self) -> bool:
+        """Whether the scored rows may be unlike the training rows."""
+        return self.is_forward or self.evaluation is Evaluation.TEST_SET
+
+    @property
     def watched_at(self) -> Rows | None:
-        """The watched rows' positions among the scored rows, unless those lie outside the pool."""
+        """The watched rows' positions among the scored rows, in cross-validation."""
         return np.searchsorted(self.scored, self.watched) if self.is_cross_validated else None
 
-    def held_out(self, trained: Mask) -> Mask:
-        """The scored rows that may test a fit on the units that `trained` marks."""
-        return np.append(~trained, True)[self.scored_units]
+    def held_out(self, trained: Mask, fold: int) -> Mask:
+        """The scored rows that may test a fit of that fold on the units that `trained` marks."""
+        if self.is_cross_validated:
+            return ~trained[self.unit_of[self.scored]]
+        return self.fold_of == fold
 
     def places(self, rng: np.random.Generator) -> NDArray[np.float64]:
-        """Each unit's place on a ring from 0 to 1: at random, with each class evenly spread."""
+        """Each unit's place on a ring from 0 to 1: at random, with each stratum evenly spread."""
         order = rng.permutation(self.n_units)
         if self.strata is not None:
             order = order[np.argsort(self.strata[order], kind="stable")]
@@ -78,68 +122,80 @@ class Split:
         places[order] = (np.arange(len(order)) + rng.uniform(0.01, 0.99)) / len(order)
         return places
 
+    def by_dates(self, time: Rows, dates: int) -> Split:
+        """With that many neighbouring dates as one unit."""
+        units = pd.factorize(time[self.pool] // dates, sort=True)[0]
+        return replace(self, units=units, strata=np.arange(units.max() + 1) // IN_TURN)
+
 
 def split_rows(
-    data: Dataset, copies: Rows, rng: np.random.Generator, least_units: int = LEAST_UNITS
+    data: Dataset,
+    copies: Rows,
+    rng: np.random.Generator,
+    least_units: int = LEAST_UNITS,
+    rolling: Rolling | None = None,
+    cv: Any = None,
 ) -> Split:
     together = copies if data.groups is None else joined(copies, data.groups)
-    pool, test_set, strata = np.arange(data.n), np.arange(data.n, len(data.y)), None
-    clusters = np.concatenate([together, test_set])
-    by_stretch = data.time is not None and data.groups is None
+    rows, test_set = np.arange(data.n), np.arange(data.n, len(data.y))
+    rows = rows if data.time is None else np.argsort(data.time, kind="stable")
+    size = n_train = data.n
     if len(test_set):
-        evaluation, tested = Evaluation.TEST_SET, test_set
+        evaluation, folds = Evaluation.TEST_SET, [Fold(rows, test_set)]
+    elif cv is not None:
+        evaluation, folds = Evaluation.FOLDS, given_folds(cv, data)
+        size = n_train = round(np.mean([len(fold.train) for fold in folds]))
     elif data.time is not None:
         evaluation = Evaluation.FUTURE
-        pool, tested = _past_and_future(data.time, together, data.groups is not None, rng)
-        if by_stretch:
-            clusters[tested] = _stretches(data.time[tested], FUTURE_STRETCHES)
+        folds = rolling_folds(data, together, rolling or Rolling(), rng)
+        size = data.n if data.groups is None else round((1 - NEW_GROUPS) * data.n)
     else:
-        evaluation, tested = Evaluation.CROSS_VALIDATION, pool
-    units = together[pool]
-    if data.time is not None:
-        pool = pool[np.argsort(data.time[pool], kind="stable")]
-        units = _stretches(data.time[pool], PAST_STRETCHES) if by_stretch else together[pool]
-    units, distinct = pd.factorize(units)
-    if len(distinct) < least_units:
-        what = "distinct times" if by_stretch else "groups"
+        evaluation, folds = Evaluation.CROSS_VALIDATION, [Fold(rows, rows)]
+    pool = rows[np.isin(rows, np.concatenate([fold.train for fold in folds]), kind="table")]
+    units = pd.factorize(together[pool])[0]
+    if (fewest := min(len(np.unique(together[fold.train])) for fold in folds)) < least_units:
         raise BiasvarError(
-            f"There are only {len(distinct)} {what} to train on, and at least {least_units} are "
-            "needed. Use a finer column, or give your own test set with test= (--test)."
+            f"There are only {fewest} {'rows' if data.groups is None else 'groups'} to train on, "
+            f"and at least {least_units} are needed. Use a finer column, or give your own test "
+            "set with test= (--test)."
         )
-    if data.classes is not None and not by_stretch:
-        strata = np.empty(len(distinct), dtype=np.intp)
-        strata[units] = pd.factorize(data.y[pool])[0]  # by first appearance: names don't matter
     most = min(MOST_SCORED_ROWS, max(MOST_SCORED_CELLS // data.outputs, 2_000))
-    scored = some(tested, most, rng)
+    if evaluation is not Evaluation.FOLDS:  # there the loss is to be scikit-learn's
+        folds = [Fold(fold.train, some(fold.test, most // len(folds), rng)) for fold in folds]
+    scored = np.concatenate([fold.test for fold in folds])
     if evaluation is Evaluation.CROSS_VALIDATION:  # the two losses are then of the same rows
-        watched, scored_units = some(scored, WATCHED_ROWS, rng), units[scored]
+        watched = some(scored, WATCHED_ROWS, rng)
     else:
-        watched = some(np.arange(len(pool)), WATCHED_ROWS, rng)
-        scored_units = np.full(len(scored), -1)
-    return Split(evaluation, pool, units, strata, scored, clusters[scored], scored_units, watched)
+        watched = some(np.arange(len(pool)), 2 * WATCHED_ROWS, rng)
+    clusters, times = np.concatenate([together, test_set])[scored], _times(data, folds)
+    if times is not None and (data.groups is None or len(test_set)):
+        clusters = stretches(times, STRETCHES)
+    strata = _strata(data, pool, units)
+    return Split(evaluation, pool, units, strata, folds, clusters, watched, size, n_train, times)
 
 
-def _stretches(time: Rows, most: int) -> Rows:
+def _strata(data: Dataset, pool: Rows, units: Rows) -> Rows | None:
+    """With time, the pool and so its units are in that order."""
+    strata = np.zeros(units.max() + 1, dtype=np.intp)
+    if data.classes is not None:
+        strata[units] = pd.factorize(data.y[pool])[0]  # by first appearance: names don't matter
+    if data.time is None or data.groups is not None:
+        return None if data.classes is None else strata
+    turns = pd.Series(strata).groupby(strata).cumcount().to_numpy() // IN_TURN
+    return pd.factorize(turns * (strata.max() + 1) + strata)[0]
+
+
+def _times(data: Dataset, folds: Sequence[Fold]) -> Rows | None:
+    """A test set has none of its own. It is taken to go on in order, as many rows to a date."""
+    if data.time is None:
+        return None
+    scored = np.concatenate([fold.test for fold in folds])
+    if data.X_test is not None:
+        return scored * (data.time.max() + 1) // data.n
+    is_forward = all(data.time[f.train].max() <= data.time[f.test].min() for f in folds)
+    return data.time[scored] if is_forward else None
+
+
+def stretches(time: Rows, most: int) -> Rows:
     """Consecutive stretches of about equal size. Equal times share one."""
     return np.searchsorted(np.sort(time), time) * most // len(time)
-
-
-def _past_and_future(
-    time: Rows, together: Rows, grouped: bool, rng: np.random.Generator
-) -> tuple[Rows, Rows]:
-    late = time > min(np.quantile(time, 1 - FUTURE, method="lower"), time.max() - 1)
-    if late.all():
-        raise BiasvarError("All rows have the same time. Leave time out, or use a finer column.")
-    early_units, late_units = (np.bincount(together, side) > 0 for side in (~late, late))
-    # A unit on both sides keeps one. Copies keep their first; a quarter of groups their last.
-    tested = late_units & ~early_units
-    if grouped:
-        both = rng.permutation(np.flatnonzero(early_units & late_units))
-        tested[both[: int(np.ceil(FUTURE * len(both)))]] = True
-    past, future = (np.flatnonzero(s) for s in (~late & ~tested[together], late & tested[together]))
-    if len(future) < 4:
-        raise BiasvarError(
-            f"Only {len(future)} of the latest rows are new, which is too few to test on. "
-            "Check the time column, or give your own test set with test= (--test)."
-        )
-    return past, future

@@ -25,7 +25,8 @@ from biasvar.probes.tables import Scorer, transfers
 from biasvar.results.diagnosis import Diagnosis, Remedy
 from biasvar.results.probe import Probe
 from biasvar.stats.bounds import cover_probability
-from biasvar.studies.remedies import MORE_ROWS, NO_GAIN
+from biasvar.stats.history import TIMES
+from biasvar.studies.remedies import NO_GAIN
 from biasvar.studies.table import TableStudy
 
 SELECTION_NOTE = (
@@ -55,6 +56,10 @@ def probe(
     """
     if common.get("fit_params"):
         raise BiasvarError("A probe takes no fit_params. For weights, use sample_weight.")
+    if common.get("cv") is not None:
+        raise BiasvarError(
+            "A probe nests folds of its own. In place of cv, use groups, time or test."
+        )
     X, X_test, common = check_activations(activations, "activations"), None, dict(common)
     common["groups"], test = groups, common.get("test")
     if isinstance(test, (tuple, list)) and len(test) == 2:
@@ -62,7 +67,7 @@ def probe(
         common["test"] = sketch(X_test, "The test set"), test[1]
     source = activations if isinstance(activations, Activations) else Activations(0)
     learners = [Learner(LinearProbe())]
-    with TableStudy("probe", learners, sketch(X, "activations"), y, common) as study:
+    with TableStudy("probe", learners, sketch(X, "activations"), y, common, origins=1) as study:
         data = replace(study.data, X=X, X_test=X_test)
         assert data.classes is not None
         others = check_transfer(transfer, X, source.layers, data.classes)
@@ -139,7 +144,7 @@ def _more_data(diagnosis: Diagnosis) -> Remedy:
     for remedy in (*diagnosis.remedies, *diagnosis.tried):
         if remedy.kind == "more_data":
             return remedy
-    rows, words = MORE_ROWS * diagnosis.decomposition.n_train, "Collect no more rows"
+    rows, words = TIMES * diagnosis.decomposition.n_train, "Collect no more rows"
     return Remedy(kind="more_data", description=words, gain=NO_GAIN, share=NO_GAIN, n_train=rows)
 
 

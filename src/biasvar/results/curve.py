@@ -42,6 +42,12 @@ class LearningCurve(Result):
     n_train: int
     fits: int
     law: Forecast
+    history: pd.DataFrame | None = None
+    """With `time`, where `table` is of denser rows: the same for a longer history. For each `share`
+    of the history, the latest: `n_train`, `loss`, and its `gain` over all of the history, each with
+    `_low` and `_high`."""
+    history_gain: Estimate | None = None
+    """The fall in loss to expect from four times the history."""
 
     def forecast(self, n: float) -> Estimate:
         """The loss to expect from training on `n` rows."""

@@ -12,7 +12,8 @@ from biasvar.stats.intervals import Estimate
 from biasvar.stats.losses import LossStyle
 from biasvar.stats.terms import NoiseKind
 
-VarianceKind = Literal["training_sets", "past", "seeds", "overlapping_sets"]
+VarianceKind = Literal["training_sets", "histories", "past", "seeds", "overlapping_sets"]
+ShiftCause = Literal["inputs", "target", "both", "unknown"]
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -37,6 +38,18 @@ class Decomposition(Result):
     """The loss of the best constant prediction. `None` only in a file of format 1."""
     score: Estimate | None = None
     """With a scorer: the loss as that scorer states it, so higher is better."""
+    shift: Estimate | None = None
+    """With `test` or `time`: the loss less `familiar_loss`. It lies within the other terms."""
+    familiar_loss: Estimate | None = None
+    """The loss on held-out rows that are like the training rows."""
+    moved: tuple[str, ...] = ()
+    """The columns that are distributed differently in the tested rows, furthest first."""
+    shift_cause: ShiftCause | None = None
+    """Where the shift is clear: the `"inputs"` moved, the `"target"` given the inputs, or `"both"`.
+    `"unknown"` where the tested inputs have no like among the training rows, or can't be read."""
+    timeline: pd.DataFrame | None = None
+    """With `time`, for up to twenty stretches of the tested rows: `start` (a time, or a position in
+    the test set), `fold`, `rows`, `loss`, `variance` and `shift`."""
     rare_class: str | None = None
     """A class of under a tenth of the rows, where no metric was given."""
     average_precision: Estimate | None = None
@@ -47,8 +60,9 @@ class Decomposition(Result):
     """`"ceiling"`: noise is at most, and bias at least, its value. `"repeats"`: the same, but
     repeated measurements also bound the noise from below. `"known"`: given, or from a world."""
     variance_kind: VarianceKind = "training_sets"
-    """What varies: fresh `"training_sets"` and the seed; samples of the same `"past"`; only
-    `"seeds"`; or `"overlapping_sets"` drawn from one table, which understate the variance."""
+    """What varies: fresh `"training_sets"` and the seed; `"histories"` with the same dates; only
+    `"seeds"`; or `"overlapping_sets"` drawn from one table, which understate the variance. A file
+    of format 1 may have stretches of one `"past"`."""
     loss_name: str
     loss_style: LossStyle
     n_train: int

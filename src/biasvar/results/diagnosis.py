@@ -17,6 +17,7 @@ Regime = Literal[
     "near_noise_floor",
     "acceptable",
     "no_signal",
+    "shift",
     "unclear",
 ]
 Obstacle = Literal[
@@ -35,7 +36,9 @@ class Remedy:
 
     kind: str
     """`"more_data"`, `"bagging"`, `"regularize"`, `"dropout"`, `"add_capacity"`, `"add_features"`,
-    `"train_longer"`, `"threshold"`, `"calibrate"`, `"class_weights"` or `"log_target"`."""
+    `"train_longer"`, `"threshold"`, `"calibrate"`, `"class_weights"` or `"log_target"`. With time
+    also `"more_history"`, `"recent_rows"`, `"fading_weights"` or `"trend"`; with a test set
+    `"retrain"`."""
     description: str
     gain: Estimate
     """The fall in loss, paired with the user's model on the same rows."""
@@ -43,13 +46,15 @@ class Remedy:
     """The gain as a share of the loss. Its interval is narrower, since the two err together."""
     n_train: int
     model: Any = field(default=None, compare=False, repr=False, metadata={"saved": False})
-    """Unfitted and ready for the same X. `None` for more data, and after `load`."""
+    """Unfitted and ready for the same X. `None` for a remedy that needs rows, and after `load`."""
     code: str = ""
     """Python that builds `better` from the user's `model`."""
     same_family: bool = True
     """Whether it keeps the user's kind of model."""
     average_precision_gain: Estimate | None = None
     """Where a decomposition has an `average_precision`: how far this raises it."""
+    new_rows: int | None = None
+    """For `"retrain"`: how many rows like the test set's the gain needs."""
     loses_rare_class: bool = False
     """It lowers the loss, but that too, and so it is only among the `tried`."""
 

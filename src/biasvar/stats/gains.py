@@ -18,6 +18,7 @@ from biasvar.stats.full_size import UNKNOWN_SLOPE
 from biasvar.stats.intervals import Estimate, Gain, Sample
 from biasvar.stats.layout import Role
 from biasvar.stats.record import FitSet
+from biasvar.stats.scoring import Piece, Scoring
 from biasvar.stats.selection import winners_luck
 from biasvar.stats.tally import RowSums
 
@@ -40,6 +41,14 @@ def signal(skills: Sequence[Estimate]) -> Signal:
         return "clear"
     weak = (skill.value > np.clip(skill.margin / 2, LEAST_GAIN, MUCH_SKILL) for skill in skills)
     return "weak" if any(weak) else "none"
+
+
+def brier_skill(probabilities: Sequence[Piece], scoring: Scoring) -> Estimate:
+    """The share of the classes' own variance that those predictions explain."""
+    rows, predictions = (np.concatenate(each) for each in zip(*probabilities, strict=True))
+    sample, y = scoring.rowwise.scored.among(rows), scoring.scored.y[rows]
+    constant, own = (((y - p) ** 2).sum(axis=1) for p in (sample.mean(y.T), predictions))
+    return sample.estimate(constant - own).scaled(1 / (sample.mean(constant) or 1))
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,6 +85,10 @@ class Pairing:
             pieces = [(np.flatnonzero(held[i]), scoring.encode(model[i])) for i in fits]
             self._known[key] = outputs, scoring.parts(pieces)
         return self._known[key][1]
+
+    def parts(self, model: Outputs) -> Floats:
+        """Each scored row's part in its loss."""
+        return self._sums(model, model).means
 
     def is_defined(self, model: Outputs, fits: Collection[int]) -> bool:
         """Whether it has a loss on those fits. A metric may need more rows, or varied answers."""
@@ -149,10 +162,8 @@ class Pairing:
         full = self.estimates.full
         reach = np.log(self.estimates.record.n_train / self._large.layout.n_train)
         slope = max(abs(full.slope[0]), UNKNOWN_SLOPE)
-        return float(
-            self.constants.rival_doubt
-            * np.hypot(full.slope[0] * reach, slope * full.means.shortfall)
-        )
+        carried = np.hypot(full.slope[0] * reach, slope * full.means.shortfall)
+        return float(np.hypot(self.constants.rival_doubt * carried, 1.96 * full.means.set_luck))
 
     def _gain(
         self, user: Floats, own: Floats, sample: Sample, doubt: float

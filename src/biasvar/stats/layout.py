@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import Enum
@@ -28,7 +29,7 @@ NEAR_FULL = Role.LARGE, Role.FULLEST
 
 @dataclass(frozen=True, eq=False)
 class Layout:
-    """Fits of one size. Each predicts its held-out scored rows, then its watched training rows."""
+    """Fits of one size. Each predicts its `held`, `unseen` and `seen` rows, in that order."""
 
     role: Role
     n_train: int
@@ -41,6 +42,17 @@ class Layout:
     """Pairs of fits with no training row in common."""
     close: Sequence[tuple[int, int]] = ()
     """Pairs of fits that differ in `SWAPPED` of their rows."""
+    unseen: Sequence[Mask] = ()
+    """For each fit: the watched rows that it left out, if the scored rows may be unlike them."""
+    dealt: int = 0
+    """Where the loss is that of whole folds: to how many fits in a row each was dealt."""
+
+    def triples(self) -> list[tuple[int, int, int]]:
+        """Fits of which no two have a training row in common."""
+        later: dict[int, set[int]] = defaultdict(set)
+        for i, j in self.apart:
+            later[i].add(j)
+        return [(i, j, k) for i, j in self.apart for k in sorted(later[i] & later[j])]
 
     def held_by_all(self, *fits: int) -> tuple[Rows, list[Rows]]:
         """The rows that all those fits held out, and where they are among each one's own."""

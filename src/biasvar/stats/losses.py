@@ -20,7 +20,7 @@ from scipy.special import softmax, xlogy
 from biasvar.arrays import Floats
 from biasvar.errors import BiasvarError
 
-Output = Literal["values", "probabilities", "labels"]
+Output = Literal["values", "probabilities", "labels", "margins"]
 Outcomes = Sequence[tuple[Any, Floats]]
 """The targets that the rows can have, `(rows, outputs)`, each with its probability."""
 

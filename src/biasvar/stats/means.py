@@ -44,6 +44,8 @@ class Means:
     """Under a metric: the loss of three disjoint fits' central prediction, over that of one."""
     scarcity: float = 0.0
     """Under a metric: the relative error of a count of the rarest class in the smallest fits."""
+    set_luck: float = 0.0
+    """Where the loss is that of whole folds: its relative error from having just these rows."""
 
     @property
     def top(self) -> int:
@@ -100,11 +102,20 @@ def means_of(record: Record) -> Means:
         repeats=sum(tallies[size].repeats for size in record.sizes(*NEAR_FULL)),
         shortfall=max(0, *shortfalls),
         most=most,
+        set_luck=_set_luck(record),
         scarcity=(record.scoring.fewest * min(sizes.values()) / record.n_train) ** -0.5,
         triples={
             n: draws["triples", n] / draws["loss", n] for n in tallies if ("triples", n) in draws
         },
     )
+
+
+def _set_luck(record: Record) -> float:
+    """Its variance falls as 1 / rows at best, and not at all where the latest rows decide."""
+    sets = [(one.layout, one.luck) for one in record.sets if one.luck is not None]
+    variances = [luck * np.sqrt(layout.n_train / record.n_train) for layout, luck in sets]
+    freedom = [layout.dealt - 1 for layout, _ in sets]
+    return float(np.sqrt(np.average(variances, weights=freedom))) if sets else 0.0
 
 
 def _optimism(record: Record, size: int) -> Floats:

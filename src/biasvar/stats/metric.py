@@ -7,6 +7,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 from scipy.stats import rankdata
@@ -24,7 +25,18 @@ BLOCKS = 20  # the jackknife leaves out each in turn; its margins are 7% above t
 POOLED_ROWS = 20_000  # it sees several layers of predictions at once, up to that many
 MOST_LAYERS = 6
 COMPARED = 1_000  # rows of each fit, to see whether they share a scale
-APART = 4.0  # standard errors, beyond which two fits' scores are on different scales
+# Fits' scores have scales of their own if they differ by so many standard errors, and their levels
+# hold this share of the variance, or one's variance is only this share of another's.
+APART, UNLIKE = 4.0, 0.1
+FEW_GROUPS, FEW_SCORES = 100, 8
+
+
+class Layer(NamedTuple):
+    rows: Rows
+    predictions: Floats
+    shortfall: float = np.nan
+    fits: Rows | None = None
+    """Each row's, where it may be ranked only among the rows of its own fit."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,23 +56,36 @@ class Metric:
         scores = self.score(predictions, targets, weights)
         return scores / np.maximum(weights.sum(axis=1), 1e-300) if self.is_per_row else scores
 
-    def shortfalls(self, predictions: Floats, targets: Targets, weights: Floats) -> Floats:
-        perfect = self.scores(targets.y, targets, weights) if self.perfect_varies else self.perfect
-        return perfect - self.scores(predictions, targets, weights)
+    def shortfalls(
+        self, predictions: Floats, targets: Targets, weights: Floats, fits: Rows | None = None
+    ) -> Floats:
+        """With `fits`, or the targets' own folds, it is the mean of those that each has alone."""
+        if (apart := fits if targets.folds is None else targets.folds) is None:
+            best = self.scores(targets.y, targets, weights) if self.perfect_varies else self.perfect
+            return best - self.scores(predictions, targets, weights)
+        whole, masks = replace(targets, folds=None), [apart == k for k in np.unique(apart)]
+        each = np.array(
+            [self.shortfalls(predictions[m], whole.at(m), weights[:, m]) for m in masks]
+        )
+        if targets.folds is not None:
+            return each.mean(axis=0)
+        counted = np.array([weights[:, m].sum(axis=1) for m in masks]) * np.isfinite(each)
+        if (counted.sum(axis=0) < weights.sum(axis=1) / 2).all():  # few fits have both classes
+            return self.shortfalls(predictions, whole, weights)
+        with np.errstate(invalid="ignore"):
+            return (np.nan_to_num(each) * counted).sum(axis=0) / counted.sum(axis=0)
 
-    def shortfall(self, predictions: Floats, targets: Targets) -> float:
-        return float(self.shortfalls(predictions, targets, targets.weights[None])[0])
+    def shortfall(self, predictions: Floats, targets: Targets, fits: Rows | None = None) -> float:
+        return float(self.shortfalls(predictions, targets, targets.weights[None], fits)[0])
 
-    def layers(self, pieces: Sequence[Piece], targets: Targets) -> list[tuple[Piece, float]]:
-        """Fits' predictions dealt into layers that hold each row once, with their shortfalls.
+    def layers(self, pieces: Sequence[Piece], targets: Targets) -> list[Layer]:
+        """Fits' predictions dealt into layers that hold each row once.
 
         A metric of one fit's few held-out rows would be biased by how few they are. A layer has
         about all the rows, whatever the size of its fits.
         """
         if not (pieces := [piece for piece in pieces if len(piece[0])]):
             return []
-        if self.is_ordinal and any(len(rows) < len(targets.y) for rows, _ in pieces):
-            pieces = aligned(pieces, targets.clusters)
         depth, depths = np.zeros(len(targets.y), dtype=np.intp), []
         for rows, _ in pieces:
             depths.append(depth[rows])
@@ -69,22 +94,33 @@ class Metric:
         sizes = np.bincount(at := np.concatenate(depths))
         wide = np.flatnonzero(2 * sizes > sizes[0])
         chosen = wide[np.linspace(0, len(wide) - 1, min(len(wide), MOST_LAYERS)).astype(int)]
-        layers = ((all_rows[at == k], predictions[at == k]) for k in chosen)
-        scored = ((layer, self.shortfall(layer[1], targets.at(layer[0]))) for layer in layers)
-        return [(layer, shortfall) for layer, shortfall in scored if np.isfinite(shortfall)]
+        is_mixed = self.is_ordinal and any(len(rows) < sizes[0] for rows, _ in pieces)
+        fits = np.repeat(np.arange(len(pieces)), [len(rows) for rows, _ in pieces])
+        is_apart = is_mixed and not share_a_scale(pieces, targets.clusters)
+        layers = []
+        for k in chosen:
+            rows, own, apart = (
+                all_rows[at == k],
+                predictions[at == k],
+                fits[at == k] + k * len(fits),
+            )
+            value = self.shortfall(own, targets.at(rows), apart if is_apart else None)
+            layers.append(Layer(rows, own, value, apart if is_apart else None))
+        return [layer for layer in layers if np.isfinite(layer.shortfall)]
 
-    def pulls(self, layers: Sequence[Piece], targets: Targets) -> Floats:
+    def pulls(self, layers: Sequence[Layer], targets: Targets) -> Floats:
         """For each cluster: the jackknife's pseudo-value, less the shortfall of all the rows.
 
         For a mean over rows, that is the cluster's own mean less that of all.
         """
-        layers = layers[: max(POOLED_ROWS // len(layers[0][0]), 1)]
-        rows, predictions = (np.concatenate(each) for each in zip(*layers, strict=True))
-        pooled, pulls = targets.at(rows), np.zeros(targets.clusters.max() + 1)
+        layers = layers[: max(POOLED_ROWS // len(layers[0].rows), 1)]
+        rows, predictions, _, each = zip(*layers, strict=True)
+        fits = None if each[0] is None else np.concatenate(each)
+        pooled, pulls = targets.at(np.concatenate(rows)), np.zeros(targets.clusters.max() + 1)
         shares = np.bincount(pooled.clusters, pooled.weights) / pooled.weights.sum()
         blocks = np.flatnonzero((shares > 0) & (shares < 1 - 1e-9))
         weights = pooled.weights * (pooled.clusters != np.append(-1, blocks)[:, None])
-        whole, *without = self.shortfalls(predictions, pooled, weights)
+        whole, *without = self.shortfalls(np.concatenate(predictions), pooled, weights, fits)
         pulls[blocks] = np.nan_to_num((whole - np.array(without)) * (1 / shares[blocks] - 1))
         return pulls
 
@@ -96,27 +132,27 @@ def in_blocks(targets: Targets) -> Targets:
     return replace(targets, clusters=blocks[clusters])
 
 
-def aligned(pieces: Sequence[Piece], clusters: Rows) -> Sequence[Piece]:
-    """On one scale, if the fits clearly have their own. An ordinal metric of each stays as it is.
+def share_a_scale(pieces: Sequence[Piece], clusters: Rows) -> bool:
+    """Whether rows may be ranked against those that another fit predicted.
 
-    Otherwise a layer would rank rows by which fit predicted them.
+    With few groups they may not: a fit's level falls as that of the groups it left out rises.
     """
-    some = [(r[:: len(r) // COMPARED + 1], p[:: len(r) // COMPARED + 1, -2:]) for r, p in pieces]
-    ranks = rankdata(np.concatenate([predictions for _, predictions in some]), axis=0)
-    ranks /= len(ranks) + 1
-    traits = np.hstack([ranks, np.abs(ranks - 0.5)])
-    each = np.split(traits - traits.mean(axis=0), np.cumsum([len(rows) for rows, _ in some])[:-1])
-    units = [len(np.unique(clusters[rows])) for rows, _ in some]
-    offsets = [np.abs(one.mean(axis=0)) * np.sqrt(n) for one, n in zip(each, units, strict=True)]
-    if not (np.array(offsets) > APART * traits.std(axis=0) + 1e-9).any():
-        return pieces
-    pooled = np.concatenate([predictions for _, predictions in pieces])
-    centred = [predictions - predictions.mean(axis=0) for _, predictions in pieces]
-    scaled = [one / (one.std() or 1) for one in centred]
-    centre, reach = pooled.mean(axis=0), max(np.abs(one).max() for one in scaled) or 1
-    room = np.minimum(pooled.max(axis=0) - centre, centre - pooled.min(axis=0))
-    unit = room[room > 0].min(initial=1) / reach  # so that probabilities stay probabilities
-    return [(rows, centre + unit * one) for (rows, _), one in zip(pieces, scaled, strict=True)]
+    if (groups := len(np.unique(clusters))) < min(FEW_GROUPS, len(clusters) / 2):
+        return False
+    some = [own[:: len(own) // COMPARED + 1, -1] for _, own in pieces]
+    pooled, sizes = np.concatenate(some), np.array([len(own) for own in some])
+    if (steps := max(len(np.unique(own)) for own in some)) <= FEW_SCORES:
+        return len(np.unique(pooled)) == steps  # together they would rank finer than any one does
+    levels, spreads = (np.array([f(own) for own in some]) for f in (np.mean, np.std))
+    if levels.var() < UNLIKE * pooled.var() and spreads.min() ** 2 > UNLIKE * spreads.max() ** 2:
+        return True
+    ranks = rankdata(pooled) / (len(pooled) + 1)
+    traits = np.column_stack([ranks, np.abs(ranks - 0.5)])
+    each = np.split(traits - traits.mean(axis=0), sizes.cumsum()[:-1])
+    offsets = (
+        np.abs([one.mean(axis=0) for one in each]) * np.sqrt(np.minimum(sizes, groups))[:, None]
+    )
+    return not (offsets > APART * traits.std(axis=0) + 1e-9).any()
 
 
 def guesses(y: Floats, loss: Loss, seed: int = 0) -> Floats:

@@ -10,7 +10,6 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from itertools import combinations
 from typing import Any
 
 import numpy as np
@@ -22,7 +21,7 @@ from biasvar.arrays import Floats, Rows
 from biasvar.stats.intervals import Estimate
 from biasvar.stats.layout import Layout
 from biasvar.stats.losses import ROUNDING
-from biasvar.stats.metric import Metric, in_blocks
+from biasvar.stats.metric import Layer, Metric, in_blocks
 from biasvar.stats.scoring import Piece, Scoring, Targets
 from biasvar.stats.tails import NONE_SEEN
 from biasvar.stats.tally import Pairs, RowSums, Tally
@@ -46,6 +45,10 @@ class MetricScoring(Scoring):
     @property
     def rowwise(self) -> Scoring:
         return self.plain
+
+    @cached_property
+    def on_watched(self) -> Scoring:
+        return self.of(self.metric, self.plain.on_watched)
 
     @property
     def most(self) -> float:
@@ -82,7 +85,7 @@ class MetricScoring(Scoring):
         if not self.metric.perfect_varies:
             return None
         targets, fixed = self.scored, replace(self.metric, perfect_varies=False)
-        perfect = -fixed.pulls([(np.arange(len(parts)), targets.y)], targets)[targets.clusters]
+        perfect = -fixed.pulls([Layer(np.arange(len(parts)), targets.y)], targets)[targets.clusters]
         of_loss, of_score = (targets.sample.estimate(v).margin for v in (parts, perfect - parts))
         return float(np.sqrt(of_score**2 + max(loss.margin**2 - of_loss**2, 0)))
 
@@ -122,8 +125,10 @@ class MetricScoring(Scoring):
         shape, targets = self.plain.parts(pieces), self.scored
         if not (layers := self.metric.layers(pieces, self.plain.scored)):
             return RowSums.of(len(targets.y), ())
-        value = np.average([v for _, v in layers], weights=[len(rows) for (rows, _), _ in layers])
-        pulls = self.metric.pulls([layer for layer, _ in layers], targets)
+        value = np.average(
+            [one.shortfall for one in layers], weights=[len(one.rows) for one in layers]
+        )
+        pulls = self.metric.pulls(layers, targets)
         weights, blocks = targets.weights * shape.reached + 1e-300, targets.clusters
         parts = _scaled(shape.means, weights, value)
         in_block = np.bincount(blocks, weights * parts) / np.bincount(blocks, weights)
@@ -198,9 +203,7 @@ class MetricScoring(Scoring):
                 for fits, rows, places in common
             ]
 
-        apart = set(layout.apart)
-        triples = combinations(range(len(layout.held)) if apart else (), 3)
-        disjoint = together(one for one in triples if apart >= set(combinations(one, 2)))
+        disjoint = together(layout.triples())
         # A tied vote goes to the first.
         counted = (0, 0, 0, 1, 1, 2, 2) if self.loss.output == "labels" else (0, 1, 2)
         central = [(r, self.loss.central(np.array(three)[[*counted]])) for r, three in disjoint]
@@ -241,10 +244,10 @@ class MetricScoring(Scoring):
         """The watched rows are easier or harder than all, by what their held-out loss shows."""
         if not (layers := self.metric.layers(seen, self.watched)):
             return RowSums(loss.means.mean() * shape.count, shape.count)  # nothing is known
-        value, at = float(np.mean([v for _, v in layers])), self.watched_at
+        value, at = float(np.mean([one.shortfall for one in layers])), self.watched_at
         if at is not None and len(at) < len(self.scored.y):
             among = [(rows[keep], one[keep]) for rows, one in held for keep in [np.isin(rows, at)]]
-            tested = [v for _, v in self.metric.layers(among, self.plain.scored)]
+            tested = [one.shortfall for one in self.metric.layers(among, self.plain.scored)]
             if tested and np.mean(tested) > 0:
                 value *= self.scored.sample.mean(loss.means) / np.mean(tested)
         parts = _scaled(shape.means, self.watched.weights + 1e-300, float(max(value, 0.0)))

@@ -39,6 +39,29 @@ class FitSet:
                 rows = np.flatnonzero(self.layout.seen[i])
                 yield i, rows, outputs[len(outputs) - len(rows) :]
 
+    def left_out(self) -> Iterator[tuple[int, Rows, NDArray]]:
+        """The same for the watched rows that it left out, where it predicted those."""
+        for i, held, _ in self.held_out():
+            outputs, rows = self.outputs[i], np.flatnonzero(self.layout.unseen[i])
+            if outputs is not None and len(rows):
+                yield i, rows, outputs[len(held) : len(held) + len(rows)]
+
+    @cached_property
+    def luck(self) -> float | None:
+        """How the loss varies between the training sets that a history was dealt to, relatively.
+
+        All tested rows share it, so their own scatter doesn't show it.
+        """
+        dealt, scoring = self.layout.dealt, self.scoring
+        if dealt < 2 or any(outputs is None for outputs in self.outputs):
+            return None
+        pieces, losses = list(self.held_out()), []
+        for k in range(dealt):
+            _, rows, outputs = zip(*pieces[k::dealt], strict=True)
+            targets = scoring.scored.at(np.concatenate(rows))
+            losses.append(scoring.total(scoring.encode(np.vstack(outputs)), targets))
+        return float(np.var(losses, ddof=1) / np.mean(losses) ** 2) if np.mean(losses) > 0 else None
+
     @cached_property
     def tally(self) -> Tally:
         held, seen = (
@@ -61,9 +84,12 @@ class Record:
     @property
     def rowwise(self) -> Record:
         """The same predictions, under a loss that says which rows err."""
-        if (plain := self.scoring.rowwise) is self.scoring:
+        return self.under(self.scoring.rowwise)
+
+    def under(self, scoring: Scoring) -> Record:
+        if scoring is self.scoring:
             return self
-        return Record(plain, self.n_train, tuple(replace(s, scoring=plain) for s in self.sets))
+        return Record(scoring, self.n_train, tuple(replace(s, scoring=scoring) for s in self.sets))
 
     @property
     def fits(self) -> int:

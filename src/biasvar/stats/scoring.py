@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -32,6 +32,8 @@ class Targets:
     rows: Rows | None = None
     source: Callable[[Rows], Any] | None = None
     """Only for a metric that reads X: it gives X at those `rows`."""
+    folds: Rows | None = None
+    """Each row's, where a metric is to be the mean of its values on the folds."""
 
     def inputs(self) -> Any:
         return None if self.source is None or self.rows is None else self.source(self.rows)
@@ -47,7 +49,12 @@ class Targets:
     def at(self, rows: Mask | Rows | slice) -> Targets:
         positions = None if self.rows is None else self.rows[rows]
         return Targets(
-            self.y[rows], self.weights[rows], self.clusters[rows], positions, self.source
+            self.y[rows],
+            self.weights[rows],
+            self.clusters[rows],
+            positions,
+            self.source,
+            None if self.folds is None else self.folds[rows],
         )
 
 
@@ -73,6 +80,11 @@ class Scoring:
     def rowwise(self) -> Scoring:
         """What says which rows err, and how many independent ones there are."""
         return self
+
+    @cached_property
+    def on_watched(self) -> Scoring:
+        """The same, with the watched rows as the scored ones."""
+        return replace(self, scored=self.watched)
 
     @property
     def most(self) -> float:

@@ -19,6 +19,7 @@ from biasvar.plans import ring
 from biasvar.plans.fit import Failure
 from biasvar.stats.gains import LEAST_GAIN, Pairing
 from biasvar.stats.intervals import Gain
+from biasvar.stats.layout import Role
 from biasvar.studies.measure import Measurement
 from biasvar.studies.race import Tried
 from biasvar.studies.remarks import Failures
@@ -44,17 +45,22 @@ def try_bagging(study: TableStudy, measured: Measurement) -> Tried | tuple[Candi
         measured.estimates,
         ring.fits_per_member(study.split),
     )
-    members = min(MEMBERS, (study.options.fits or MEMBERS * each) // each)
+    members = max(min(MEMBERS, (study.options.fits or MEMBERS * each) // each), FIRST_MEMBERS)
     study.engine.progress.expect(members * each, "Bagging")
+
+    pieces = [np.flatnonzero(held) for held in estimates.record.first(Role.LARGE).layout.held]
+    pieces = pieces[:1] if len(pieces[0]) == len(study.split.scored) else pieces
 
     def outputs(bag: Iterable[NDArray]) -> NDArray:
         return combine(bag, study.loss.output, study.data.n_classes)[: len(study.split.scored)]
 
     def losses(bag: Iterable[NDArray]) -> Floats:
-        return study.scoring.losses(outputs(bag))
+        """Piece by piece as the user's are, since a metric may rank rows only within a piece."""
+        own = study.scoring.encode(outputs(bag))
+        return study.scoring.parts([(rows, own[rows]) for rows in pieces]).means
 
     def gain(rows: Floats) -> Gain:
-        return Pairing(estimates).unpaired_gain(rows, len(study.split.pool))
+        return Pairing(estimates).unpaired_gain(rows, study.split.size)
 
     try:
         first = list(bag_members(study, learner, FIRST_MEMBERS))
@@ -65,8 +71,8 @@ def try_bagging(study: TableStudy, measured: Measurement) -> Tried | tuple[Candi
         whole = outputs(chain(first, bag_members(study, learner, members - FIRST_MEMBERS)))
     except MemberError as error:
         return bag_of(learner, members, study.data), Failure(error.reason)
-    pieces = [(np.arange(len(whole)), whole)] * (study.loss.output == "probabilities")
-    return Tried(bag_of(learner, members, study.data), gain(losses([whole])), pieces)
+    own = [(rows, whole[rows]) for rows in pieces] * (study.loss.output == "probabilities")
+    return Tried(bag_of(learner, members, study.data), gain(losses([whole])), own)
 
 
 def bag_members(study: TableStudy, learner: Learner, members: int) -> Iterator[NDArray]:

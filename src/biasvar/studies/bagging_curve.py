@@ -16,7 +16,6 @@ from biasvar.plans.ring import fits_per_member
 from biasvar.results.comparison import BaggingCurve
 from biasvar.results.decomposition import Decomposition
 from biasvar.stats.draws import summarize
-from biasvar.stats.scoring import Scoring
 from biasvar.stats.terms import Terms
 from biasvar.studies import build
 from biasvar.studies.bag import bag_members
@@ -24,7 +23,7 @@ from biasvar.studies.measure import measure
 from biasvar.studies.options import check_count
 from biasvar.studies.side_by_side import SideBySide
 from biasvar.studies.sweep import sweep_table
-from biasvar.studies.table import LEAST_FITS, TableStudy
+from biasvar.studies.table import TableStudy
 
 MOST_MEMBERS = 1_000
 LEAST_FITTED = 8  # so that even a curve of small bags has several of each size to average
@@ -51,21 +50,21 @@ def bagging_curve(
     with TableStudy("bagging_curve", [learner], X, y, common) as study:
         fitted, cap = max(*sizes, LEAST_FITTED), study.options.fits
         spent = fitted * fits_per_member(study.split)
-        if cap is not None and cap < spent + LEAST_FITS:
+        if cap is not None and cap < spent + study.least_fits:
             raise BiasvarError(
-                f"These bags need {spent + LEAST_FITS} fits. Raise fits, or use fewer."
+                f"These bags need {spent + study.least_fits} fits. Raise fits, or use fewer."
             )
         [measured] = measure(study, [learner], spent=spent)
         rows, train = _bag_losses(study, learner, {1, 2, fitted, *sizes}, fitted)
 
     # One member is a fit on half the rows. Averaging leaves its bias, and lowers its variance.
     sample, power, full = study.scoring.scored.sample, study.loss.power, measured.estimates.full
-    on_watched = _on_watched(study).scored.sample
+    on_watched = study.scoring.on_watched.scored.sample
     error = full.loss / full.loss[0]  # draws of what the choice of rows does to every loss
     means = {k: float(sample.mean(losses)) for k, losses in rows.items()}
     endless = max(fitted * means[fitted] ** power - means[1] ** power, 0) / (fitted - 1)
     endless = min(endless ** (1 / power), *means.values())
-    rest = means[1] * (1 - full.variance_share(len(study.split.pool) / 2))
+    rest = means[1] * (1 - full.variance_share(study.split.size / 2))
     rest = np.minimum(rest - max(rest[0] - endless, 0), endless)  # no bag gets below it
     member, floor = (means[1] - rest) * error, (endless - rest) * error
 
@@ -105,16 +104,12 @@ def bagging_curve(
     )
 
 
-def _on_watched(study: TableStudy) -> Scoring:
-    return study.criterion.scoring(replace(study.scoring.rowwise, scored=study.scoring.watched))
-
-
 def _bag_losses(
     study: TableStudy, learner: Learner, sizes: set[int], fitted: int
 ) -> tuple[dict[int, Floats], dict[int, Floats]]:
     """Each scored and each watched row's loss, averaged over all the bags of a size that fit."""
     loss, classes, scored = study.loss, study.data.n_classes, len(study.split.scored)
-    on_watched = _on_watched(study)
+    on_watched = study.scoring.on_watched
     shape = scored + len(study.split.watched), study.data.outputs
     sums: dict[int, NDArray] = {k: np.zeros(shape) for k in sizes}
     losses = {k: np.zeros(shape[0]) for k in sizes}

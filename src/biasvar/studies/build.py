@@ -20,13 +20,16 @@ from biasvar.stats.intervals import Estimate
 from biasvar.stats.layout import Role
 from biasvar.stats.terms import RowTerms, Terms
 from biasvar.studies.criterion import Criterion
+from biasvar.studies.history import History
 from biasvar.studies.measure import Measurement
 from biasvar.studies.outputs import of_record
 from biasvar.studies.places import profiles
 from biasvar.studies.remarks import Remarks
+from biasvar.studies.shift import shift_fields
 from biasvar.studies.table import TableStudy
 
 COLUMNS = ("train_loss", "loss", "variance", "bias_plus_noise", "bias", "noise", "difference")
+MOST_REFITS = 20
 DRAWN_ROWS = 1_000  # along each refitted curve
 
 
@@ -83,9 +86,10 @@ def table_decomposition(
         baseline=study.scoring.baseline,
         rare_class=measured.rare.label if measured.rare else None,
         average_precision=measured.rare.average_precision if measured.rare else None,
-        variance_kind="training_sets" if data.time is None else "past",
-        n_train=data.n,
-        fits=record.fits,
+        variance_kind="training_sets" if not study.split.is_forward else "histories",
+        n_train=study.split.n_train,
+        fits=measured.fits,
+        **shift_fields(study, measured, rows),
         error_rate=error_rate(record) if detail else None,
         profiles=profiles(
             data, scored, rows.terms, study.scoring.scored.weights, study.scoring.row_most
@@ -98,10 +102,14 @@ def table_decomposition(
 
 
 def curve(
-    study: TableStudy, measured: Measurement, sizes: Sequence[int] = (), floor: float = 0.0
+    study: TableStudy,
+    measured: Measurement,
+    history: History | None,
+    sizes: Sequence[int] = (),
+    floor: float = 0.0,
 ) -> LearningCurve:
     """Its table holds `sizes`, or else every size that was measured. `floor` is a known noise."""
-    estimates = measured.estimates
+    estimates = measured.denser
     known = sorted(estimates.full.losses)
     shown = [size for size in sizes if size in known] or known
     table = term_table([vars(estimates.terms_at(size)) for size in shown])
@@ -112,8 +120,10 @@ def curve(
         table=table,
         loss_name=study.criterion.name,
         loss_style=study.criterion.style,
-        n_train=study.data.n,
-        fits=estimates.record.fits,
+        n_train=study.split.n_train,
+        fits=measured.fits + (history.fits if history else 0),
+        history=history.table if history else None,
+        history_gain=history.gain.amount if history else None,
         law=forecast(estimates.full, floor),
     )
 
@@ -148,8 +158,9 @@ def _refits(study: TableStudy, measured: Measurement, central: Floats) -> pd.Dat
     split = study.split
     if width(study.data.X) != 1 or study.data.outputs > 1:
         return None
-    chosen = split.watched if split.is_cross_validated else split.scored[:DRAWN_ROWS]
-    at = np.searchsorted(split.scored, chosen)
+    at = np.unique(split.scored, return_index=True)[1][:DRAWN_ROWS]
+    at = at if split.watched_at is None else split.watched_at
+    chosen = split.scored[at]
     features = features_of(study.data, chosen)
     if features is None or features.categories:
         return None
@@ -157,7 +168,8 @@ def _refits(study: TableStudy, measured: Measurement, central: Floats) -> pd.Dat
     columns["central"] = central[at, 0]
     largest = measured.estimates.record.first(Role.FULLEST, Role.LARGE)
     fits = measured.first_fits[largest.layout.role]
-    for i, (fit, outputs) in enumerate(zip(fits, largest.outputs, strict=True)):
+    for i, (fit, outputs) in enumerate(zip(fits[:MOST_REFITS], largest.outputs, strict=False)):
         if outputs is not None:
-            columns[f"refit_{i}"] = pd.Series(outputs[:, 0], fit.predict).reindex(chosen).to_numpy()
+            own = pd.Series(outputs[:, 0], fit.predict)
+            columns[f"refit_{i}"] = own[~own.index.duplicated()].reindex(chosen).to_numpy()
     return pd.DataFrame(columns).sort_values("x", ignore_index=True)

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from biasvar.arrays import Floats
+from biasvar.arrays import Floats, Rows
 from biasvar.data.learner import Learner
 from biasvar.data.purposes import Purpose, purpose_of
 from biasvar.data.recipes import Recipe
@@ -25,6 +25,7 @@ from biasvar.stats.objectives import Pinball
 from biasvar.stats.scoring import Scoring, Targets
 from biasvar.studies.options import Options, check_loss, check_targets
 
+LEAST_FOLD_ROWS = 5
 STAND_INS = {
     "values": Pinball(0.5),
     "probabilities": LOSSES["brier"],
@@ -67,6 +68,23 @@ class Criterion:
             weights = np.ones(len(weights))
         reads_inputs = self.scorer and self.scorer.recipe.reads_inputs
         return replace(targets, weights=weights, source=targets.source if reads_inputs else None)
+
+    def by_folds(self, targets: Targets, folds: Rows) -> Targets:
+        """Such that the loss is the mean of each fold's own, as in scikit-learn.
+
+        A metric that some fold is too small for stays that of all the rows.
+        """
+        if self.metric is None:
+            totals = np.bincount(folds, targets.weights)
+            return replace(
+                targets, weights=targets.weights / np.where(totals > 0, totals, 1)[folds]
+            )
+        own = replace(targets, folds=folds)
+        if np.bincount(folds).min() < LEAST_FOLD_ROWS:
+            return targets
+        return (
+            own if np.isfinite(self.metric.shortfall(guesses(own.y, self.loss), own)) else targets
+        )
 
     def most(self, outputs: int) -> float:
         return self.metric.most if self.metric else self.loss.bound(outputs)

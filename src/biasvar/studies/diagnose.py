@@ -75,8 +75,9 @@ def diagnose_learner(
         [measured] = measure(study, [learner])
         plain = measured.estimates.terms
         trials = try_remedies(study, measured, floor)
+        shift = measured.shift.amount if measured.shift else None
         terms, warnings = bound_noise(study, plain, noise, trials.best_gain)
-        verdict = judge(terms, study.scoring.baseline, trials, target_loss)
+        verdict = judge(terms, study.scoring.baseline, trials, target_loss, shift)
         trials = trials.without_remedies() if verdict.regime == "no_signal" else trials
 
         shown = plain if noise is None else terms
@@ -93,7 +94,7 @@ def diagnose_learner(
             remedies=trials.helped,
             tried=trials.did_not,
             untried=trials.untried,
-            curve=build.curve(study, measured, floor=floor),
+            curve=build.curve(study, measured, trials.history, floor=floor),
             hotspots=hotspots(study, decomposition, measured.estimates.row_gaps),
             capacity=capacity(study, measured),
         )

@@ -6,13 +6,16 @@ from collections.abc import Iterable
 from numbers import Real
 from typing import Any
 
+import numpy as np
+
 from biasvar.data.learner import Learner
 from biasvar.errors import BiasvarError
 from biasvar.plans import ring
 from biasvar.results.curve import LearningCurve
 from biasvar.studies.build import curve
+from biasvar.studies.history import SHARES, measure_history, shares_to_try
 from biasvar.studies.measure import measure
-from biasvar.studies.table import LEAST_FITS, TableStudy
+from biasvar.studies.table import TableStudy
 
 MOST_SIZES = 100
 
@@ -31,19 +34,26 @@ def learning_curve(
     """
     learner = Learner(model)
     with TableStudy("learning_curve", [learner], X, y, common) as study:
-        n, pool, cap = study.data.n, len(study.split.pool), study.options.fits
+        n, pool, cap = study.split.n_train, study.split.size, study.options.fits
         rows = [] if sizes is None else _rows(sizes, n, pool, study.split.n_units)
         wanted = [m for m in rows if m < n]
-        if sizes is None and pool >= 100 and study.split.n_units >= 10 and (cap or 20) >= 20:
+        if (
+            sizes is None
+            and pool >= 100
+            and study.split.n_units >= 10
+            and (cap or np.inf) >= max(20, 9 * len(study.split.folds))
+        ):
             wanted = [round(pool / 10)]
         if rows:
             study.typed["sizes"] = repr(rows)
         extra = [ring.one_size(study.split, m, study.rng) for m in wanted]
-        needed = LEAST_FITS + sum(len(rung.fits) for rung in extra)
+        needed = study.least_fits + sum(len(rung.fits) for rung in extra)
         if cap is not None and cap < needed:
             raise BiasvarError(f"These sizes need {needed} fits. Raise fits, or give fewer sizes.")
         [measured] = measure(study, [learner], extra)
-        return curve(study, measured, rows)
+        left = (cap or np.inf) - measured.fits
+        shares = shares_to_try(study)[: int(min(left / len(study.split.folds), len(SHARES)))]
+        return curve(study, measured, measure_history(study, measured, shares), rows)
 
 
 def _rows(sizes: Any, n: int, pool: int, units: int) -> list[int]:

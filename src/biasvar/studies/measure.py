@@ -2,20 +2,23 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from itertools import islice
 
+import numpy as np
 from numpy.typing import NDArray
 
 from biasvar.data.learner import Learner
 from biasvar.plans import ring
 from biasvar.plans.fit import Failure, Fit
 from biasvar.plans.ring import Rung
+from biasvar.plans.split import Split
 from biasvar.stats.estimates import Estimates
 from biasvar.stats.full_size import FullSize
 from biasvar.stats.layout import NEAR_FULL, Role
 from biasvar.stats.record import Record
+from biasvar.stats.shift import Shift, shift_of
 from biasvar.studies.rare_class import RareClass, rare_class
 from biasvar.studies.remarks import Failures, clipping_warnings
 from biasvar.studies.table import TableStudy
@@ -26,6 +29,7 @@ CHEAP_ROWS = 1_200  # on a smaller table fits cost little, so the precision is f
 BESIDE_ROWS = 0.25  # this much of the error due to the rows widens an interval by only 3%
 LEAST_UNITS_FOR_CLOSE_PAIRS = 20
 MOST_FITS = 120
+DEALINGS = 4  # of a fold, at least
 TINY_ROWS, MOST_FITS_IF_TINY = 200, 75  # there the rows' own error hides what more fits would add
 
 
@@ -35,11 +39,15 @@ class Measurement:
 
     learner: Learner
     estimates: Estimates
+    denser: Estimates
+    """The same, unless whole dates were dealt out for those. Then these are from single rows."""
+    fits: int
     first_fits: Mapping[Role, Sequence[Fit]]
     """Those of the record's first set in each role. Other models are paired with it on these."""
     warnings: Sequence[str]
     notes: Sequence[str]
     rare: RareClass | None = None
+    shift: Shift | None = None
 
 
 def measure(
@@ -49,53 +57,102 @@ def measure(
 
     `spent` fits, made elsewhere, count against the user's cap.
     """
-    records = [Record(study.scoring, study.data.n)] * len(learners)
+    split, budget = study.split, Budget(study, spent + sum(len(rung.fits) for rung in extra))
+    records = [Record(study.scoring, split.n_train)] * len(learners)
     failures = [Failures()] * len(learners)
     first_fits: dict[Role, Sequence[Fit]] = {}
-    for rungs in stages(study, extra, spent):
-        fits = [fit for rung in rungs for fit in rung.fits]
-        for i, outcomes in enumerate(study.predictions(study.data, learners, fits)):
-            records[i], failures[i] = (
-                recorded(records[i], rungs, outcomes),
-                failures[i].plus(outcomes),
-            )
-            if not records[i].sizes(*NEAR_FULL):
-                raise failures[i].error(learners[i])
-        first_fits = {rung.layout.role: rung.fits for rung in rungs} | first_fits
-        estimates = [Estimates(record) for record in records]
-        if all(_is_enough(one, len(learners)) for one in estimates):
-            break
+
+    def fitted(records: list[Record], plan: Iterable[list[Rung]]) -> list[Record]:
+        for rungs in plan:
+            fits = [fit for rung in rungs for fit in rung.fits]
+            each = list(study.predictions(study.data, learners, fits))
+            records = [recorded(r, rungs, own) for r, own in zip(records, each, strict=True)]
+            for i, outcomes in enumerate(each):
+                failures[i] = failures[i].plus(outcomes)
+                if not records[i].sizes(*NEAR_FULL):
+                    raise failures[i].error(learners[i])
+            for rung in rungs:
+                first_fits.setdefault(rung.layout.role, rung.fits)
+            if not split.is_whole and all(_is_enough(Estimates(r), len(learners)) for r in records):
+                break
+        return records
+
+    denser = records = fitted(records, stages(study, extra, budget))
     study.check_errors(records[0])
+    by_dates = study.allow_for_runs(records[0])
+    denser = records = [record.under(study.scoring) for record in records]
+    if by_dates and budget.left >= 2 * len(split.folds):
+        wholes = [replace(r, sets=(r.first(Role.LARGE),)) for r in records]
+        records = fitted(wholes, _dealt(by_dates, study.rng, budget, [Role.HALF]))
     spare = first_fits[Role.LARGE] if len(learners) == 1 and not study.options.fits else None
-    return [
-        Measurement(
-            learner,
-            one,
-            first_fits,
-            warnings=failed.warnings(one.record.fits) + clipping_warnings(one.clipped_share),
-            notes=study.model_notes(),
-            rare=rare_class(study, learner, one.record.first(Role.LARGE), spare),
+    measured = []
+    for learner, record, dense, failed in zip(learners, records, denser, failures, strict=True):
+        estimates, fits = Estimates(record), budget.spent + sum(len(rung.fits) for rung in extra)
+        measured.append(
+            Measurement(
+                learner,
+                estimates,
+                estimates if dense is record else Estimates(dense),
+                fits,
+                first_fits,
+                warnings=failed.warnings(fits) + clipping_warnings(estimates.clipped_share),
+                notes=study.model_notes(),
+                rare=rare_class(study, learner, record.first(Role.LARGE), spare),
+                shift=shift_of(estimates) if split.can_shift else None,
+            )
         )
-        for learner, one, failed in zip(learners, estimates, failures, strict=True)
-    ]
+    return measured
 
 
-def stages(study: TableStudy, extra: Sequence[Rung] = (), spent: int = 0) -> Iterator[list[Rung]]:
+class Budget:
+    """The fits that one learner may still have."""
+
+    def __init__(self, study: TableStudy, elsewhere: int = 0) -> None:
+        usual = MOST_FITS if study.data.n > TINY_ROWS else MOST_FITS_IF_TINY
+        usual = max(usual, 13 * len(study.split.folds))  # dealt by rows, and again by dates
+        self.spent = 0
+        self.left = usual if study.options.fits is None else study.options.fits - elsewhere
+
+    def spend(self, rungs: list[Rung]) -> list[Rung]:
+        fits = sum(len(rung.fits) for rung in rungs)
+        self.spent, self.left = self.spent + fits, self.left - fits
+        return rungs
+
+
+def stages(
+    study: TableStudy, extra: Sequence[Rung] = (), budget: Budget | None = None
+) -> Iterator[list[Rung]]:
+    split, budget = study.split, budget or Budget(study)
+    if split.is_whole:
+        plan = _dealt(split, study.rng, budget, [Role.LARGE, Role.HALF])
+    else:
+        plan = _on_a_ring(split, study.rng, budget)
+    yield [*next(plan), *extra]
+    yield from plan
+
+
+def _on_a_ring(split: Split, rng: np.random.Generator, budget: Budget) -> Iterator[list[Rung]]:
     """15 fits, then 30 that look near the full size, then repeats of both."""
-    split, rng = study.split, study.rng
-    left = MOST_FITS if study.data.n > TINY_ROWS else MOST_FITS_IF_TINY
-    if study.options.fits is not None:
-        left = study.options.fits - spent - sum(len(rung.fits) for rung in extra)
     close = split.n_units >= LEAST_UNITS_FOR_CLOSE_PAIRS
     for turn, wants_close in enumerate((False, True, False, False, True, False)):
-        if wants_close and close and left >= 30:
-            rungs = ring.close_pairs(split, rng)
-        elif left >= 15 or turn == 0:
-            rungs = ring.ladder(split, rng, left)
-        else:
+        if wants_close and close and budget.left >= 30:
+            yield budget.spend(ring.close_pairs(split, rng))
+        elif budget.left >= 15 or turn == 0:
+            yield budget.spend(ring.ladder(split, rng, budget.left))
+
+
+def _dealt(
+    split: Split, rng: np.random.Generator, budget: Budget, roles: list[Role]
+) -> Iterator[list[Rung]]:
+    """Each fold in those roles and in quarters. With few folds, it is dealt out again."""
+    folds = len(split.folds)
+    for turn in range(-(-DEALINGS // folds)):
+        least = folds * sum(ring.DEALT[role] for role in roles)
+        if turn and budget.left < least + folds * ring.DEALT[Role.SMALL]:
             return
-        left -= sum(len(rung.fits) for rung in rungs)
-        yield [*rungs, *extra] if turn == 0 else rungs
+        has_quarters = budget.left >= least + folds * ring.DEALT[Role.SMALL]
+        yield budget.spend(ring.dealt(split, rng, roles + [Role.SMALL] * has_quarters))
+        roles = [Role.HALF]
 
 
 def recorded(

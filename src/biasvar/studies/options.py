@@ -16,6 +16,7 @@ from biasvar.arrays import Floats
 from biasvar.data.limits import MOST_FITS, MOST_TARGET
 from biasvar.data.recipes import Recipe
 from biasvar.errors import BiasvarError
+from biasvar.plans.origins import check_span
 from biasvar.stats.losses import LOSSES, Loss, ZeroOne
 
 
@@ -111,7 +112,15 @@ class Options:
     groups: Any = None
     """A label for each row. No group is on both sides of a split, and intervals count groups."""
     time: Any = None
-    """A number or date for each row. Training rows always precede test rows."""
+    """A number or date for each row. The latest quarter is then predicted in five stretches, each
+    from all that came before it."""
+    horizon: Any = None
+    """With `time`: how far ahead each stretch reaches, as rows or as a span such as `"7D"`."""
+    gap: Any = None
+    """With `time`: how much is left out before each stretch, in the same form."""
+    cv: Any = None
+    """Your own splitter, a number of folds, or pairs of train and test positions. The loss is then
+    that of those folds, at their size."""
     sample_weight: Any = None
     """A weight for each row, in the fits and in the loss."""
     fit_params: Mapping[str, Any] | None = None
@@ -145,6 +154,7 @@ class Options:
             check_loss(self.loss)
         if self.scoring is not None:
             check_one_criterion(self.loss != "auto", self.scoring)
+        self._check_folds()
         if self.fits is not None:
             check_count(self.fits, "fits", 2, MOST_FITS)
         if not isinstance(self.shortcuts, (bool, np.bool_)):
@@ -155,10 +165,27 @@ class Options:
                 f"n_jobs (--jobs) is {self.n_jobs!r}. Give a number of cores, or -1 for all."
             )
 
+    def _check_folds(self) -> None:
+        sources = [name for name in ("test", "cv") if getattr(self, name) is not None]
+        if len(sources) > 1:
+            raise BiasvarError("test and cv both say which rows are tested. Give only one of them.")
+        for name, least in (("horizon", 1), ("gap", 0)):
+            if (span := getattr(self, name)) is not None:
+                check_span(span, name, least)
+                if self.time is None:
+                    raise BiasvarError(f"{name} needs the rows' times. Give time= (--time) too.")
+                if sources:
+                    raise BiasvarError(
+                        f"{sources[0]} says which rows are tested, so {name} can't. Leave one out."
+                    )
+
     def typed(self) -> dict[str, str]:
         """Those that change the numbers, as one would type them."""
         typed = {"loss": repr(self.loss)} if self.loss != "auto" else {}
         typed |= {} if self.scoring is None else {"scoring": str(Recipe.of(self.scoring))}
+        typed |= {k: repr(v) for k in ("horizon", "gap") if (v := getattr(self, k)) is not None}
+        if self.cv is not None:
+            typed["cv"] = repr(self.cv) if isinstance(self.cv, Integral) else "cv"
         for name in ("groups", "time", "sample_weight", "fit_params", "test"):
             if getattr(self, name) is not None:
                 typed[name] = "(X_test, y_test)" if name == "test" else name

@@ -75,7 +75,9 @@ class Race:
         own = Candidate(UNCHANGED, "your model", measured.learner.template, "model")
         self.user = Runner(own, raw=dict(self.pairing.user), outputs=dict(self.pairing.user))
         large = list(self.user.outputs)
-        if study.split.is_cross_validated:
+        if len(study.split.folds) > 1:  # a gain may differ from fold to fold, and most in time
+            large, first, most = large[::-2] + large[-2::-2], max(len(large) // 3, 2), len(large)
+        elif study.split.is_cross_validated:
             tested = np.cumsum([len(self.user.outputs[i]) for i in large]) * study.scoring.worth
             first = 1 if tested[0] >= FIRST_ROWS else 2
             most = int(np.searchsorted(tested, ENOUGH_ROWS)) + 1
@@ -102,7 +104,7 @@ class Race:
             return []
         if not study.loss.is_for_classes:
             own = replace(as_given(learner), kind="calibrate", description="Shift the predictions")
-            if study.split.is_cross_validated:
+            if not self.tuning.needs_spare_rows:
                 return [Runner(own, None, True, dict(self.user.raw))]
             return [Runner(own, learner, True)]
         if not learner.has_scores or not (
@@ -168,16 +170,21 @@ class Race:
         batches: dict[tuple[Any, ...], dict[Runner, Learner]] = defaultdict(dict)
         for runner in runners:
             if runner.learner and which:
-                has_spare_rows = runner.is_tuned and not study.split.is_cross_validated
+                has_spare_rows = runner.is_tuned and self.tuning.needs_spare_rows
                 setting = own if runner.candidate.same_family else rivals
                 batches[self._output(runner), has_spare_rows, *setting][runner] = runner.learner
         for (output, has_spare_rows, data, *config), learners in batches.items():
-            spare = {i: [self.tuning.spare_rows(i)] * has_spare_rows for i in which}
-            fits = [replace(planned[i], predict=np.hstack([held[i], *spare[i]])) for i in which]
+            keys = [*which, *self.tuning.own_fits * has_spare_rows]
+            own_fit = (
+                self.tuning.fit
+                if has_spare_rows
+                else lambda i: replace(planned[i], predict=held[i])
+            )
+            fits = list(map(own_fit, keys))
             with config_context(**dict(config)):
                 each = list(study.predictions(data, list(learners.values()), fits, output))
             for runner, outcomes in zip(learners, each, strict=True):
-                for i, outcome in zip(which, outcomes, strict=True):
+                for i, outcome in zip(keys, outcomes, strict=True):
                     if not isinstance(outcome, Failure):
                         runner.raw[i] = outcome
                 if (failures := Failures().plus(outcomes)).reasons:
@@ -189,7 +196,8 @@ class Race:
             if not runner.failure:
                 runner.outputs = {i: runner.raw[i] for i in fits}
                 if runner.is_tuned:
-                    runner.adjustment, runner.outputs = self.tuning.tuned(runner.outputs, roughly)
+                    raw = {i: runner.raw[i] for i in (*fits, *self.tuning.own_fits)}
+                    runner.adjustment, runner.outputs = self.tuning.tuned(raw, roughly)
                 if not self.pairing.is_defined(runner.outputs, fits):
                     runner.failure = UNDEFINED
 
@@ -198,8 +206,11 @@ class Race:
         if adjustment is None:
             return candidate
         adjusted, words = adjustment.on(candidate, data.classes)
-        if adjustment in (unchanged(data.n_classes), LabelThreshold()):  # but a blend would vote
-            return adjusted if isinstance(candidate.model, Blend) else candidate
+        if adjustment in (unchanged(data.n_classes), LabelThreshold()):
+            # A blend would vote, and the user's model may have a threshold of its own.
+            has_own_rule = candidate.same_family or isinstance(candidate.model, Blend)
+            if not (has_own_rule and self.study.loss.is_for_classes):
+                return candidate
         between = ": " if candidate.same_family else ", and "
         return replace(adjusted, description=candidate.description + between + words)
 
@@ -211,6 +222,10 @@ class Race:
 
     def _lead(self, runner: Runner, over: Runner, fits: Sequence[int]) -> Estimate:
         return self.pairing.lead(runner.outputs, over.outputs, fits)
+
+    def ranked(self, runners: Sequence[Runner]) -> list[Runner]:
+        """By their first fits, which all have."""
+        return self._ranked(runners, self.first)
 
     def _ranked(self, runners: Sequence[Runner], fits: Sequence[int]) -> list[Runner]:
         alive = [runner for runner in runners if not runner.failure]
@@ -230,7 +245,13 @@ class Race:
         if leader.is_tuned:  # it is chosen better on more rows, and may join a blend
             return [leader]
         is_settled = lead.margin < SETTLED * self.loss and not lead.low / 2 < least < lead.value / 2
-        if is_settled and len(self.study.split.pool) >= COSTLY_ROWS:
+        if leader.learner is None:  # its fits are made already
+            return list(ranked)
+        if (
+            is_settled
+            and len(self.study.split.pool) >= COSTLY_ROWS
+            and not self.study.split.is_whole
+        ):
             return []
         return [
             r
@@ -255,7 +276,7 @@ class Race:
             if len(members := pool[:size]) == size:
                 candidates = [m.candidate if is_tuned else self._adjusted(m) for m in members]
                 blend = Runner(blend_of(candidates, learner, study.data), None, is_tuned)
-                for i in self.all:
+                for i in (*self.all, *self.tuning.own_fits * is_tuned):
                     each = [(member.raw if is_tuned else member.outputs)[i] for member in members]
                     blend.raw[i] = combine(each, output, study.data.n_classes)
                 self._judge([blend], self.all)

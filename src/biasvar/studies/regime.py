@@ -25,12 +25,22 @@ class Verdict(NamedTuple):
     """What makes it unclear."""
 
 
-def judge(terms: Terms, baseline: Estimate, trials: Trials, target_loss: float | None) -> Verdict:
+def judge(
+    terms: Terms,
+    baseline: Estimate,
+    trials: Trials,
+    target_loss: float | None,
+    shift: Estimate | None = None,
+) -> Verdict:
     """`terms` has the bias and the noise."""
     assert terms.bias is not None and terms.noise is not None
     loss = terms.loss.value
     if target_loss is not None and loss <= target_loss:
         return Verdict("acceptable")
+    # What a model that has seen the new rows removes counts as bias, and so holds the shift.
+    others = max(HIGH * loss, terms.variance.value, terms.bias.value / 2)
+    if shift and shift.value > others and shift.low > SURELY * loss:
+        return Verdict("shift")
     if trials.signal == "none" and baseline.high > UNKNOWN * baseline.value:
         return Verdict("unclear", "few_rows_decide")
     if trials.signal == "none":

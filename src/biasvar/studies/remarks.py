@@ -133,13 +133,17 @@ def row_notes(data: Dataset, split: Split, repeats: Repeats) -> list[str]:
     if split.evaluation is Evaluation.TEST_SET:
         notes.append(f"Measured on {scored:,} rows of your test set.")
     elif split.evaluation is Evaluation.FUTURE:
-        notes.append(
-            f"Trained on the past and measured on the latest {scored:,} rows. "
-            "Variance comes from which stretches of the past a fit sees; drift counts as bias."
+        stretches = (
+            f"{len(split.folds)} stretches, each" if len(split.folds) > 1 else "one stretch,"
         )
+        notes.append(
+            f"Measured on {scored:,} of the latest rows in {stretches} predicted from its past."
+        )
+    elif split.evaluation is Evaluation.FOLDS:
+        notes.append(f"Measured on your folds ({len(split.folds)}), at their size.")
     elif scored < data.n:
         notes.append(f"The loss is measured on {scored:,} of the rows.")
-    if data.groups is not None:
+    if data.groups is not None and split.evaluation is not Evaluation.FOLDS:
         groups = len(np.unique(data.groups))
         notes.append(f"Measured on groups that a fit never saw ({groups:,} groups in all).")
     return notes

@@ -10,19 +10,22 @@ from biasvar.models.candidate import Candidate
 from biasvar.models.changes import changes
 from biasvar.models.knobs import TrainingSet
 from biasvar.models.references import references
+from biasvar.plans.fit import Failure
 from biasvar.results.diagnosis import Remedy, Untried
-from biasvar.stats import forecast
-from biasvar.stats.gains import LEAST_GAIN, Pairing, Signal, helps, signal
+from biasvar.stats.gains import LEAST_GAIN, Pairing, Signal, brier_skill, helps, signal
 from biasvar.stats.intervals import Estimate
 from biasvar.stats.layout import Role
 from biasvar.studies.aims import aim_of, called_for
 from biasvar.studies.bag import try_bagging
+from biasvar.studies.drift import try_drift
+from biasvar.studies.history import History, measure_history, shares_to_try
 from biasvar.studies.measure import Measurement
+from biasvar.studies.more_rows import RETRAIN, more_rows
 from biasvar.studies.race import Race, Tried
 from biasvar.studies.rare_class import lowers
+from biasvar.studies.retraining import Retraining, try_retraining
 from biasvar.studies.table import TableStudy
 
-MORE_ROWS = 4
 MOST_CHANGES = 8
 # Shares of the loss.
 LEAST_VARIANCE = 0.02  # with less, nothing that only lowers variance can gain
@@ -47,6 +50,8 @@ class Trials:
     """Whether the flexible models of other families were. Without them no floor is claimed."""
     signal: Signal = "clear"
     """How surely any model beats the best constant."""
+    history: History | None = None
+    retraining: Retraining | None = None
 
     def without_remedies(self) -> Trials:
         """Where there is no signal: to come nearer to the constant is no remedy."""
@@ -79,7 +84,8 @@ def try_remedies(study: TableStudy, measured: Measurement, floor: float) -> Tria
         if spread_share > LEAST_VARIANCE or change.kind not in ("regularize", "bagging")
     ]
     raced = [*called_for(study, measured), *own[:MOST_CHANGES]]
-    gains, trials = _race(study, measured, raced)
+    history = measure_history(study, measured, shares_to_try(study), floor)
+    gains, trials = _race(study, measured, raced, history)
     cut = f"Only the first {MOST_CHANGES} changes to a model are tried."
     untried = [*trials.untried, *(_untried(change, cut) for change in own[MOST_CHANGES:])]
     if spread_share > BAGGING_VARIANCE:
@@ -91,21 +97,21 @@ def try_remedies(study: TableStudy, measured: Measurement, floor: float) -> Tria
     cures = (
         "regularize" if terms.variance.value > CURED_VARIANCE * terms.loss.value else "add_capacity"
     )
-    skills = [Pairing(measured.estimates).own_skill, *(one.gain.skill for one in gains)]
     helped: list[Remedy] = []
     did_not: list[Remedy] = []
     for one in _without_lookalikes(gains, measured):
         remedy = _remedy(study, measured, one, cures)
         (helped if helps(remedy.share) and not remedy.loses_rare_class else did_not).append(remedy)
-    more = _more_data(study, measured, floor)
-    (helped if forecast.is_worth_collecting(more.share) else did_not).append(more)
+    for remedy, is_worth in more_rows(study, measured, history, trials.retraining, floor):
+        (helped if is_worth else did_not).append(remedy)
     return replace(
         trials,
         helped=_by_gain(helped),
         did_not=_listed(did_not, helped),
-        best_gain=_best(gains),
+        best_gain=max(_best(gains), trials.best_gain, key=float),
+        history=history,
         untried=tuple(untried),
-        signal="clear" if study.scoring.is_gamed else signal([s for s in skills if s]),
+        signal=_signal(study, Pairing(measured.estimates).own_skill, gains),
     )
 
 
@@ -114,27 +120,48 @@ def try_other_families(study: TableStudy, measured: Measurement) -> Trials:
     if measured.estimates.is_flawless:
         return Trials()
     study.engine.guard()
-    return _race(study, measured, [])[1]
+    return _race(study, measured, [], None)[1]
 
 
 def _race(
-    study: TableStudy, measured: Measurement, changes: Sequence[Candidate]
+    study: TableStudy, measured: Measurement, changes: Sequence[Candidate], history: History | None
 ) -> tuple[list[Tried], Trials]:
     """The gains of the best of those changes and the other families, and what was measured."""
-    race, aim = Race(study, measured), aim_of(study)
+    drift = try_drift(study, measured, history)
+    race, aim = Race(study, measured), replace(aim_of(study), drift=drift.best)
     rivals = references(measured.learner.template, study.rivals_data, aim)
     own = [*race.tuned_user(), *map(race.runner, changes)]
     linear, flexible = ([race.rival(one, aim) for one in some] for some in rivals[:2])
     gains = race.run(runners := [*own, *linear, *flexible])
+    gains, runners = [*drift.tried, *gains], [*drift.runners, *runners]
     untried = [_untried(one.candidate, one.failure) for one in runners if one.failure]
+    best, retraining = _best(gains), None
+    if measured.shift and measured.shift.is_clear:
+        fitted = [one for one in (*linear, *flexible) if one.learner and not one.failure]
+        leaders = [one.learner for one in race.ranked(fitted)[:1] if one.learner]
+        if isinstance(outcome := try_retraining(study, measured, leaders), Failure):
+            untried.append(Untried(description=RETRAIN, reason=outcome.reason))
+        else:
+            best, retraining = max(best, outcome.best.amount, key=float), outcome
     for description, reason in rivals.left_out.items():
         untried.append(Untried(description=description, reason=reason, same_family=False))
     return gains, Trials(
-        best_gain=_best(gains),
+        best_gain=best,
+        retraining=retraining,
         untried=tuple(dict.fromkeys(untried)),
         tried_capacity=any(one.candidate.kind in CAPACITY_KINDS and not one.failure for one in own),
         tried_rivals=not any(one.failure for one in flexible),
     )
+
+
+def _signal(study: TableStudy, own: Estimate, gains: Sequence[Tried]) -> Signal:
+    skills = [own, *filter(None, (one.gain.skill for one in gains))]
+    if study.loss.output == "labels" and own.high < 0:
+        # Under a lopsided cost a constant is hard to beat, and a wrong threshold far worse.
+        skills += [
+            brier_skill(one.probabilities, study.scoring) for one in gains if one.probabilities
+        ]
+    return "clear" if study.scoring.is_gamed else signal(skills)
 
 
 def _untried(candidate: Candidate, reason: str) -> Untried:
@@ -167,7 +194,7 @@ def _listed(did_not: Sequence[Remedy], helped: Sequence[Remedy]) -> tuple[Remedy
     others = _by_gain(remedy for remedy in did_not if not remedy.same_family)
     unlisted = others if any(not remedy.same_family for remedy in helped) else others[1:]
     kept = (remedy for remedy in _by_gain(did_not) if remedy not in unlisted)
-    return tuple(sorted(kept, key=lambda remedy: remedy.kind == "more_data"))
+    return tuple(sorted(kept, key=lambda remedy: not remedy.code))
 
 
 def _remedy(study: TableStudy, measured: Measurement, tried: Tried, cures: str) -> Remedy:
@@ -183,22 +210,10 @@ def _remedy(study: TableStudy, measured: Measurement, tried: Tried, cures: str) 
         description=description,
         gain=gain.amount,
         share=gain.share,
-        n_train=study.data.n,
+        n_train=study.split.n_train,
         model=candidate.model,
         code=candidate.code,
         same_family=candidate.same_family,
         average_precision_gain=precision,
         loses_rare_class=helps(gain.share) and lowers(precision),
-    )
-
-
-def _more_data(study: TableStudy, measured: Measurement, floor: float) -> Remedy:
-    n, what = study.data.n * MORE_ROWS, "rows" if study.data.groups is None else "groups"
-    gain = forecast.gain(measured.estimates.full, MORE_ROWS, floor)
-    return Remedy(
-        kind="more_data",
-        description=f"Collect four times the {what} ({n:,} rows)",
-        gain=gain.amount,
-        share=gain.share,
-        n_train=n,
     )

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from biasvar.arrays import Floats
 from biasvar.data.dataset import Dataset
+from biasvar.data.fitted import MARGINS
 from biasvar.data.learner import Learner
 from biasvar.engines.run import Engine
 from biasvar.errors import INTERRUPTED, BiasvarWarning
@@ -99,9 +100,11 @@ class Study:
         """Each learner's outcomes, with no more in memory at once than `CELLS_AT_ONCE`."""
         step = max(CELLS_AT_ONCE // (sum(len(fit.predict) for fit in fits) * data.outputs), 1)
         self.engine.progress.expect(len(learners) * len(fits))
+        asked, scorer = output or self.loss.output, self.criterion.scorer
+        asked = MARGINS if scorer and scorer.prefers_margins else asked
         for start in range(0, len(learners), step):
             batch = learners[start : start + step]
-            for outcomes in self.engine.run(data, output or self.loss.output, batch, fits):
+            for outcomes in self.engine.run(data, asked, batch, fits):
                 pairs = zip(outcomes, fits, strict=True)
                 is_judged = output in (None, self.loss.output)
                 yield [self._scorable(o, data, fit) if is_judged else o for o, fit in pairs]

@@ -23,17 +23,22 @@ from biasvar.data.related import error_warnings, related_warnings
 from biasvar.data.task import infer_task, stated_task
 from biasvar.errors import BiasvarError
 from biasvar.plans.fit import Failure, Fit
-from biasvar.plans.split import MOST_SCORED_CELLS, split_rows
+from biasvar.plans.origins import ORIGINS, Rolling
+from biasvar.plans.split import MOST_SCORED_CELLS, Evaluation, Split, split_rows
 from biasvar.results.base import Run
+from biasvar.stats.layout import Role
 from biasvar.stats.record import Record
+from biasvar.stats.runs import longer_stretches, shared_dates
 from biasvar.stats.scoring import Scoring, Targets
+from biasvar.stats.tally import Tally
 from biasvar.studies.fresh_start import check_fresh_start, prefitted_warnings
 from biasvar.studies.options import check_targets
 from biasvar.studies.remarks import metric_warnings, row_notes, row_warnings
 from biasvar.studies.study import Study
 from biasvar.studies.view import View
 
-LEAST_FITS = 6
+LEAST_FITS, FOLD_FITS = 6, 3
+LEAST_DATES, LEAST_BLOCKS = 8, 40  # of the history, for dealing out whole dates
 TRIAL_ROWS = 300  # on which a model that doesn't say what it is shows it
 
 
@@ -46,6 +51,7 @@ class TableStudy(Study):
         y: Any,
         common: Mapping[str, Any],
         view: View | None = None,
+        origins: int = ORIGINS,
     ) -> None:
         super().__init__(name, common)
         options, self.view = self.options, view
@@ -72,8 +78,17 @@ class TableStudy(Study):
         check_fresh_start(learners, data)
         self.warnings += prefitted_warnings(learners, data)
         self.repeats = find_repeats(data)
-        self.split = split = split_rows(data, self.repeats.copies, self.rng)
-        pool = some(split.pool, MOST_SCORED_CELLS // data.outputs, np.random.default_rng(0))
+        origins = min(origins, (options.fits or FOLD_FITS * origins) // FOLD_FITS)
+        rolling = Rolling(options.horizon, options.gap, origins)
+        split = split_rows(data, self.repeats.copies, self.rng, rolling=rolling, cv=options.cv)
+        self.split, self.least_fits = split, max(LEAST_FITS, FOLD_FITS * len(split.folds))
+        if options.fits is not None and options.fits < self.least_fits:
+            raise BiasvarError(
+                f"fits is {options.fits}, but {len(split.folds)} folds need {self.least_fits}: for "
+                "each, one for the loss and two for the variance."
+            )
+        self.errors_run_on = False
+        """Whether rows of one date, or of neighbouring ones, were seen to share their errors."""
         counts = (
             None
             if data.classes is None
@@ -84,15 +99,10 @@ class TableStudy(Study):
         )
         if not classes:
             check_targets(self.loss, data.y.reshape(len(data.y), -1))
-        plain = Scoring(
-            self.loss,
-            scored=self.targets(split.scored, split.clusters),
-            watched=self.targets(split.pool[split.watched], split.units[split.watched]),
-            watched_at=split.watched_at,
-            trained=None if split.is_cross_validated else self.targets(pool, pool),
-        )
-        self.scoring = self.criterion.scoring(plain)
+        self.scoring = self._scoring(split.clusters)
         of_columns = column_warnings(data, str(getattr(y, "name", "")))
+        if all(fold.train.max() < fold.test.min() for fold in split.folds):  # as a series is split
+            of_columns = [one for one in of_columns if one[0] not in (Kind.GROUPS, Kind.TIME)]
         self.warnings += [*placeholder_warnings(data), *(text for _, text in of_columns)]
         self._seems_independent = (
             split.is_cross_validated
@@ -101,18 +111,55 @@ class TableStudy(Study):
         )
         if self._seems_independent:
             self._warn_of_relations(related_warnings(data, self.repeats))
-        self.warnings += row_warnings(data, plain.scored.sample.units, learners)
+        self.warnings += row_warnings(data, self.scoring.rowwise.scored.sample.units, learners)
         self.warnings += metric_warnings(self.scoring, self.criterion.style, data.model_classes)
         self.notes += row_notes(data, split, self.repeats)
+
+    def _scoring(self, clusters: Rows) -> Scoring:
+        split = self.split
+        past = split.folds[len(split.folds) // 2].train if split.is_forward else split.pool
+        past = some(past, MOST_SCORED_CELLS // self.data.outputs, np.random.default_rng(0))
+        scored = self.targets(split.scored, clusters)
+        if split.evaluation is Evaluation.FOLDS:
+            scored = self.criterion.by_folds(scored, split.fold_of)
+        plain = Scoring(
+            self.loss,
+            scored,
+            watched=self.targets(split.pool[split.watched], split.units[split.watched]),
+            watched_at=split.watched_at,
+            trained=None if split.is_cross_validated else self.targets(past, past),
+        )
+        return self.criterion.scoring(plain)
+
+    def allow_for_runs(self, record: Record) -> Split | None:
+        """Let the intervals count stretches that err together as one, from now on.
+
+        Where neighbours in time share their errors: a split that keeps them in one training set.
+        """
+        data, split = self.data, self.split
+        if split.scored_times is None or data.time is None or data.groups is not None:
+            return None
+        tally = record.rowwise.first(Role.LARGE).tally
+        self.scoring = self._scoring(longer_stretches(tally.loss.means, split.clusters))
+        held = tally.loss.reached
+        errors = self._errors(tally)[:, -1]
+        dates = shared_dates(errors, split.scored_times[held], split.fold_of[held])
+        known = min(len(np.unique(data.time[fold.train])) for fold in split.folds)
+        self.errors_run_on = dates > 0
+        if not dates or known < LEAST_DATES:
+            return None
+        return split.by_dates(data.time, max(min(dates, known // LEAST_BLOCKS), 1))
+
+    def _errors(self, tally: Tally) -> Floats:
+        held = tally.loss.reached
+        predictions = tally.predictions[held] / tally.loss.count[held, None]
+        return self.scoring.scored.y[held] - self.loss.decode(predictions)
 
     def check_errors(self, record: Record) -> None:
         """Warn if the held-out errors of its largest fits follow the order of the rows."""
         if self._seems_independent:
             tally = record.tallies[max(record.tallies)]
-            held = tally.loss.reached
-            predictions = tally.predictions[held] / tally.loss.count[held, None]
-            errors = self.scoring.scored.y[held] - self.loss.decode(predictions)
-            rows = self.split.scored[held]
+            rows, errors = self.split.scored[tally.loss.reached], self._errors(tally)
             self._warn_of_relations(error_warnings(self.data, self.repeats, rows, errors))
 
     def _warn_of_relations(self, warnings: Sequence[str]) -> None:

@@ -3,16 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
 
-from biasvar.arrays import Floats, Rows
+from biasvar.arrays import Floats
 from biasvar.data.features import some
 from biasvar.models.adjustments import Adjustment, families, unchanged
 from biasvar.models.labels import LabelThreshold, label_thresholds
-from biasvar.plans.fit import Fit
+from biasvar.plans.fit import Fit, latest
+from biasvar.plans.split import Evaluation
 from biasvar.stats.gains import LEAST_GAIN
 from biasvar.stats.layout import Layout
 from biasvar.stats.losses import Output, Poisson
@@ -20,6 +21,8 @@ from biasvar.stats.scoring import Scoring, Targets
 from biasvar.studies.table import TableStudy
 
 PARTS = 4  # each gets the choice that the others make
+MOST_STRETCHES = 20  # in time, each of which gets the choice of those before it
+OWN, SPARE = -1, 0.2  # the key of a fit that is only for choosing, and the share it leaves out
 MOST_ROWS = 20_000  # to choose on
 SMOOTHED = 12  # a family of this many is a curve, whose roughness is chance
 
@@ -76,16 +79,26 @@ class Tuning:
         """What a tuned model is asked for."""
         return "probabilities" if self.study.loss.is_for_classes else "values"
 
-    def spare_rows(self, i: int) -> Rows:
-        """What that fit predicts after its held-out rows: training rows that it left out.
+    @property
+    def needs_spare_rows(self) -> bool:
+        """Otherwise the held-out rows are training rows too, and serve to choose on."""
+        return self.study.split.evaluation is Evaluation.TEST_SET
 
-        In cross-validation the held-out rows are such rows already.
-        """
-        split = self.study.split
-        if split.is_cross_validated:
-            return split.pool[:0]
-        left_out = np.setdiff1d(split.pool, self.fits[i].train)
-        return some(left_out, MOST_ROWS // 3, np.random.default_rng(0))
+    @property
+    def own_fits(self) -> list[int]:
+        """The key of a fit that is only for choosing, where the others leave no row out."""
+        return [OWN] if self.needs_spare_rows and self.study.split.is_whole else []
+
+    def fit(self, i: int) -> Fit:
+        """It predicts its held-out rows, and then any spare ones."""
+        if i == OWN:
+            whole = self.fits[0]
+            spare = latest(whole.train, SPARE)
+            return Fit(whole.train[: -len(spare)], spare[-MOST_ROWS:], whole.seed)
+        fit, pool = self.fits[i], self.study.split.pool
+        left_out = np.setdiff1d(pool, fit.train) if self.needs_spare_rows else pool[:0]
+        spare = some(left_out, MOST_ROWS // 3, np.random.default_rng(0))
+        return replace(fit, predict=np.append(fit.predict[: self.layout.held[i].sum()], spare))
 
     def tuned(
         self, scores: Mapping[int, Floats], roughly: bool
@@ -94,19 +107,27 @@ class Tuning:
 
         `roughly` makes one choice for all rows, which serves only to rank models.
         """
-        scoring = self.study.scoring
-        held = {i: np.flatnonzero(self.layout.held[i]) for i in scores}
-        if not self.study.split.is_cross_validated:
-            rows = np.concatenate([self.spare_rows(i) for i in scores])
+        scoring, split = self.study.scoring, self.study.split
+        held = {i: np.flatnonzero(self.layout.held[i]) for i in scores if i != OWN}
+        if self.needs_spare_rows:
+            first = {i: len(held.get(i, ())) for i in scores}
+            rows = np.concatenate([self.fit(i).predict[first[i] :] for i in scores])
             targets = self.study.targets(rows, rows)
-            spare = np.vstack([own[len(held[i]) :] for i, own in scores.items()])
+            spare = np.vstack([own[first[i] :] for i, own in scores.items()])
             [best] = best_adjustments(scoring, spare, targets, targets.weights[None])
-            return best, {i: best(own[: len(held[i])]) for i, own in scores.items()}
+            return best, {i: best(scores[i][: first[i]]) for i in held}
 
         pooled = np.vstack(list(scores.values()))
         targets = scoring.scored.at(np.concatenate(list(held.values())))
         part = np.unique(targets.clusters, return_inverse=True)[1] % PARTS
-        weights = targets.weights * (part != np.arange(-1, 0 if roughly else PARTS)[:, None])
+        known = part != np.arange(PARTS)[:, None]
+        if split.is_forward and 1 < len(held) <= MOST_STRETCHES:  # the first borrows the second's
+            part = np.unique(
+                split.fold_of[np.concatenate(list(held.values()))], return_inverse=True
+            )[1]
+            known = part < np.arange(len(held))[:, None]
+            known[0] = part == 1
+        weights = targets.weights * np.vstack([part >= 0, *known[: 0 if roughly else None]])
         at = some(np.arange(len(part)), MOST_ROWS, np.random.default_rng(0))
         best, *others = best_adjustments(scoring, pooled[at], targets.at(at), weights[:, at])
         outputs = best(pooled) if roughly else np.choose(part[:, None], [o(pooled) for o in others])

@@ -24,7 +24,7 @@ from biasvar.stats.intervals import Estimate, Sample
 from biasvar.stats.layout import Role
 from biasvar.studies.build import remarks
 from biasvar.studies.measure import measure
-from biasvar.studies.table import LEAST_FITS, TableStudy
+from biasvar.studies.table import TableStudy
 from biasvar.studies.world import Draw, WorldStudy, check_source
 
 CROSSINGS = 10  # pairs of training sets crossed with pairs of seeds, on a table
@@ -119,8 +119,8 @@ def _on_table(study: TableStudy, learner: Learner) -> VarianceSources:
     cap = study.options.fits
     crossings = CROSSINGS if cap is None else min(CROSSINGS, max(cap // 2 // FITS_PER_CROSSING, 2))
     spent = crossings * FITS_PER_CROSSING
-    if cap is not None and cap < spent + LEAST_FITS:
-        raise BiasvarError(f"fits is {cap}. This study needs at least {spent + LEAST_FITS}.")
+    if cap is not None and cap < spent + study.least_fits:
+        raise BiasvarError(f"fits is {cap}. This study needs at least {spent + study.least_fits}.")
     [measured] = measure(study, [learner], spent=spent)
     total = measured.estimates.terms.spread
     gaps = _crossed(study, learner, crossings) * np.sqrt(study.loss.power)
@@ -146,8 +146,8 @@ def _on_table(study: TableStudy, learner: Learner) -> VarianceSources:
         **_adding_up(total.value, parts, study.scoring.most),
         loss_name=study.criterion.name,
         loss_style=study.criterion.style,
-        n_train=study.data.n,
-        fits=measured.estimates.record.fits + spent,
+        n_train=study.split.n_train,
+        fits=measured.fits + spent,
     )
 
 
@@ -155,10 +155,13 @@ def _crossed(study: TableStudy, learner: Learner, crossings: int) -> Floats:
     """`(crossings, 4)` gaps: a large set under two seeds; a half under two seeds; two disjoint
     halves under two seeds, and under one."""
     split, fits, held = study.split, [], []
-    for _ in range(crossings):
+    for crossing in range(crossings):
+        fold = [-1 - crossing % len(split.folds) + len(split.folds)]
         places, seeds = split.places(study.rng), (new_seed(study.rng), new_seed(study.rng))
-        large = ring.arcs(split, places, Role.LARGE, [0.0], study.rng)
-        halves = ring.arcs(split, places, Role.HALF, [0.0, ring.SHARES[Role.HALF]], study.rng)
+        large = ring.arcs(split, places, Role.LARGE, [0.0], study.rng, folds=fold)
+        halves = ring.arcs(
+            split, places, Role.HALF, [0.0, ring.SHARES[Role.HALF]], study.rng, folds=fold
+        )
         held.append(large.layout.held[0])
         rows = split.scored[held[-1]]
         fits += [

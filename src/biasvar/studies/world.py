@@ -63,7 +63,7 @@ class WorldStudy(Study):
             raise BiasvarError(
                 f"world is {world!r:.60}. Give a biasvar.World, such as worlds.friedman()."
             )
-        for option in ("groups", "time", "sample_weight", "test"):
+        for option in ("groups", "time", "sample_weight", "test", "cv"):
             if getattr(self.options, option) is not None:
                 raise BiasvarError(f"A world draws its own rows, so leave {option} out.")
         self.world = world
