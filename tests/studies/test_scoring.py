@@ -299,7 +299,7 @@ def test_the_shortcuts_change_no_number():
 
 def test_a_prediction_that_the_metric_refuses_is_a_failed_fit():
     y = np.maximum(20 * X[:, 0], 0)
-    with pytest.raises(bv.BiasvarError, match=r"predicted from -\d.* undefined"):
+    with pytest.raises(bv.BiasvarError, match=r"predicted negative values.* undefined.* logarithm"):
         bv.decompose(Ridge(), X, y, scoring="neg_mean_squared_log_error", **QUICK)
     assert (
         bv.decompose(
@@ -329,7 +329,7 @@ class NeverFitted(DummyClassifier):
         (metrics.make_scorer(cost), Y, "greater_is_better=False"),
         ("f1", THREE, "For 3 classes"),
         ("f1", np.where(Y, "yes", "no"), "pos_label='yes'"),
-        ("positive_likelihood_ratio", Y, "as high as perfect ones"),
+        ("positive_likelihood_ratio", Y, "above y itself"),
         (metrics.make_scorer(top_ten, response_method="predict_proba"), Y, "number of rows"),
         (lambda model, X, y: np.mean(model.predict(X + 1) == y), Y, "the very X"),
         (lambda model, X, y: 1.0, Y, "calls nothing"),

@@ -212,8 +212,22 @@ def fitting_scorer(
         asked = {_on_scores(scorer, learners, guess, targets)}
     scorer = replace(scorer, methods=asked)
     weighted = replace(scorer, is_weighted=True)
-    is_wanted = np.ptp(targets.weights) > 0
-    return weighted if is_wanted and _tried(weighted, guess, targets) is not None else scorer
+    return weighted if np.ptp(targets.weights) and _heeds(weighted, guess, targets) else scorer
+
+
+def _heeds(weighted: Scorer, guess: Floats, targets: Targets) -> bool:
+    """Whether weights change its score. The user's may not: an AUC ignores those of a class."""
+    for predictions in (guess, guess[::-1]):
+        errors = np.abs(predictions - targets.y).sum(axis=1)
+        even, uneven = (
+            _tried(weighted, predictions, replace(targets, weights=weights))
+            for weights in (np.ones(len(errors)), 0.1 + errors / (errors.mean() or 1))
+        )
+        if even is None or uneven is None:
+            return False
+        if not np.isclose(even, uneven, rtol=1e-12, atol=0):
+            return True
+    return False
 
 
 def _tried(scorer: Scorer, predictions: Floats, targets: Targets) -> float | None:

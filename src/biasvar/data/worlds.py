@@ -147,6 +147,11 @@ def as_columns(X: Any) -> Any:
     return X[:, None] if isinstance(X, np.ndarray) and X.ndim == 1 else X
 
 
+def _check_inputs(d: int, least: int) -> None:
+    if d < least:
+        raise BiasvarError(f"d is {d}, too few inputs for this world. Give {least} or more.")
+
+
 def _normal(d: int) -> Callable[[int, np.random.Generator], Floats]:
     return lambda n, rng: rng.standard_normal((n, d))
 
@@ -164,6 +169,7 @@ def sine_trend(*, fixed: bool = True) -> World:
 
 def friedman(d: int = 10, noise: float = 1.0) -> World:
     """Friedman's first function of five inputs, among `d` that are uniform on [0, 1]."""
+    _check_inputs(d, 5)
 
     def f(X: Floats) -> Floats:
         a, b, c, e, g = X[:, :5].T
@@ -176,6 +182,7 @@ def friedman(d: int = 10, noise: float = 1.0) -> World:
 
 def linear(d: int = 100, noise: float = 1.0) -> World:
     """A linear signal of variance 4, spread evenly over `d` normal inputs."""
+    _check_inputs(d, 1)
     return World(
         lambda X: X.sum(axis=1) * 2 / np.sqrt(d),
         _normal(d),
@@ -186,6 +193,7 @@ def linear(d: int = 100, noise: float = 1.0) -> World:
 
 def logistic(d: int = 6) -> World:
     """Two classes whose log-odds are linear in two of `d` inputs, plus a product of two more."""
+    _check_inputs(d, 4)
 
     def f(X: Floats) -> Floats:
         return special.expit(2 * X[:, 0] + X[:, 1] - X[:, 2] * X[:, 3])
@@ -204,6 +212,7 @@ def circle(flips: float = 0.1) -> World:
 
 def blobs(classes: int = 4, d: int = 8, distance: float = 2.0) -> World:
     """Overlapping normal clouds, each moved by `distance` along an axis of its own."""
+    _check_inputs(d, classes)
 
     def x(n: int, rng: np.random.Generator) -> Floats:
         return rng.standard_normal((n, d)) + distance * np.eye(d)[rng.integers(classes, size=n)]

@@ -39,6 +39,8 @@ class Failure:
     """What stands for the predictions of a fit that raised an error or gave something unusable."""
 
     reason: str
+    fix: str = ""
+    """What to do, where the model itself worked."""
 
 
 class TooCostly(BaseException):

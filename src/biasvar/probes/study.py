@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from biasvar.data.dataset import Dataset
 from biasvar.data.learner import Learner
+from biasvar.data.recipes import Recipe
 from biasvar.errors import BiasvarError
 from biasvar.plans.fit import new_seed
 from biasvar.probes.cautions import cautions
@@ -60,6 +61,7 @@ def probe(
         raise BiasvarError(
             "A probe nests folds of its own. In place of cv, use groups, time or test."
         )
+    _check_scoring(common)
     X, X_test, common = check_activations(activations, "activations"), None, dict(common)
     common["groups"], test = groups, common.get("test")
     if isinstance(test, (tuple, list)) and len(test) == 2:
@@ -126,6 +128,7 @@ def probe(
 
 def check_rows(y: Any, common: Mapping[str, Any]) -> NDArray:
     """Refuse whatever `probe` would, but for the activations, and return the classes."""
+    _check_scoring(common)
     rows = np.arange(len(y)).reshape(-1, 1, 1)
     with TableStudy(
         "probe", [Learner(LinearProbe())], rows, y, {**common, "progress": False}
@@ -133,6 +136,14 @@ def check_rows(y: Any, common: Mapping[str, Any]) -> NDArray:
         deal(study)
     assert study.data.classes is not None
     return study.data.classes
+
+
+def _check_scoring(common: Mapping[str, Any]) -> None:
+    if common.get("scoring") is not None and (recipe := Recipe.of(common["scoring"])).reads_inputs:
+        raise BiasvarError(
+            f"scoring={recipe} is a function of (estimator, X, y), but a probe has no one X to "
+            "give it. Give a scorer's name, or make_scorer of a function of y and the predictions."
+        )
 
 
 def _call(_: Dataset, function: Callable[..., Any], *arguments: Any) -> Any:

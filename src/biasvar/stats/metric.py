@@ -39,6 +39,18 @@ class Layer(NamedTuple):
     """Each row's, where it may be ranked only among the rows of its own fit."""
 
 
+def true_targets(targets: Targets) -> Floats:
+    return targets.y
+
+
+def beaten(name: str) -> BiasvarError:
+    return BiasvarError(
+        f"scoring={name} rates some predictions above y itself, so its perfect score is unknown, "
+        "and there is no shortfall to split. Choose a metric that is best at y, or a sum or a mean "
+        "of what each row's label earns. Check other aims, such as parity, apart from it."
+    )
+
+
 @dataclass(frozen=True, eq=False)
 class Metric:
     score: Score
@@ -51,6 +63,9 @@ class Metric:
     """Whether it ignores the level and the scale of the predictions, as an AUC does."""
     is_per_row: bool = False
     """Whether the score is a total, which is divided by the rows' weight."""
+    ideal: Callable[[Targets], Floats] = true_targets
+    """The perfect predictions. They are not y where, say, a small fraud isn't worth the fee."""
+    name: str = ""
 
     def scores(self, predictions: Floats, targets: Targets, weights: Floats) -> Floats:
         scores = self.score(predictions, targets, weights)
@@ -61,7 +76,9 @@ class Metric:
     ) -> Floats:
         """With `fits`, or the targets' own folds, it is the mean of those that each has alone."""
         if (apart := fits if targets.folds is None else targets.folds) is None:
-            best = self.scores(targets.y, targets, weights) if self.perfect_varies else self.perfect
+            best: Floats | float = self.perfect
+            if self.perfect_varies:
+                best = self.scores(self.ideal(targets), targets, weights)
             return best - self.scores(predictions, targets, weights)
         whole, masks = replace(targets, folds=None), [apart == k for k in np.unique(apart)]
         each = np.array(
@@ -76,7 +93,14 @@ class Metric:
             return (np.nan_to_num(each) * counted).sum(axis=0) / counted.sum(axis=0)
 
     def shortfall(self, predictions: Floats, targets: Targets, fits: Rows | None = None) -> float:
-        return float(self.shortfalls(predictions, targets, targets.weights[None], fits)[0])
+        weights = targets.weights[None]
+        if (shortfall := float(self.shortfalls(predictions, targets, weights, fits)[0])) < 0:
+            own, best = (
+                self.scores(p, targets, weights) for p in (predictions, self.ideal(targets))
+            )
+            if own > best and not np.isclose(own, best, rtol=1e-6, atol=1e-9):
+                raise beaten(self.name)
+        return shortfall
 
     def layers(self, pieces: Sequence[Piece], targets: Targets) -> list[Layer]:
         """Fits' predictions dealt into layers that hold each row once.
@@ -162,47 +186,3 @@ def guesses(y: Floats, loss: Loss, seed: int = 0) -> Floats:
     if loss.output == "labels":
         return np.where(own < 0.6, y, other if seed % 2 else np.roll(y, 1, axis=1))
     return 0.9 * (own * y + (1 - own) * other) + 0.1 * y.mean(axis=0)
-
-
-def examined(score: Score, loss: Loss, targets: Targets, name: str) -> Metric:
-    """Find out what kind of metric it is, or refuse it. `loss` takes the same predictions."""
-    y, guess = targets.y, guesses(targets.y, loss)
-
-    def of(predictions: Floats, rows: Rows | slice = slice(None)) -> float:
-        some = targets.at(rows)
-        return float(score(predictions[rows], some, some.weights[None])[0])
-
-    perfect, middling, twice = of(y), of(guess), of(guess, np.tile(np.arange(len(y)), 2))
-    if not np.isfinite([perfect, middling]).all():
-        raise BiasvarError(
-            f"scoring={name} is {perfect:g} for perfect predictions and {middling:g} for middling "
-            "ones, so it has no shortfall to split. Choose a metric that is finite for both."
-        )
-    if perfect < middling or not np.nanmin([middling, of(y[::-1]), of(np.roll(y, 1, 1))]) < perfect:
-        raise BiasvarError(
-            f"scoring={name} rates wrong predictions as high as perfect ones, or higher. If it is "
-            "an error or a cost, use make_scorer(..., greater_is_better=False)."
-        )
-    is_total = abs(twice - 2 * middling) < 0.01 * abs(middling)
-    if not is_total and abs(twice - middling) > 0.05 * abs(perfect - middling) + 3 / len(y) * (
-        abs(perfect) + abs(middling)
-    ):
-        raise BiasvarError(
-            f"scoring={name} changes with the number of rows ({middling:.3g}, but {twice:.3g} with "
-            "each row twice). Write it as a rate: the top 5% of the rows, say, not the top 100."
-        )
-    rows = targets.weights.sum() if is_total else 1
-    fewer = np.flatnonzero((np.arange(len(y)) % 3 > 0) | (y[:, -1] > y[:, -1].mean()))
-    of_fewer = of(y, fewer) / (targets.weights[fewer].sum() if is_total else 1)
-    moved = 0.5 * (guess.mean(axis=0) + guess[0]) + 0.01 * (guess - guess.mean(axis=0))
-    worst = 1 - np.nanmin([middling, of(np.roll(y, 1, axis=1))])
-    is_bounded = loss.is_for_classes and perfect == 1 and worst <= 2
-    return Metric(
-        score,
-        perfect / rows,
-        perfect_varies=abs(of_fewer - perfect / rows) > 1e-9 * abs(perfect - middling) / rows,
-        most=max(np.ceil(worst - 1e-9), 1) if is_bounded else np.inf,
-        is_ordinal=loss.output != "labels"
-        and abs(of(moved) - middling) < 1e-6 * abs(perfect - middling),
-        is_per_row=is_total,
-    )

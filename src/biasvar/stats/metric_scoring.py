@@ -59,6 +59,10 @@ class MetricScoring(Scoring):
         return np.inf
 
     @cached_property
+    def ideal(self) -> Floats:
+        return self.metric.ideal(self.scored)
+
+    @cached_property
     def rounding(self) -> float:
         return max(ROUNDING * self.baseline.value, 1e-13 * abs(self.metric.perfect))
 
@@ -68,8 +72,9 @@ class MetricScoring(Scoring):
         y, clusters = self.scored.y, self.plain.scored.clusters
         counts = self.scored.weights @ y
         rows = np.flatnonzero(y[:, np.argmin(np.where(counts > 0, counts, np.inf))])
-        wrong, one = y.copy(), rows[np.argsort(self.scored.weights[rows])[len(rows) // 2]]
-        wrong[one] = np.roll(y[one], 1)
+        one = rows[np.argsort(self.scored.weights[rows])[len(rows) // 2]]
+        wrong = self.ideal.copy()
+        wrong[one] = np.roll(wrong[one], 1)
         together = len(rows) / len(np.unique(clusters[rows]))
         return max(np.nan_to_num(self.total(wrong, self.scored)) * together, self.plain.mistake / 2)
 
@@ -85,7 +90,9 @@ class MetricScoring(Scoring):
         if not self.metric.perfect_varies:
             return None
         targets, fixed = self.scored, replace(self.metric, perfect_varies=False)
-        perfect = -fixed.pulls([Layer(np.arange(len(parts)), targets.y)], targets)[targets.clusters]
+        perfect = -fixed.pulls([Layer(np.arange(len(parts)), self.ideal)], targets)[
+            targets.clusters
+        ]
         of_loss, of_score = (targets.sample.estimate(v).margin for v in (parts, perfect - parts))
         return float(np.sqrt(of_score**2 + max(loss.margin**2 - of_loss**2, 0)))
 
@@ -103,7 +110,7 @@ class MetricScoring(Scoring):
         return self.metric.shortfalls(predictions, targets, weights)
 
     def gap(self, a: Floats, b: Floats, targets: Targets) -> float:
-        sides = self._sides(a, b, targets.y)
+        sides = self._sides(a, b, self.metric.ideal(targets))
         *own, centre = (self.total(one, targets) for one in sides)
         return self._gap_from(np.mean(own), centre)
 
@@ -153,7 +160,7 @@ class MetricScoring(Scoring):
         before = self.total(central, self.scored)
         for kind in np.unique(kinds):
             rows = kinds == kind
-            gain = before - self.total(np.where(rows[:, None], y, central), self.scored)
+            gain = before - self.total(np.where(rows[:, None], self.ideal, central), self.scored)
             factors[rows] = max(np.nan_to_num(gain), 0) / (weights[rows] @ own[rows] or np.inf)
         return factors + 1e-3 * (factors.mean() or 1)
 
@@ -177,8 +184,9 @@ class MetricScoring(Scoring):
         def at(level: float) -> Floats:
             return np.quantile(y, [level], axis=0)
 
-        found = minimize_scalar(lambda q: loss(at(q)), bounds=(0, 1), options={"xatol": 2e-3})
-        return min(usual, at(found.x), key=loss)
+        with np.errstate(invalid="ignore"):  # a deviance is infinite at the quantiles that are 0
+            found = minimize_scalar(lambda q: loss(at(q)), bounds=(0, 1), options={"xatol": 2e-3})
+        return min(usual, at(found.x), np.average(y, 0, trained.weights, keepdims=True), key=loss)
 
     def constant_parts(self, rows: Rows) -> Floats:
         """Where a constant has no score, as under a correlation, those of shuffled targets."""
@@ -218,7 +226,7 @@ class MetricScoring(Scoring):
         )
 
     def _compared(self, pairs: Sequence[tuple[Rows, list[Floats]]]) -> Pairs:
-        sides = [(rows, self._sides(a, b, self.scored.y[rows])) for rows, (a, b) in pairs]
+        sides = [(rows, self._sides(a, b, self.ideal[rows])) for rows, (a, b) in pairs]
         each = [self.parts([(rows, one[k]) for rows, one in sides]) for k in (0, -1)]
         if self.loss.output != "labels":
             each.insert(1, self.parts([(rows, one[1]) for rows, one in sides]))

@@ -48,7 +48,7 @@ def under_metric(
     def values(kept: Any) -> dict[str, float]:
         total = losses[kept].mean()
         rest = scoring.total(loss.central(stack[kept])[inputs], scored)
-        rest = endless(loss, total, rest, len(losses[kept]))
+        rest = max(endless(loss, total, rest, len(losses[kept])), 0)
         return {"loss": total, "variance": total - rest, "bias_plus_noise": rest}
 
     def parts_of(predictions: Any, mean: float | None = None) -> Floats:
@@ -82,6 +82,8 @@ def under_metric(
         spread = Sample.of(len(gaps)).estimate(gaps).scaled(1 / np.sqrt(1 - 1 / fits))
         terms["spread"] = spread.widened(spread.value * terms["loss"].margin / (losses.mean() or 1))
     terms = within_bounds(terms, loss)
+    for name in terms if loss.power == 1 else ["variance"]:  # a net variance can be negative
+        terms[name] = terms[name].clipped(-np.inf, terms["loss"].high)
 
     blame = np.broadcast_to(scoring.emphasis(central), len(inputs))
     rows = _shared_out(terms, plain, np.bincount(inputs, blame))

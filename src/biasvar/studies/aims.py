@@ -27,7 +27,7 @@ def aim_of(study: TableStudy) -> Aim:
         {} if is_relative or study.criterion.metric else _objective(loss),
         study.criterion.class_weights,
         is_relative,
-        fears_zero=loss.output == "probabilities" and study.scoring.most == np.inf,
+        fears_zero=loss.output == "probabilities" and bool(study.scoring.most == np.inf),
     )
 
 

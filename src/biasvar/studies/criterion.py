@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -12,15 +12,15 @@ from numpy.typing import NDArray
 from biasvar.arrays import Floats, Rows
 from biasvar.data.learner import Learner
 from biasvar.data.purposes import Purpose, purpose_of
-from biasvar.data.recipes import Recipe
 from biasvar.data.scorers import Scorer, fitting_scorer
 from biasvar.errors import BiasvarError
 from biasvar.stats.intervals import Estimate
 from biasvar.stats.label_losses import per_label
 from biasvar.stats.label_scoring import LabelScoring
 from biasvar.stats.losses import LOSSES, Loss, LossStyle
-from biasvar.stats.metric import Metric, examined, guesses
+from biasvar.stats.metric import Metric, guesses
 from biasvar.stats.metric_scoring import MetricScoring
+from biasvar.stats.metric_trials import examined
 from biasvar.stats.objectives import Pinball
 from biasvar.stats.scoring import Scoring, Targets
 from biasvar.studies.options import Options, check_loss, check_targets
@@ -107,26 +107,40 @@ def choose_criterion(
     targets: Targets,
     classes: NDArray | None,
     counts: Floats | None,
+    checked: Callable[[Criterion], Criterion],
 ) -> Criterion:
-    """`targets` have the user's own weights. `counts` are each class's training rows."""
+    """`targets` have the user's own weights. `counts` are each class's training rows.
+
+    `checked` refuses a criterion that the study can't use.
+    """
     if options.scoring is not None:
-        return of_scorer(options.scoring, learners, targets, classes, options.shortcuts)
+        return checked(of_scorer(options.scoring, learners, targets, classes, options.shortcuts))
     if options.loss != "auto":
-        return of_loss(fitting_loss(check_loss(options.loss), classes), learners, targets)
+        return checked(of_loss(fitting_loss(check_loss(options.loss), classes), learners, targets))
     is_sure = all(learner.has_probabilities for learner in learners)
     usual = LOSSES["squared" if classes is None else "brier" if is_sure else "zero_one"]
     usual, seen = fitting_loss(usual, classes), classes
     if usual.is_per_label:  # to a model's settings, each label is two classes
         seen, counts = np.arange(2), np.array([(1 - targets.y).sum(), targets.y.sum()])
+    heft = None
+    if classes is not None and not usual.is_per_label and np.ptp(targets.weights):
+        heft = targets.weights @ targets.y / np.maximum(targets.y.sum(axis=0), 1)
     purposes = [
-        purpose_of(learner.template, seen, counts, options.fit_params or {}) for learner in learners
+        purpose_of(
+            learner.template,
+            seen,
+            counts,
+            options.fit_params or {},
+            heft if heft is not None and learner.weight_keyword else None,
+        )
+        for learner in learners
     ]
     if (purpose := next(filter(None, purposes), None)) is None:
         return of_loss(usual, learners, targets)
     try:
         if not all(map(purpose.matches, purposes)):
             raise BiasvarError("The other models are built for something else.")
-        return _of_purpose(purpose, usual, learners, targets, classes, options.shortcuts)
+        return checked(_of_purpose(purpose, usual, learners, targets, classes, options.shortcuts))
     except BiasvarError as error:
         warning = (
             f"This is measured by {usual.label}, which may undo a purpose: {purpose.reason}. "
@@ -143,6 +157,8 @@ def _of_purpose(
     classes: NDArray | None,
     shortcuts: bool,
 ) -> Criterion:
+    if purpose.is_vague:
+        raise BiasvarError("That doesn't say which metric it is for.")
     if usual.is_per_label and purpose.class_weights is not None:
         raise BiasvarError("With several labels a row, class weights don't weigh the loss.")
     if purpose.scoring is not None:
@@ -181,13 +197,52 @@ def of_scorer(
     shortcuts: bool = True,
 ) -> Criterion:
     check_targets(LOSSES["squared"], targets.y)
+    try:
+        return _of_scorer(scoring, learners, targets, classes, shortcuts)
+    except BiasvarError:
+        if classes is None or classes.ndim > 1 or targets.y.any(axis=0).all():
+            raise
+    absent, size = np.flatnonzero(~targets.y.any(axis=0)), len(targets.y)
+    added = np.eye(len(classes))[np.resize(absent, max(size, len(absent)))]
+    longer = targets.at(np.arange(size + len(added)) % size)
+    whole = replace(longer, y=np.vstack([targets.y, added]))
+    criterion = _of_scorer(scoring, learners, whole, classes, shortcuts)
+    if criterion.metric is None:  # a loss of single rows needs no other rows
+        return criterion
+    names = ", ".join(repr(str(label)) for label in classes[absent[:5]])
+    raise BiasvarError(
+        f"The rows that test the model have no class {names}{' and more' * (len(absent) > 5)}, and "
+        f"scoring={criterion.metric.name} can't be measured without. Test on rows that have every "
+        "class, or use loss='log' or 'brier'."
+    )
+
+
+def _of_scorer(
+    scoring: Any,
+    learners: Sequence[Learner],
+    targets: Targets,
+    classes: NDArray | None,
+    shortcuts: bool,
+) -> Criterion:
     scorer = fitting_scorer(scoring, learners, targets, classes)
     loss, recipe = fitting_loss(STAND_INS[scorer.output], classes), scorer.recipe
     is_unweighted = not scorer.is_weighted and bool(np.ptp(targets.weights))
-    warnings = [f"scoring={recipe} takes no sample_weight, so only the fits are weighted."]
-    targets = replace(targets, weights=np.ones(len(targets.y))) if is_unweighted else targets
+    warnings = [
+        f"scoring={recipe} takes no sample_weight, or ignores it, so only the fits are weighted."
+    ]
+    if not scorer.is_weighted:
+        targets = replace(targets, weights=np.ones(len(targets.y)))
+    if (same := _as_row_loss(scorer, loss, targets)) is not None:
+        return same
     scorer = scorer.sped_up(loss, targets) if shortcuts else scorer
-    metric = examined(scorer, loss, targets, str(recipe))
+    metric = examined(
+        scorer,
+        loss,
+        targets,
+        str(recipe),
+        is_own=not recipe.is_scikit_learns,
+        reads_inputs=recipe.reads_inputs,
+    )
 
     if loss.is_per_label and recipe.is_scikit_learns and 0 < metric.perfect <= 1:
         # A label without rows scores 0. That a sample may lack one is no doubt about perfection.
@@ -197,11 +252,6 @@ def of_scorer(
 
     label = recipe.label + " per row" * metric.is_per_row
     is_error = recipe.is_error or metric.perfect == 0
-    if (same := _as_row_loss(recipe, metric, loss, targets)) is not None:
-        perfect = float(not is_error)
-        label = same.label if is_error else label
-        style = replace(same.style, score_label=label, perfect=perfect, is_error=is_error)
-        return Criterion(same, same.name, style, None, scorer)
     shortfall = f"1 - {label}" if metric.perfect == 1 else f"shortfall in {label}"
     style = LossStyle(
         label if metric.perfect == 0 and not metric.perfect_varies else shortfall,
@@ -215,9 +265,10 @@ def of_scorer(
     )
 
 
-def _as_row_loss(recipe: Recipe, metric: Metric, stand_in: Loss, targets: Targets) -> Loss | None:
+def _as_row_loss(scorer: Scorer, stand_in: Loss, targets: Targets) -> Criterion | None:
     """The loss that the scorer is, where its name says so and a trial bears that out."""
-    if not recipe.is_scikit_learns or metric.is_per_row or stand_in.is_per_label:
+    recipe = scorer.recipe
+    if not recipe.is_scikit_learns or stand_in.is_per_label:
         return None
     loss = LOSSES.get(ROW_LOSSES.get(recipe.function, ""))
     if recipe.function == "mean_pinball_loss" and 0 < recipe.keywords.get("alpha", 0.5) < 1:
@@ -227,4 +278,10 @@ def _as_row_loss(recipe: Recipe, metric: Metric, stand_in: Loss, targets: Target
     guess = guesses(targets.y, stand_in)
     encoded = guess if loss.output == "labels" else loss.encode(guess, None)
     own = targets.sample.mean(loss(encoded, targets.y))
-    return loss if np.isclose(own, metric.shortfall(guess, targets), rtol=1e-6, atol=0) else None
+    is_error = recipe.function != "accuracy_score"
+    perfect, [score] = float(not is_error), scorer(guess, targets, targets.weights[None])
+    if not (own > 0 and np.isclose(own, perfect - score, rtol=1e-6, atol=0)):
+        return None
+    label = loss.label if is_error else recipe.label
+    style = replace(loss.style, score_label=label, perfect=perfect, is_error=is_error)
+    return Criterion(loss, loss.name, style, None, scorer)

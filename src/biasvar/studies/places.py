@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 import numpy as np
@@ -100,7 +100,9 @@ def hotspots(
     study: TableStudy, result: Decomposition, row_gaps: Sequence[Floats]
 ) -> tuple[Hotspot, ...]:
     """`row_gaps` holds the rows' disagreement between fits, at one size or more."""
-    where = study.data, study.split.scored, study.scoring.rowwise.scored
+    scored, targets = study.split.scored, study.scoring.rowwise.scored
+    own = targets.weights if study.criterion.class_weights is None else study.weights(scored)
+    where = study.data, scored, targets, own
     rest, variance = (result.rows[name].to_numpy() for name in ("bias_plus_noise", "variance"))
     spots = _hotspots(*where, "bias_plus_noise", rest, [rest])
     if result.variance.value > HIGH * result.loss.value and row_gaps:
@@ -113,11 +115,15 @@ def _hotspots(
     data: Dataset,
     scored: Rows,
     targets: Targets,
+    own_weights: Floats,
     term: Literal["variance", "bias_plus_noise"],
     rows: Floats,
     witnesses: Sequence[Floats],
 ) -> list[Hotspot]:
-    """The two clearest places where `rows` is high. Each of `witnesses` must show it alone."""
+    """The two clearest places where `rows` is high. Each of `witnesses` must show it alone.
+
+    A place must stand out by its share of the rows, under `own_weights`, and of the loss's weights.
+    """
     bins = _bins(data, scored, 10 * CELLS)
     chosen = np.arange(len(scored)) if bins is None else bins.chosen
     places: list[tuple[int, Any, NDArray[np.bool_]]] = []
@@ -131,18 +137,21 @@ def _hotspots(
         places += [(j, (a, b), (column >= a) & (column <= b)) for a, b in runs]
     sample = targets.among(chosen)
     rows, weights = rows[chosen], sample.weights
+    own = replace(targets, weights=own_weights).among(chosen).weights
     least_z = -stdtrit(max(sample.units - 1, 1), FALSE_ALARMS / 2 / max(len(places), 1))
     best: dict[int, tuple[float, Hotspot]] = {}
     for j, where, inside in places if sample.mean(rows) > 0 else ():
         share, of_term = float(weights @ inside), float(weights * rows @ inside / sample.mean(rows))
-        if inside.sum() < LEAST_ROWS or not 0 < share < 0.6 or of_term < LEAST_RATIO * share:
+        of_rows = float(own @ inside)
+        most = max(share, of_rows)
+        if inside.sum() < LEAST_ROWS or not 0 < share <= most < 0.6 or of_term < LEAST_RATIO * most:
             continue
         z = min(_z(witness[chosen], inside, share, sample) for witness in witnesses)
-        if z > least_z and of_term - share > best.get(j, (0,))[0]:
+        if z > least_z and of_term - most > best.get(j, (0,))[0]:
             if bins is not None and j >= 0:
                 where = f"{bins.features.names[j]} {bins.label(j, *where)[0]}"
-            spot = Hotspot(term=term, where=where, share_of_rows=share, share_of_term=of_term)
-            best[j] = of_term - share, spot
+            spot = Hotspot(term=term, where=where, share_of_rows=of_rows, share_of_term=of_term)
+            best[j] = of_term - most, spot
     return [spot for _, spot in sorted(best.values(), key=lambda pair: -pair[0])[:2]]
 
 

@@ -38,9 +38,12 @@ class Failures:
     """Why each fit that failed did so."""
 
     reasons: tuple[str, ...] = ()
+    fix: str = ""
 
     def plus(self, outcomes: Iterable[object]) -> Failures:
-        return Failures((*self.reasons, *(o.reason for o in outcomes if isinstance(o, Failure))))
+        failed = [outcome for outcome in outcomes if isinstance(outcome, Failure)]
+        fix = self.fix or next((one.fix for one in failed if one.fix), "")
+        return Failures((*self.reasons, *(one.reason for one in failed)), fix)
 
     def warnings(self, fits: int) -> list[str]:
         if not self.reasons:
@@ -50,6 +53,8 @@ class Failures:
     def error(self, learner: Learner) -> BiasvarError:
         if not self.reasons:
             return BiasvarError(f"{learner} can't be scored. {UNDEFINED} Choose another metric.")
+        if self.fix:
+            return BiasvarError(f"{learner} can't be scored: {self.commonest()} {self.fix}")
         return BiasvarError(
             f"{learner} failed: {self.commonest()} Check that model.fit(X, y) and "
             "model.predict(X) work on a part of these rows."

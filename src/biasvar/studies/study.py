@@ -19,6 +19,7 @@ from biasvar.errors import INTERRUPTED, BiasvarWarning
 from biasvar.plans.fit import Failure, Fit
 from biasvar.results.base import Result, Run
 from biasvar.stats.losses import LOSSES, Loss, Output
+from biasvar.stats.metric import guesses
 from biasvar.stats.scoring import Targets
 from biasvar.studies.criterion import Criterion, choose_criterion
 from biasvar.studies.options import Options, check_loss
@@ -86,9 +87,15 @@ class Study:
         classes: NDArray | None,
         counts: Floats | None,
     ) -> None:
-        self.criterion = choose_criterion(self.options, learners, targets, classes, counts)
+        self.criterion = choose_criterion(
+            self.options, learners, targets, classes, counts, self._checked
+        )
         self.loss = self.criterion.loss
         self.warnings += self.criterion.warnings
+
+    def _checked(self, criterion: Criterion) -> Criterion:
+        """A study refuses here, before any fit, what can't judge its other targets."""
+        return criterion
 
     def predictions(
         self,
@@ -111,24 +118,42 @@ class Study:
 
     def _scorable(self, outcome: NDArray | Failure, data: Dataset, fit: Fit) -> NDArray | Failure:
         """The six losses take any finite prediction. The user's own loss or metric may not."""
-        if isinstance(outcome, Failure) or self.loss in LOSSES.values():
+        metric, scorer = self.criterion.metric, self.criterion.scorer
+        if isinstance(outcome, Failure) or (metric is None and self.loss in LOSSES.values()):
+            return outcome
+        is_usual = self.loss.is_for_classes or outcome.min() > 0
+        if is_usual and metric and scorer and scorer.recipe.is_scikit_learns:
             return outcome
         y = data.targets(fit.predict)
-        if metric := self.criterion.metric:  # it was tried on predictions within the range of y
-            rows = fit.predict[own := (fit.predict < data.n) == (fit.predict[0] < data.n)]
-            targets = Targets(y[own], np.ones(len(rows)), rows, rows, data.inputs_at)
-            inside = np.clip(outcome, y.min(), y.max())
-            if (inside == outcome).all() or np.isfinite(metric.shortfall(outcome[own], targets)):
-                return outcome
-            if np.isnan(metric.shortfall(inside[own], targets)):  # then it is the rows' doing
-                return outcome
-            span = f"{outcome.min():.4g} to {outcome.max():.4g}"
-            return Failure(f"it predicted from {span}, where the metric is undefined")
         with np.errstate(all="ignore"):
-            losses = self.loss(self.loss.encode(outcome, data.outputs), y)
-        if (usable := np.isfinite(losses)).all():
-            return outcome
-        return Failure(f"it predicted {outcome[~usable][0]}, where {self.loss!r} is not finite")
+            encoded = self.loss.encode(outcome, data.outputs)
+            if metric is None:
+                if (usable := np.isfinite(self.loss(encoded, y))).all():
+                    return outcome
+                first = outcome[~usable][0]
+                return self._unscorable(f"it predicted {first}, where {self.loss!r} is not finite")
+        rows = fit.predict[own := (fit.predict < data.n) == (fit.predict[0] < data.n)]
+        targets = Targets(y[own], np.ones(len(rows)), rows, rows, data.inputs_at)
+
+        def is_defined(predictions: Floats) -> bool:
+            return bool(np.isfinite(metric.score(predictions, targets, targets.weights[None])[0]))
+
+        if is_defined(encoded[own]) or not is_defined(guesses(y[own], self.loss)):
+            return outcome  # in the second case it is the rows' doing
+        if is_usual or y.min() < 0:
+            return self._unscorable("the metric is infinite or undefined for its predictions")
+        what = f"negative values, down to {outcome.min():.4g}" if outcome.min() < 0 else "0"
+        return self._unscorable(
+            f"it predicted {what}, where the metric is undefined",
+            "Fit the target's logarithm with TransformedTargetRegressor, or clip the predictions.",
+        )
+
+    def _unscorable(self, reason: str, fix: str = "Choose a metric that takes them.") -> Failure:
+        if because := self.criterion.style.reason:
+            usual = "brier" if self.loss.output == "probabilities" else "zero_one"
+            usual = usual if self.loss.is_for_classes else "squared"
+            fix += f' It is judged so because {because}; loss="{usual}" overrules that.'
+        return Failure(reason, fix)
 
     def _run(self, model: object, rows: int, columns: int | None, classes: NDArray | None) -> Run:
         return describe_run(

@@ -23,12 +23,14 @@ from biasvar.plans.fit import Failure, new_seed
 from biasvar.results.base import Run
 from biasvar.results.decomposition import Decomposition
 from biasvar.stats.intervals import Sample
-from biasvar.stats.losses import LOSSES
+from biasvar.stats.losses import LOSSES, Loss
+from biasvar.stats.metric import guesses
 from biasvar.stats.metric_stack import drawn, under_metric
 from biasvar.stats.scoring import Scoring, Targets
 from biasvar.stats.stack import StackTerms, baseline, decompose_stack
 from biasvar.stats.terms import RowTerms
 from biasvar.studies.build import decomposition
+from biasvar.studies.criterion import Criterion
 from biasvar.studies.fresh_start import check_fresh_start
 from biasvar.studies.options import check_count
 from biasvar.studies.outputs import of_stack
@@ -74,8 +76,8 @@ class WorldStudy(Study):
                 "classes: give a classifier" if world.has_classes else "numbers: give a regressor"
             )
             raise BiasvarError(f"The world's targets are {needs}, and a loss that fits it.")
-        if self.given_loss is LOSSES["poisson"] and world.noise != "counts":
-            raise BiasvarError("loss='poisson' needs counts. Give a World with noise='counts'.")
+        if self.given_loss:
+            self._check_counts(self.given_loss)
         own_size = count(world.x) if world.fixed else world.n
         self.n = check_count(own_size if n is None else n, "n", 2, MOST_ROWS)
         self.sets = self.options.fits or TRAINING_SETS
@@ -95,6 +97,32 @@ class WorldStudy(Study):
             inputs, y = drawn(world.outcomes(self.X_test, quadratic=False), own)
             targets = Targets(y, np.ones(len(y)), inputs, inputs, test.inputs_at)
         self.scoring = self.criterion.scoring(Scoring(self.loss, targets, targets, None))
+
+    def _check_counts(self, loss: Loss) -> None:
+        if loss is LOSSES["poisson"] and self.world.noise != "counts":
+            raise BiasvarError("loss='poisson' needs counts. Give a World with noise='counts'.")
+
+    def _checked(self, criterion: Criterion) -> Criterion:
+        """It was tried on one draw of the targets, but the world can give others."""
+        loss, metric, test = criterion.loss, criterion.metric, self.test_targets
+        if criterion.scorer is None:
+            self._check_counts(loss)
+        if self.world.has_classes:
+            return criterion
+        outcomes, guess = self.world.outcomes(self.X_test, quadratic=False), guesses(test.y, loss)
+        with np.errstate(all="ignore"):
+            if metric:
+                lowest = replace(test, y=outcomes[0][1])
+                values = metric.score(guess, lowest, lowest.weights[None])
+            else:
+                values = loss.expected(loss.encode(guess, None), outcomes)
+        if not np.isfinite(values).all():
+            name = f"scoring={metric.name}" if metric else f"loss={loss!r}"
+            raise BiasvarError(
+                f"{name} is not finite for some targets that this world can give, such as 0 or "
+                "less. Use another loss or world."
+            )
+        return criterion
 
     def draws(self) -> Iterator[Draw]:
         for _ in range(self.sets):
@@ -142,12 +170,6 @@ class WorldStudy(Study):
             chances = truth * weights / (truth @ weights).mean()
             outcomes = [(own, y) for own, (_, y) in zip(chances.T, outcomes, strict=True)]
             aim = chances / np.maximum(chances.sum(axis=1, keepdims=True), 1e-300)
-        with np.errstate(all="ignore"):
-            if not np.isfinite(loss.expected(stack[0], outcomes)).all():
-                raise BiasvarError(
-                    f"loss={loss!r} is not finite for some targets that this world can give, such "
-                    "as a count of 0. Use another loss or world."
-                )
         best = loss.best(aim, outcomes)
         split = decompose_stack(loss, stack, outcomes, self.sample, best)
         constant = baseline(loss, outcomes, self.sample)

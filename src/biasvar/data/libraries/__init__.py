@@ -68,6 +68,10 @@ def parts(model: Any, *, frozen: bool = False) -> Iterator[Any]:
 
 def can_clone(model: Any) -> bool:
     """Whether scikit-learn's `clone` gives an unfitted copy."""
+    return hasattr(model, "get_params") and _parts_clone(model)
+
+
+def _parts_clone(model: Any) -> bool:
     return all(adapter_for(part).can_clone for part in parts(model))
 
 
@@ -76,7 +80,7 @@ def unfitted_copy(model: Any) -> Any:
 
     An object without `get_params` is deep-copied.
     """
-    if can_clone(model):
+    if _parts_clone(model):
         return clone(model, safe=False)
     if isinstance(model, dict):
         return {name: unfitted_copy(item) for name, item in model.items()}

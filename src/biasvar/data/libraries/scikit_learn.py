@@ -167,4 +167,8 @@ def members(model: Any) -> dict[str, Any]:
     ]
     single = ("estimator", "base_estimator", "regressor", "final_estimator")
     named += [(name, state.get(name)) for name in single]
-    return {name: member for name, member in named if hasattr(member, "fit")}
+    return {
+        name: member
+        for name, member in named
+        if hasattr(member, "fit") and not isinstance(member, type)
+    }

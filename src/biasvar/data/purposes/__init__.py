@@ -17,17 +17,24 @@ __all__ = ["Purpose", "purpose_of"]
 
 
 def purpose_of(
-    model: Any, classes: NDArray | None, counts: Floats | None, fit_params: Mapping[str, Any]
+    model: Any,
+    classes: NDArray | None,
+    counts: Floats | None,
+    fit_params: Mapping[str, Any],
+    mean_weights: Floats | None = None,
 ) -> Purpose | None:
     """`None` for an ordinary model: equal weights, a squared objective and no metric of its own.
 
     `classes` are the sorted labels and `counts` the rows in each; both are `None` in a regression.
+    `mean_weights` are those of each class's rows, where the fit gets a `sample_weight`.
     The model is neither changed nor fitted.
     """
     counts = np.asarray(() if counts is None else counts, dtype=float)
     labels = np.asarray(() if classes is None else classes)
     # A class without rows is weighed as if it had one.
-    targets = Targets(labels, np.where(counts > 0, counts, 1), fit_params)
+    rows = np.where(counts > 0, counts, 1)
+    totals = rows if mean_weights is None else rows * np.where(mean_weights > 0, mean_weights, 1)
+    targets = Targets(labels, rows, totals, fit_params)
     try:
         with np.errstate(all="ignore"):
             purpose = find_purpose(model, targets)

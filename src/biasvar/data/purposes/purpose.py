@@ -19,7 +19,7 @@ T = TypeVar("T")
 
 @dataclass(frozen=True, eq=False)
 class Purpose:
-    """How to judge a model. It has either a `scoring`, or a `loss`, `class_weights` or both."""
+    """How to judge a model. Unless vague, it has a `scoring`, or a `loss`, weights or both."""
 
     reason: str
     """It completes "because ...", as "the model has class_weight='balanced'" does."""
@@ -28,6 +28,11 @@ class Purpose:
     """A scikit-learn scorer or its name."""
     class_weights: Floats | None = None
     """One for each class. `purpose_of` scales them to a mean of 1 over the rows."""
+
+    @property
+    def is_vague(self) -> bool:
+        """Whether the settings show a purpose, but not which."""
+        return self.loss is None and self.scoring is None and self.class_weights is None
 
     def matches(self, other: Purpose | None) -> bool:
         """Whether they judge alike, whatever the reason."""
@@ -49,6 +54,8 @@ class Targets:
     labels: NDArray
     """The sorted classes. A regression has none."""
     counts: Floats
+    totals: Floats
+    """Each class's rows, counted by their `sample_weight`."""
     fit_params: Mapping[str, Any]
     are_scored: bool = True
     """Whether a metric of this model's predictions is one of the whole model's."""
@@ -61,7 +68,15 @@ class Targets:
         return replace(self, are_scored=False)
 
     def resampled(self, sampling: Purpose | None) -> Targets:
-        return replace(self, counts=self.counts * weights_in(sampling))
+        factors = weights_in(sampling)
+        return replace(self, counts=self.counts * factors, totals=self.totals * factors)
+
+    def against_rest(self, label: int) -> Targets:
+        """As two classes, of which the one at that position is the second."""
+        counts, totals = (
+            np.array([each.sum() - each[label], each[label]]) for each in (self.counts, self.totals)
+        )
+        return replace(self.unscored(), labels=np.arange(2), counts=counts, totals=totals)
 
 
 def weighing(
@@ -88,6 +103,8 @@ def combined(purposes: Iterable[Purpose | None], targets: Targets) -> Purpose | 
         return stated[0] if stated else None
     if scored := [purpose for purpose in stated if purpose.scoring is not None]:
         return scored[0]
+    if vague := [purpose for purpose in stated if purpose.is_vague]:
+        return vague[0]
     weights = np.ones(len(targets.counts))
     for purpose in stated:
         weights = weights * weights_in(purpose)

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import sklearn
 from sklearn.utils import compute_class_weight
 
 from biasvar.arrays import Floats
@@ -25,19 +27,20 @@ from biasvar.stats.losses import LOSSES
 Reader = Callable[[Any, Mapping[str, Any], Targets], Any]
 """From a setting's value and all the settings: a weight for each class, or `None` if it is idle."""
 
+RELEASE = tuple(int(part) for part in re.findall(r"\d+", sklearn.__version__)[:2])
 ONE_AGAINST_REST = ("multiclassova", "multiclass_ova", "ova", "ovr")
 OVER, UNDER = "over-sampling", "under-sampling"
 
 
-def against_rest(odds: Callable[[Floats], float], counts: Floats) -> Floats:
+def against_rest(odds: Callable[[Targets], float], targets: Targets) -> Floats:
     """The weights of a model that fits each class against the rest, and normalizes.
 
-    From the counts of the rest and of one class, `odds` is how much more a row of the class weighs.
+    From the rest and one class, `odds` is how much more a row of the class weighs.
     They give the probabilities that such a model gives where the features tell nothing.
     """
-    rest = counts.sum() - counts
-    factors = np.array([odds(pair) for pair in np.column_stack([rest, counts])])
-    return factors / (factors * counts + rest)
+    totals = targets.totals
+    factors = np.array([odds(targets.against_rest(label)) for label in range(len(totals))])
+    return factors / (factors * totals + totals.sum() - totals)
 
 
 def _class_weight(value: Any, settings: Mapping[str, Any], targets: Targets) -> Any:
@@ -46,16 +49,25 @@ def _class_weight(value: Any, settings: Mapping[str, Any], targets: Targets) -> 
     return compute_class_weight(value, classes=targets.labels, y=targets.labels)
 
 
+def _by_totals(since: tuple[int, int]) -> dict[str, Reader]:
+    """From that release of scikit-learn on, it balances the classes' weights and not their rows."""
+
+    def read(value: Any, settings: Mapping[str, Any], targets: Targets) -> Any:
+        return _class_weight(value, settings, replace(targets, counts=targets.totals))
+
+    return {"class_weight": read} if since <= RELEASE else USUAL
+
+
 def _coded_class_weight(value: Any, settings: Mapping[str, Any], targets: Targets) -> Any:
     return _class_weight(value, settings, targets.coded())
 
 
 def _priors(value: Any, settings: Mapping[str, Any], targets: Targets) -> Any:
-    return np.reshape(value, targets.counts.shape) / targets.counts
+    return np.reshape(value, targets.counts.shape) / targets.totals
 
 
 def _fit_prior(value: Any, settings: Mapping[str, Any], targets: Targets) -> Any:
-    return None if value or settings["class_prior"] is not None else 1 / targets.counts
+    return None if value or settings["class_prior"] is not None else 1 / targets.totals
 
 
 def _positive(value: Any, settings: Mapping[str, Any], targets: Targets) -> Any:
@@ -68,7 +80,7 @@ def _lightgbm(odds: Callable[[Any, Floats], float]) -> Reader:
     def read(value: Any, settings: Mapping[str, Any], targets: Targets) -> Any:
         objective = settings["objective"] or "binary"
         if objective in ONE_AGAINST_REST:
-            return against_rest(lambda pair: odds(value, pair), targets.counts)
+            return against_rest(lambda two: odds(value, two.counts), targets)
         is_read = objective == "binary" and len(targets.labels) == 2
         return [1, odds(value, targets.counts)] if is_read else None
 
@@ -96,7 +108,7 @@ def _catboost_positive(value: Any, settings: Mapping[str, Any], targets: Targets
 
 
 def _catboost_auto(value: Any, settings: Mapping[str, Any], targets: Targets) -> Any:
-    return targets.counts ** -{"None": 0, "Balanced": 1, "SqrtBalanced": 0.5}[value]
+    return targets.totals ** -{"None": 0, "Balanced": 1, "SqrtBalanced": 0.5}[value]
 
 
 def _torch(value: Any, settings: Mapping[str, Any], targets: Targets) -> Any:
@@ -107,6 +119,9 @@ def _torch(value: Any, settings: Mapping[str, Any], targets: Targets) -> Any:
 USUAL: dict[str, Reader] = {"class_weight": _class_weight}
 # By class: the settings that weigh, where they are not the usual one.
 READERS: dict[str, dict[str, Reader]] = {
+    "LogisticRegression": _by_totals((1, 7)),
+    "LinearSVC": _by_totals((1, 7)),
+    "ForestClassifier": _by_totals((1, 9)),
     "HistGradientBoostingClassifier": {"class_weight": _coded_class_weight},
     "GaussianNB": {"priors": _priors},
     "LinearDiscriminantAnalysis": {"priors": _priors},

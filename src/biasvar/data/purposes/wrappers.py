@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from sklearn.metrics import get_scorer
 
-from biasvar.arrays import Floats
+from biasvar.data.learner import Learner
 from biasvar.data.libraries import unfitted_copy
 from biasvar.data.libraries.scikit_learn import grids_of, is_search, members
 from biasvar.data.purposes.objectives import ABSOLUTE, objective_of
@@ -128,13 +127,12 @@ def _one_against_rest(model: Any, targets: Targets) -> Purpose | None:
         return find_purpose(model.estimator, targets.coded())
     found = []
 
-    def odds(pair: Floats) -> float:
-        two = replace(targets.unscored(), labels=np.arange(2), counts=pair)
+    def odds(two: Targets) -> float:
         found.append(find_purpose(model.estimator, two))
         rest, one = np.ones(2) * weights_in(found[-1])
         return one / rest
 
-    weights = against_rest(odds, targets.counts)
+    weights = against_rest(odds, targets)
     first = next(filter(None, found), None)
     return first and weighing(first.reason, weights, targets, first.loss)
 
@@ -151,6 +149,29 @@ def _fixed_threshold(model: Any, targets: Targets) -> Purpose | None:
     inner = find_purpose(model.estimator, targets.unscored())
     # Weights that come with a loss are on the labels alone, and the probabilities lack them.
     return own if inner is None or inner.loss else combined([own, inner], targets)
+
+
+def _inside(model: Any, targets: Targets) -> Purpose | None:
+    """Of the `estimator` in one of biasvar's wrappers, which may be a function that builds it."""
+    return find_purpose(Learner(model.estimator).template, targets)
+
+
+def _reweighted(model: Any, targets: Targets) -> Purpose | None:
+    weights = [model.class_weight.get(label, 1) for label in targets.labels.tolist()]
+    own = weighing(has(class_weight=model.class_weight), weights, targets)
+    inner = _inside(model, targets)
+    return own if inner and inner.loss else combined([own, inner], targets)
+
+
+def _moved(**idle: float) -> Callable[[Any, Targets], Purpose | None]:
+    """A shift, or a threshold for several labels, suits a metric that it doesn't name."""
+
+    def read(model: Any, targets: Targets) -> Purpose | None:
+        given = {name: getattr(model, name) for name in idle}
+        moved = {name: v for name, v in given.items() if np.any(np.not_equal(v, idle[name]))}
+        return _inside(model, targets) or (Purpose(has(**moved)) if moved else None)
+
+    return read
 
 
 def _transformed_target(model: Any, targets: Targets) -> Purpose | None:
@@ -178,6 +199,10 @@ RULES: dict[str, Callable[[Any, Targets], Purpose | None]] = {
     "FixedThresholdClassifier": _fixed_threshold,
     "TransformedTargetRegressor": _transformed_target,
     "_BaseStacking": _stack,
+    "Adjusted": _inside,
+    "Reweighted": _reweighted,
+    "Shifted": _moved(factor=1, offset=0),
+    "Thresholded": _moved(threshold=0.5),
     "Blend": lambda model, targets: _agreed(model.estimators, targets),
     **dict.fromkeys(
         ("OneVsRestClassifier", "OneVsOneClassifier", "OutputCodeClassifier"), _one_against_rest
