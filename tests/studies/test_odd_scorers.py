@@ -107,7 +107,7 @@ def test_the_precision_of_a_top_share_is_a_rate(share):
 def test_fits_that_a_metric_leaves_undefined_are_counted():
     class Moody(DummyClassifier):
         def predict(self, X):
-            return Rule().predict(X) * (self.random_state % 4 > 0)
+            return Rule().predict(X) * (self.random_state % 4 != 2)
 
     scoring = make_scorer(lambda y, labels: y @ labels / labels.sum())
     result = bv.decompose(Moody(), X, Y, scoring=scoring, fits=15, n_jobs=1)
@@ -133,6 +133,7 @@ def test_the_terms_add_up_where_the_mean_of_the_fits_is_all_but_perfect():
     r = bv.decompose_predictions(stack, y, trained_on="independent", scoring="roc_auc")
     assert r.variance.value + r.bias_plus_noise.value == pytest.approx(r.loss.value)
     assert max(r.variance.high, r.bias_plus_noise.high) <= r.loss.high
+    assert r.bias_plus_noise.high < r.variance.low
 
 
 @pytest.mark.parametrize(

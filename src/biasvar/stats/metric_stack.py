@@ -57,7 +57,10 @@ def under_metric(
 
     means, central = values(slice(None)), loss.central(stack)[inputs]
     parts = {"loss": parts_of(stack[:3, inputs], means["loss"])}
-    parts["bias_plus_noise"] = parts_of([central], means["bias_plus_noise"])
+    of_central = parts_of([central])
+    parts["bias_plus_noise"] = (
+        of_central + means["bias_plus_noise"] - scored.sample.mean(of_central)
+    )
     parts["variance"] = parts["loss"] - parts["bias_plus_noise"]
     groups = min(fits, JACKKNIFE_GROUPS)
     without = [values(np.arange(fits) % groups != g) for g in range(groups)]
@@ -75,6 +78,8 @@ def under_metric(
             mean = Estimate.around(mean.value, 0)
         elif name in ("loss", "bias_plus_noise", "noise"):
             mean = scoring.estimate(each)
+            if name == "bias_plus_noise" and loss.power == 1:  # endless fits beat the mean of these
+                mean = mean.clipped(0, max(scoring.estimate(of_central).high, mean.value))
         terms[name] = mean.widened(quantile(groups) * errors[name])
     terms["spread"] = terms["variance"]
     if loss.power > 1:

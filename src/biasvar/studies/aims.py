@@ -22,9 +22,16 @@ MISCALIBRATED = 0.03  # of the Brier score; with less, calibration only adds its
 
 
 def aim_of(study: TableStudy) -> Aim:
-    loss, is_relative = study.loss, _is_relative(study)
+    loss, is_relative, scorer = study.loss, _is_relative(study), study.criterion.scorer
+    objective = {} if study.criterion.metric else _objective(loss)
+    if (
+        scorer
+        and "tweedie" in scorer.recipe.function
+        and scorer.recipe.keywords.get("power", 0) >= 1
+    ):
+        objective = _objective(Poisson())  # it keeps predictions above 0
     return Aim(
-        {} if is_relative or study.criterion.metric else _objective(loss),
+        {} if is_relative else objective,
         study.criterion.class_weights,
         is_relative,
         fears_zero=loss.output == "probabilities" and bool(study.scoring.most == np.inf),
