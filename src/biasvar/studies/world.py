@@ -119,8 +119,8 @@ class WorldStudy(Study):
         if not np.isfinite(values).all():
             name = f"scoring={metric.name}" if metric else f"loss={loss!r}"
             raise BiasvarError(
-                f"{name} is not finite for some targets that this world can give, such as 0 or "
-                "less. Use another loss or world."
+                f"{name} is not finite for some targets that this world can give, such as a "
+                "count of 0 or a negative value. Use another loss or world."
             )
         return criterion
 
