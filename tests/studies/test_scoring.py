@@ -245,7 +245,7 @@ def test_with_few_groups_rows_are_ranked_only_within_a_fit():
 def test_a_ranking_is_that_which_scikit_learn_scores(model, y, scoring):
     result = bv.decompose(model, 5 * X, y, scoring=scoring, **QUICK)
     theirs = cross_val_score(model, 5 * X, y, scoring=scoring).mean()
-    assert result.score.value == pytest.approx(theirs, abs=0.02)
+    assert result.score.value == pytest.approx(theirs, abs=0.03)  # other folds differ by 0.01
 
 
 def test_a_model_that_barely_moves_from_its_intercept_keeps_its_auc():

@@ -111,7 +111,7 @@ def rolling_folds(
     shares = np.linspace(1 - FUTURE, 1, rolling.origins + 1)
     edges = np.unique(np.clip([calendar.nearest(share * data.n) for share in shares], 1, last))
     edges = edges if len(edges) > 1 else np.array([last - 1, last])
-    turns = rng.permutation(together.max() + 1) % round(1 / NEW_GROUPS)
+    turns = rng.permutation(together.max() + 1) / (together.max() + 1)
     folds = []
     for turn, (start, end) in enumerate(pairwise(edges)):
         if rolling.horizon is not None:
@@ -120,10 +120,11 @@ def rolling_folds(
         train = order[: calendar.before[max(stop, 0)]]
         test = order[calendar.before[start] : calendar.before[end]]
         if data.groups is not None:
-            is_new = np.isin(turns, np.arange(turn, round(1 / NEW_GROUPS), ORIGINS))
-            train = train[
-                ~(is_new & np.isin(np.arange(len(turns)), together[test]))[together[train]]
-            ]
+            # The stretch's own groups take turns at being new.
+            known = np.intersect1d(together[test], together[train])
+            known = known[np.argsort((turns[known] - turn * NEW_GROUPS) % 1)]
+            new = known[: int(np.ceil(NEW_GROUPS * len(known)))]
+            train = train[~np.isin(together[train], new)]
         if len(train) < max(LEAST_PAST, data.n / 10) and (rolling.horizon or rolling.gap):
             raise BiasvarError(
                 f"With this horizon and gap, only {len(train):,} of the {data.n:,} rows are left "

@@ -45,9 +45,13 @@ def arcs(
     fits, held, seen, unseen = [], [], [], []
     for fold in range(len(split.folds)) if folds is None else folds:
         rows = split.folds[fold].train
-        within = np.isin(watched, rows, kind="table") if len(split.folds) > 1 else True
+        own, within = places, np.ones(len(watched), dtype=bool)
+        if len(split.folds) > 1:  # its units are spread over the whole ring
+            units, own = np.flatnonzero(np.bincount(split.unit_of[rows])), places.copy()
+            own[units] = (places[units].argsort().argsort() + 0.5) / len(units)
+            within = np.isin(watched, rows, kind="table")
         for start in starts:
-            inside = ((places >= start) & (places < start + share)) | (places < start + share - 1)
+            inside = ((own >= start) & (own < start + share)) | (own < start + share - 1)
             is_inside = inside[split.units[split.watched]]
             held.append(split.held_out(inside, fold))
             seen.append(within & is_inside)

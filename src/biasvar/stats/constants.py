@@ -12,7 +12,7 @@ from dataclasses import dataclass
 @dataclass(frozen=True)
 class Constants:
     # The terms
-    clarity: float = 12
+    clarity: float = 17
     """A measured correction is half believed where its square is this many times its variance."""
     stiff_clarity: float = 100
     """How much more the odds' own slope must stand out, in a learner that memorizes nothing."""
@@ -20,7 +20,7 @@ class Constants:
     """How far the odds move with the logarithm of the train loss's optimism."""
     trend_doubt: float = 0.5
     """Of a slope that is continued, for each unit of that slope and of the curve's bend."""
-    overlap_doubt: float = 0.81
+    overlap_doubt: float = 0.58
     """Of the odds from close pairs, for each unit by which their law needed correcting."""
 
     # Their intervals
@@ -58,6 +58,12 @@ class Constants:
     """Of the weight between the two laws."""
     slope_doubt: float = 0.13
     """Of the curve's slope ahead, for each unit of the gap's share."""
+
+    # The forecast where folds are fitted whole, from `calibration/histories.py`
+    levelling: float = 0.4
+    """The learning curve's last slope, as a share of the one before, where nothing else tells it."""
+    slope_scatter: float = 0.14
+    """How far the last slope strays from that."""
 
     # A remedy's gain
     rival_slope: float = 0.73

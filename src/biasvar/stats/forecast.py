@@ -58,6 +58,9 @@ def remaining(full: FullSize, times: Floats | float) -> Floats:
     small, half = sizes[0], sizes[-1]
     recent = -log_slope(full.losses, half, n)
     earlier = -log_slope(full.losses, small, half) if small < half else recent
+    if means.set_luck:  # the last point is one fit's, so its slope may be little but luck
+        trust = 1 / (1 + (means.set_luck / np.log(n / half) / constants.slope_scatter) ** 2)
+        recent = trust * recent + (1 - trust) * constants.levelling * earlier
     slope = np.maximum(constants.recency * recent + (1 - constants.recency) * earlier, 0)
 
     # A learner that keeps adapting follows its power law, down to what rows can't remove.
