@@ -75,6 +75,30 @@ def test_a_test_table_needs_only_the_features_and_target(frame):
     assert "2 rows of test.csv; dropped 1 row" in problem.notes[2]
 
 
+def test_a_test_table_is_put_in_time_order(frame):
+    frame = frame.assign(day=pd.date_range("2024-01-01", periods=len(frame)))
+    frame[:99:-1].to_csv("test.csv", index=False)
+    problem = load(frame[:100], time="day", test=Path("test.csv"))
+    X, y = problem.keywords["test"]
+    assert (X["x"].tolist(), y.tolist()) == (frame["x"][100:].tolist(), frame["y"][100:].tolist())
+    assert problem.positions.tolist() == list(range(19, -1, -1))
+
+
+def test_spans_reach_the_study_as_rows_or_dates(frame, run):
+    frame.assign(day=pd.date_range("2024-01-01", periods=120)).to_csv("t.csv", index=False)
+    result = run("decompose t.csv --target y --model tree --jobs 1 --time day --horizon 3D --gap 2")
+    assert result["run"]["options"].items() >= {"horizon": "'3D'", "gap": "2"}.items()
+    assert len(result["rows"]) == 5 * 3
+
+
+def test_folds_keep_groups_together(frame):
+    assert load(frame, folds=3).keywords["cv"] == 3
+    problem = load(frame, folds=2, groups="Kind")
+    kinds = problem.keywords["groups"]
+    folds = problem.keywords["cv"].split(problem.X, groups=kinds)
+    assert [kinds.iloc[test].nunique() for _, test in folds] == [1, 1]
+
+
 @pytest.mark.parametrize(
     ("columns", "options", "message"),
     [
@@ -87,6 +111,7 @@ def test_a_test_table_needs_only_the_features_and_target(frame):
         ({}, {"groups": "y"}, "is the target"),
         ({}, {"drop": ["x", "z", "Kind"]}, "no column left"),
         ({}, {"time": "Kind"}, "--time needs numbers or dates"),
+        ({}, {"time": "z", "folds": 3}, "--folds and --time both"),
         ({"w": [1, 1, -1] * 40}, {"weights": "w"}, "'-1' in line 4"),
         ({"g": [1, 2, None] * 40}, {"groups": "g"}, "no value in line 4"),
     ],

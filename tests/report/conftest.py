@@ -2,7 +2,10 @@ from dataclasses import replace
 from pathlib import Path
 
 import matplotlib as mpl
+import numpy as np
+import pandas as pd
 import pytest
+from sklearn.linear_model import LinearRegression
 
 import biasvar as bv
 from biasvar.results.diagnosis import Hotspot
@@ -20,6 +23,16 @@ def saved():
 @pytest.fixture(params=sorted(path.stem for path in SAVED.glob("*.npz")))
 def result(request, saved):
     return saved[request.param]
+
+
+@pytest.fixture(scope="session")
+def drifting():
+    """A diagnosis of rows in which one input's effect gives way to another's."""
+    rng, turn = np.random.default_rng(0), np.linspace(0, 1, 400)
+    X = pd.DataFrame(rng.normal(size=(400, 2)), columns=["a", "b"])
+    y = 4 * (1 - turn) * X["a"] + 4 * turn * X["b"] + 0.3 * rng.normal(size=400)
+    dates = pd.date_range("2024-01-01", periods=400)
+    return bv.diagnose(LinearRegression(), X, y, time=dates, horizon=pd.Timedelta("20D"), n_jobs=1)
 
 
 @pytest.fixture(scope="session")

@@ -76,6 +76,10 @@ def test_every_type_of_result(browser, result, tmp_path):
     check(browser, result, tmp_path / "page.html")
 
 
+def test_rows_in_time_order(browser, drifting, tmp_path):
+    check(browser, drifting, tmp_path / "page.html")
+
+
 def test_markup_and_long_names(browser, marked_up, tmp_path):
     for i, result in enumerate(marked_up):
         check(browser, result, tmp_path / f"page{i}.html")

@@ -10,6 +10,7 @@ from rich.cells import cell_len
 
 from biasvar import Estimate
 from biasvar.report.amounts import Writer
+from biasvar.report.criterion import is_of_labels
 from biasvar.report.view import view_of
 from biasvar.stats.losses import LOSSES, LossStyle
 
@@ -80,8 +81,9 @@ def test_a_diagnosis_is_in_scores(judged):
     wider = {"score": Estimate(0.8, 0.7, 0.9)}
     result = judged(AUC, wider, target_loss=0.15, threshold_regime="high_variance")
     for phrase in (
-        "The AUC is 0.800 (0.700 to 0.900); an ensemble of refits would reach 0.830; four times "
-        "the rows, 0.820. On training rows it is 0.900. The best constant gets 0.500.",
+        "The AUC is 0.800 (0.700 to 0.900); an ensemble of refits on fresh data would reach "
+        "0.830; four times the rows, 0.820. On training rows it is 0.900. The best constant gets "
+        "0.500.",
         "1. Prune 0.880 40% (33 to 47)",
         "Your target AUC of 0.85",
         "Remedy 1 should reach it, at about 0.880",
@@ -159,6 +161,26 @@ def test_a_change_that_loses_the_rare_class_is_told_apart(judged):
     assert r"Class '<i>\x1b'" in text and "say so with scoring=." in text
     caption = view_of(result).charts(result)["remedies"].draw(Figure().add_subplot())
     assert "Orange" in caption and "None of the 1 other change" in caption
+
+
+def test_a_name_with_an_owner_takes_the_article(judged):
+    text = said(judged(LossStyle("1 - Cohen's kappa", score_label="Cohen's kappa", perfect=1)))
+    assert "The kappa is 0.800" in text and "the loss is 1 - Cohen's kappa" in text
+
+
+@pytest.mark.parametrize(("label", "merges"), [("macro F1", True), ("weighted F1", False)])
+def test_small_classes_under_a_macro_metric_could_be_merged(judged, saved, label, merges):
+    rows = saved["diagnosis"].decomposition.rows
+    rows = rows.assign(target=["a"] * 3 + ["b", "c"] * 28 + ["c"])
+    text = said(judged(replace(F1, score_label=label), {"rows": rows}, regime="unclear"))
+    assert ("merge the classes of under 10" in text) == merges
+
+
+def test_several_labels_a_row_are_labels_and_an_absolute_error_is_not(saved):
+    absolute = replace(LOSSES["absolute"].style, score_label="mean absolute error", is_error=True)
+    terms = replace(saved["decomposition"], run=replace(saved["decomposition"].run, classes=None))
+    assert is_of_labels(replace(terms, loss_style=F1))
+    assert not is_of_labels(replace(terms, loss_style=absolute))
 
 
 def test_the_code_that_repeats_a_run_with_a_scorer_is_python(saved):

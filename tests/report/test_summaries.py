@@ -6,10 +6,12 @@ from dataclasses import replace
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from matplotlib.figure import Figure
 from sklearn.linear_model import Ridge
 
 from biasvar import Estimate, Remedy, decompose, worlds
 from biasvar.report.parts import Whole
+from biasvar.report.view import view_of
 from biasvar.results.diagnosis import Capacity, Hotspot
 from biasvar.stats.forecast import Forecast
 from biasvar.stats.losses import LOSSES
@@ -89,6 +91,39 @@ def test_a_crowded_screen_keeps_the_best_of_the_family_and_more_data(diagnosis):
     crowded = replace(diagnosis, remedies=remedies, warnings=("A leak. " * 20,) * 2)
     assert len(repr(crowded).splitlines()) <= 30
     assert re.search(r"1\. Switch 0.*10\. Prune 20%.*11\. Collect \(forecast\) 10%", said(crowded))
+
+
+def test_a_crowded_screen_keeps_the_best_fitted_remedy_and_counts_the_rest(diagnosis):
+    others = [remedy(f"Switch {i} " + "far " * 30, 0.5, same_family=False) for i in range(3)]
+    remedies = (remedy("Collect", 0.6, "more_data"), *others)
+    text = said(replace(diagnosis, remedies=remedies, warnings=("A leak. " * 20,) * 2))
+    assert re.search(r"1\. Collect.*2\. Switch 0.*and 2 more", text)
+
+
+def test_a_change_that_hurts_is_not_called_unclear(diagnosis):
+    text = said(replace(diagnosis, tried=(remedy("Add splines", 0.0), remedy("Prune", -0.3))))
+    assert "No clear gain: add splines. Clearly worse: prune." in text
+
+
+def test_a_forecast_that_may_be_nothing_is_not_counted_as_clear(diagnosis):
+    result = replace(diagnosis, remedies=(*diagnosis.remedies, remedy("More", 0.05, "more_data")))
+    caption = view_of(result).charts(result)["remedies"].draw(Figure().add_subplot())
+    assert "clear for 1 of the 3 changes, likely for 1 more" in caption
+
+
+def test_a_steady_model_may_still_gain_from_rows(diagnosis):
+    remedies = (remedy("Collect", 0.08, "more_data"),)
+    text = said(replace(diagnosis, regime="near_noise_floor", remedies=remedies))
+    assert "no change that we tried does better, though more rows may." in text
+
+
+@pytest.mark.parametrize("options", [{}, {"groups": "groups"}])
+def test_a_model_far_worse_than_the_constant(diagnosis, terms, options):
+    terms = replace(terms, baseline=Estimate.around(0.0123, 0), train_loss=Estimate(0, 0, 0))
+    run = replace(diagnosis.run, options=options)
+    text = said(replace(diagnosis, run=run, decomposition=terms, regime="no_signal", remedies=()))
+    assert "The best constant gets 0.0123." in text
+    assert ("memorizes the groups" in text) == bool(options)
 
 
 @pytest.mark.parametrize("kind", ["ceiling", "repeats", "known"])
@@ -178,11 +213,11 @@ def test_an_unusual_variance_is_named(terms, kind, phrase):
 
 
 @pytest.mark.parametrize("own_test_rows", [False, True])
-def test_with_time_it_is_said_once_where_drift_counts(own_test_rows):
+def test_with_time_it_is_said_what_varies(own_test_rows):
     X, y = worlds.linear(2).sample(80, 0)
     test = worlds.linear(2).sample(30, 1) if own_test_rows else None
     result = decompose(Ridge(), X, y, time=range(80), test=test, n_jobs=1)
-    assert said(result).count("drift counts as bias") == 1
+    assert "between histories with the same dates" in said(result) and "drift" not in said(result)
 
 
 @settings(derandomize=True)

@@ -47,7 +47,13 @@ class Data:
     groups: str | None = None
     """A column, such as a patient's id, whose rows must stay on one side of every split."""
     time: str | None = None
-    """A column that orders the rows: training rows then come before test rows."""
+    """A column of dates or numbers. Stretches of the latest rows are predicted from their past."""
+    horizon: str | None = None
+    """With --time: how far ahead each stretch reaches, as rows or as a span such as 7D."""
+    gap: str | None = None
+    """With --time: how much is left out before each stretch, in the same form."""
+    folds: Annotated[int | None, Parameter(validator=validators.Number(gte=2))] = None
+    """Measure on this many folds, as scikit-learn's cv=K does, and at their size."""
     weights: str | None = None
     """A column with each row's weight."""
     task: Literal["regression", "classification"] | None = None
@@ -55,7 +61,7 @@ class Data:
     test: Path | None = None
     """A second table to measure on, with the same columns."""
     rows: Count = None
-    """Use a random sample of this many rows."""
+    """Use a random sample of this many rows. With --time it is drawn from all the dates."""
     format: Format = Format()
 
     def roles(self) -> dict[str, str | None]:

@@ -57,6 +57,9 @@ class Examples(Common, Data):
     """Another table with the same columns, to try the probe on. Repeatable."""
     task: Annotated[None, NO_OPTION] = None
     test: Annotated[None, NO_OPTION] = None
+    horizon: Annotated[None, NO_OPTION] = None
+    gap: Annotated[None, NO_OPTION] = None
+    folds: Annotated[None, NO_OPTION] = None
     format: TextFormat = TextFormat()
     source: Source = Source()
 

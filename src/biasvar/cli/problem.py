@@ -11,6 +11,7 @@ import pandas as pd
 
 from biasvar.cli.labelled import Labelled, read
 from biasvar.cli.options import Data, Running
+from biasvar.cli.values import parse_value
 from biasvar.data.columns import check_labels
 from biasvar.data.tables.names import find, fold
 from biasvar.data.tables.reading import quote
@@ -26,7 +27,7 @@ class Problem:
     y: pd.Series
     classes: bool
     keywords: dict[str, Any]
-    """`groups`, `time`, `sample_weight` and `test`, where given."""
+    """`groups`, `time`, `sample_weight`, `test`, `horizon`, `gap` and `cv`, where given."""
     notes: list[str]
     positions: pd.Index
     """For each row that the loss can be measured on, its place among its file's rows of data."""
@@ -61,7 +62,7 @@ def load_problem(
     task = infer_task(
         rows.all[target], task=data.task, models=model_tasks, loss=loss, scoring=scoring
     )
-    keywords, positions = rows.keywords(), rows.used.index
+    keywords, positions = rows.keywords() | _splits(data), rows.used.index
     y = _target(rows, task.classes).loc[positions]
 
     opening = "Classification of" if task.classes else "Regression on"
@@ -78,11 +79,28 @@ def load_problem(
         like = replace(table, frame=table.frame[[*features, target]])
         other = read(data.test, data.format, header_line=None, like=like)
         test = Labelled(other, {"target": target})
-        keywords["test"] = test.used[features], test.labels() if task.classes else test.used[target]
-        positions = test.used.index
+        tested = test.used
+        if time in tested:  # a study takes the test rows to be in time order
+            tested = tested.sort_values(time, kind="stable")
+        positions, truth = tested.index, test.labels() if task.classes else tested[target]
+        keywords["test"] = tested[features], truth.loc[positions]
         notes.append(f"Measured on {test.extent()}.")
         notes += [f"{data.test.name}: {note}" for note in other.notes if note not in notes]
     return Problem(rows.used[features], y, task.classes, keywords, notes, positions)
+
+
+def _splits(data: Data) -> dict[str, Any]:
+    """`horizon`, `gap` and `cv`."""
+    spans = {"horizon": data.horizon, "gap": data.gap}
+    keywords = {name: parse_value(text) for name, text in spans.items() if text is not None}
+    if data.folds is None:
+        return keywords
+    if data.time or data.test:
+        other = "--time" if data.time else "--test"
+        raise BiasvarError(f"--folds and {other} both say which rows are tested. Give only one.")
+    from sklearn.model_selection import GroupKFold  # slow to load
+
+    return keywords | {"cv": GroupKFold(data.folds) if data.groups else data.folds}
 
 
 def _target(rows: Labelled, classes: bool) -> pd.Series:

@@ -6,7 +6,8 @@ A model's whole loss is written as its score, where it has a scorer. Parts and g
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
+import re
+from dataclasses import dataclass, replace
 from typing import Any
 
 from biasvar.report import words
@@ -44,8 +45,9 @@ class Writer:
 
     @property
     def name(self) -> str:
-        """That of the score, or else of the loss."""
-        return words.inert(self.style.score_label or self.style.label, words.NAME)
+        """That of the score, or else of the loss. It follows "the", so Cohen's kappa is `kappa`."""
+        score = re.sub(r"^[A-Z]\w+'s ", "", self.style.score_label or "")
+        return words.inert(score or self.style.label, words.NAME)
 
     @property
     def noun(self) -> str:
@@ -62,6 +64,17 @@ class Writer:
     @property
     def best(self) -> str:
         return "highest" if self.rises else "lowest"
+
+    def finer(self, loss: float) -> Writer:
+        """With enough decimals for that loss too, which may be far smaller."""
+        return replace(self, scale=loss) if 0 < loss < (self.scale or 0) else self
+
+    def of_rows(self) -> Writer:
+        """For some rows' part in the loss, which under a scorer is not their own score."""
+        if not self.has_scorer:
+            return self
+        style = replace(self.style, label=f"part in {self.label}", score_label=None, perfect=0.0)
+        return replace(self, style=style)
 
     def term(self, term: str) -> str:
         name = term.replace("_plus_", " + ").replace("_", " ")

@@ -90,6 +90,17 @@ def even_scale(ax: Axes, x: NDArray) -> None:
         ax.xaxis.set_major_formatter(_plain_number)
 
 
+def time_scale(ax: Axes, x: NDArray) -> None:
+    """Few enough ticks for a narrow figure, on dates or numbers."""
+    from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
+
+    if x.dtype.kind == "M":
+        ax.xaxis.set_major_locator(ticks := AutoDateLocator(minticks=2, maxticks=6))
+        ax.xaxis.set_major_formatter(ConciseDateFormatter(ticks))
+    else:
+        ax.locator_params("x", nbins=5, integer=bool((x % 1 == 0).all()))
+
+
 def legend(ax: Axes, columns: int = 3) -> None:
     """Above the axes, where it can hide nothing."""
     ax.legend(

@@ -8,7 +8,7 @@ from biasvar.report import words
 from biasvar.report.amounts import UP_TO_ONE, Writer
 from biasvar.results.base import Run
 from biasvar.results.decomposition import Decomposition
-from biasvar.stats.losses import LossStyle
+from biasvar.stats.losses import LOSSES, LossStyle
 
 
 def scoring_option(run: Run, name: str = "") -> str:
@@ -41,7 +41,8 @@ def is_chosen(style: LossStyle) -> bool:
 def is_of_labels(terms: Decomposition) -> bool:
     """Whether it is a scorer of predicted classes, which a threshold moves."""
     style = terms.loss_style
-    return style.score_label is not None and style.has_net_variance and bool(terms.run.classes)
+    is_absolute = style.label == LOSSES["absolute"].label  # the one other with a net variance
+    return style.score_label is not None and style.has_net_variance and not is_absolute
 
 
 def rare_name(terms: Decomposition) -> str:

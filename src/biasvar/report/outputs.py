@@ -64,6 +64,7 @@ def _grid(table: pd.DataFrame) -> Grid:
     columns = {labels[0]: losses} if len({*labels}) == 1 else {"measure": labels, "loss": losses}
     for term in ("variance", "bias_plus_noise", "baseline"):
         heading = "constant" if term == "baseline" else writers[0].term(term)
-        columns[heading] = list(map(Writer.amount, writers, table[term]))
+        own = map(Writer.finer, writers, table[term]) if term == "baseline" else writers
+        columns[heading] = list(map(Writer.amount, own, table[term]))
     names = (words.inert(name, words.NAME) for name in table.index)
     return Grid.of_columns("output", names, columns)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from ast import literal_eval
 from functools import cache
 from os import PathLike
 from typing import Any
@@ -49,10 +50,21 @@ def _python(result: Result) -> str:
     described = {"model": run.model}
     if keywords.get("scoring", "").startswith("make_scorer("):  # its text is no code
         described["scoring"], keywords["scoring"] = keywords["scoring"], "scoring"
+    for name in ("horizon", "gap", "cv"):
+        if keywords.get(name, name) != name and not _is_literal(keywords[name]):
+            described[name], keywords[name] = keywords[name], name
     arguments = [first, *view_of(result).varied(result), *rest, *map("=".join, keywords.items())]
     lines = [f"from {call.module} import {run.study}{', worlds' * on_world}", ""]
     lines += [f"# {name}: {words.inert(text)}" for name, text in described.items() if text]
     return words.inert_code("\n".join([*lines, f"result = {run.study}({', '.join(arguments)})"]))
+
+
+def _is_literal(text: str) -> bool:
+    try:
+        literal_eval(text)
+    except (ValueError, SyntaxError):
+        return False
+    return True
 
 
 def _render(template: str, result: Result, **more: Any) -> str:

@@ -15,6 +15,7 @@ COLOURS = {
     "bias": VERMILION,
     "noise": GREY,
     "bias_plus_noise": "#c9a27e",
+    "shift": PURPLE,
     "data": BLUE,
     "labels": GREEN,
     "seed": SKY,

@@ -6,6 +6,7 @@ import math
 
 from biasvar.report.amounts import Writer
 from biasvar.report.summary import Section
+from biasvar.report.verdict import FORECASTS
 from biasvar.results.diagnosis import Diagnosis
 
 CLASSIC = {
@@ -50,9 +51,9 @@ def _reach(result: Diagnosis, target: float) -> list[str]:
             return [f"No model can reach it, because the noise alone holds {limit}."]
         floor = noise if is_known else f"at least {noise}"
         return [f"No model can reach it, because the noise alone is {floor}."]
-    fitted = [(i, r) for i, r in enumerate(result.remedies, 1) if r.kind != "more_data"]
+    fitted = [(i, r) for i, r in enumerate(result.remedies, 1) if r.kind not in FORECASTS]
     lowest = max(loss - fitted[0][1].gain.value, 0) if fitted else loss
-    unsure = [r for r in result.tried if r.kind != "more_data"]
+    unsure = [r for r in result.tried if r.kind not in FORECASTS]
     least = max(min([lowest, *(loss - r.gain.value for r in unsure)]), 0)
     if lowest <= target:
         reach = f"Remedy {fitted[0][0]} should reach it, at about {write.score(lowest)}."
@@ -68,11 +69,12 @@ def _reach(result: Diagnosis, target: float) -> list[str]:
         below_ceiling = terms.noise is None or target < terms.noise.value
         reach += f", and may be {side} {noise}." if below_ceiling else "."
     rows = result.curve.rows_needed(target)
+    dates = " over the same dates" * (terms.variance_kind == "histories")
     if not rows.reachable:
         hope = "probably " * math.isfinite(rows.low)
-        return [reach, f"More rows alone {hope}won't reach it."]
+        return [reach, f"More rows{dates or ' alone'} {hope}won't reach it."]
     value, low, high = (_rounded(n) for n in (rows.value, rows.low, rows.high))
-    return [reach, f"Unchanged, the model needs about {value} rows ({low} to {high})."]
+    return [reach, f"Unchanged, the model needs about {value} rows ({low} to {high}){dates}."]
 
 
 def _rounded(rows: float) -> str:

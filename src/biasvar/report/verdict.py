@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
+
 from biasvar.report import criterion, words
 from biasvar.report.amounts import Writer
 from biasvar.results.diagnosis import Diagnosis, Remedy
@@ -11,6 +13,7 @@ HEADLINES = {
     "high_variance": "High variance: the model changes too much with the rows it is trained on.",
     "high_bias": "High bias: the model misses a pattern, in the same way on every refit.",
     "high_bias_and_variance": "High bias and variance: the model misses a pattern and is unsteady.",
+    "shift": "Shift: the tested rows differ from the training rows, which costs the most.",
 }
 # Where the bias is, or may be, only in a threshold, a level or a calibration.
 OFF = {
@@ -36,6 +39,10 @@ UNCLEAR = {
 }
 NOTHING_BETTER = "nothing we tried does better"
 NONE_CLEAR = "Nothing we tried does clearly better"
+FORECASTS = ("more_data", "more_history")  # the kinds of remedy whose gain was not measured
+NEED_ROWS = (*FORECASTS, "retrain")
+MEMORIZED = 0.2  # of the constant's loss: a train loss below this, with no signal, is rote
+FEW_ROWS = 10  # of a class
 
 
 def verdict(result: Diagnosis) -> list[str]:
@@ -66,9 +73,14 @@ def flawless(style: LossStyle) -> str:
     return "The model makes no errors on these rows"
 
 
+def fitted(remedies: Iterable[Remedy]) -> list[Remedy]:
+    """Those that need no more rows."""
+    return [remedy for remedy in remedies if remedy.kind not in NEED_ROWS]
+
+
 def own_remedy(result: Diagnosis) -> Remedy | None:
     """The best change that keeps the user's kind of model."""
-    return next((r for r in result.remedies if r.same_family and r.kind != "more_data"), None)
+    return next((r for r in fitted(result.remedies) if r.same_family), None)
 
 
 def _bias(result: Diagnosis) -> list[str]:
@@ -79,8 +91,7 @@ def _bias(result: Diagnosis) -> list[str]:
     if own is None or own.kind not in ("threshold", "calibrate", *["class_weights"] * of_labels):
         return [usual]
     what = "loss" if terms.loss_style.score_label is None else "metric"
-    best = next(remedy for remedy in result.remedies if remedy.kind != "more_data")
-    if own.gain.value >= MOSTLY * best.gain.value:
+    if own.gain.value >= MOSTLY * fitted(result.remedies)[0].gain.value:
         return [OFF[result.regime].format(what)]
     return [usual, PARTLY_OFF.format(what)]
 
@@ -93,9 +104,16 @@ def _no_signal(result: Diagnosis) -> list[str]:
             f"By that loss, {NO_SIGNAL}.",
         ]
     weak = f"A weak signal may need more {_units(result)} to show."
-    if write.has_scorer:
-        return [f"No signal found in the {write.name}: {NO_SIGNAL}.", weak]
-    return [f"No signal found: {NO_SIGNAL}.", weak]
+    where = f" in the {write.name}" * write.has_scorer
+    rote = "The model memorizes the groups, so on new ones it does worse than the constant."
+    return [f"No signal found{where}: {NO_SIGNAL}.", *[rote] * _memorizes_groups(result), weak]
+
+
+def _memorizes_groups(result: Diagnosis) -> bool:
+    terms = result.decomposition
+    if "groups" not in result.run.options or terms.train_loss is None or terms.baseline is None:
+        return False
+    return terms.train_loss.value / MEMORIZED < terms.baseline.value < terms.loss.low
 
 
 def without_remedy(result: Diagnosis) -> str:
@@ -104,6 +122,8 @@ def without_remedy(result: Diagnosis) -> str:
         return _to_find_signal(result)
     if result.regime == "unclear":
         return f"No change was shown to help. {_to_settle(result)}"
+    if result.regime == "shift":
+        return f"{NONE_CLEAR}. Find what changed, and add a feature that tells it."
     start = "Keep the model" if result.regime == "near_noise_floor" else NONE_CLEAR
     if start == NONE_CLEAR and _losers(result):
         start += " without losing the rare class"
@@ -136,9 +156,12 @@ def _units(result: Diagnosis) -> str:
 
 def _near_floor(result: Diagnosis) -> list[str]:
     terms, claim = result.decomposition, NOTHING_BETTER
-    better = (*result.remedies, *_losers(result))
-    if fitted := [r.share.value for r in better if r.kind != "more_data"]:
-        claim += f" by more than about {words.percent(max(fitted))}"
+    changes = fitted(result.remedies)
+    if needs_rows := len(changes) < len(result.remedies):
+        claim = "no change that we tried does better"
+    if shares := [remedy.share.value for remedy in (*changes, *_losers(result))]:
+        claim += f" by more than about {words.percent(max(shares))}"
+    claim += f", though more {_units(result)} may" * needs_rows
     if terms.noise_kind == "known" and terms.noise is not None:
         share = words.percent(min(terms.noise.value / terms.loss.value, 1))
         return [f"Near the noise floor: {claim}.", f"Noise is {share} of the loss."]
@@ -174,4 +197,18 @@ def _to_settle(result: Diagnosis) -> str:
     if result.decomposition.noise_kind != "known":
         option = "--noise" if result.run.command else "noise="
         settle += f", and so might the noise, if you know it ({option})"
-    return f"{settle}."
+    return f"{settle}.{_to_merge(result)}"
+
+
+def _to_merge(result: Diagnosis) -> str:
+    """Where each class counts the same, a few rows decide a class's whole part."""
+    terms, write = result.decomposition, Writer(result.decomposition.loss_style)
+    if not write.name.startswith(("macro ", "balanced ")) or "target" not in terms.rows:
+        return ""
+    sizes = terms.rows["target"].value_counts()
+    if len(sizes) <= 2 or sizes.min() >= FEW_ROWS:
+        return ""
+    return (
+        f" Or merge the classes of under {FEW_ROWS} tested rows into others: the {write.name} "
+        "counts each as much as a large one."
+    )

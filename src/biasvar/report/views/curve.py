@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from biasvar.errors import BiasvarError
-from biasvar.report import canvas, words
+from biasvar.report import canvas, history, words
 from biasvar.report.amounts import Writer
 from biasvar.report.series import Lines
 from biasvar.report.summary import COLOURS, GREEN, NEXT, Grid, Section, Summary
@@ -29,15 +29,23 @@ def summary(result: LearningCurve) -> Summary:
     n, lines = result.n_train, Lines(result.table, result.loss_style)
     now, later = result.forecast(n), result.forecast(4 * n)
     fall = 1 - later.value / now.value if now.value > 0 else 0.0
-    verdict = f"Four times the rows should lower the loss by about {words.percent(fall)}."
+    more = f"Four times the rows{history.same_dates(result)}"
+    verdict = f"{more} should lower the loss by about {words.percent(fall)}."
     write = Writer(result.loss_style, now.value)
     if write.has_scorer:
         change = f"{'raise' if write.rises else 'lower'} the {write.name}"
-        verdict = f"Four times the rows should {change} to about {write.score(later.value)}."
+        verdict = f"{more} should {change} to about {write.score(later.value)}."
     step = "Collect more rows if that gain is worth their cost."
     if fall < 0.02:
-        verdict = "More rows are unlikely to help: the forecast is flat."
+        verdict = (
+            f"More rows{history.same_dates(result)} are unlikely to help: the forecast is flat."
+        )
         step = "Change the model or its features rather than collect more rows."
+    opening = [*history.old_rows_hurt(result), verdict]
+    if len(opening) > 1:
+        call = "biasvar diagnose" if result.run.command else "biasvar.diagnose"
+        step = f"Leave out the old rows. {call} measures other remedies for drift too."
+    yours = f"a fold's {n:,}" if "cv" in result.run.options else f"all {n:,}"
     measured = lines.grid("rows", [f"{size:,}" for size in result.table["n_train"]])
     ahead = [
         [f"{k * n:,} (forecast)", "", lines.write.scored(result.forecast(k * n)), "", ""]
@@ -45,15 +53,18 @@ def summary(result: LearningCurve) -> Summary:
     ]
     last = len(measured.rows) - 1
     return Summary(
-        verdict=verdict,
+        verdict=opening[0],
         answer=[
-            f"With all {n:,} rows the {write.phrase(now)}.",
+            *opening[1:],
+            f"With {yours} rows the {write.phrase(now)}.",
             f"With {4 * n:,}, expect {write.scored(later)}.",
+            *history.expected(result),
         ],
         style=result.loss_style,
         next_step=step,
         sections=[
             Section(grid=Grid(measured.header, [*measured.rows, *ahead], [last, last + 2])),
+            history.section(result),
             Section(NEXT, [step]),
         ],
         basis=words.basis(result.run, n, result.fits),
@@ -63,6 +74,7 @@ def summary(result: LearningCurve) -> Summary:
 def charts(result: LearningCurve) -> dict[str, Chart]:
     return {
         "curve": Chart("With more rows", partial(_curve, result)),
+        **history.charts(result),
         "terms": Chart("The parts of the loss", partial(_terms, result)),
         "regime": Chart("The two regimes", partial(_regime, result), on_page=False),
     }
@@ -86,7 +98,7 @@ def _curve(result: LearningCurve, ax: canvas.Axes) -> str:
     ax.margins(x=0.02, y=0.1)
     _from_perfect(ax, write)
     canvas.loss_scale(ax.yaxis, result.loss_style)
-    canvas.name_axes(ax, "training rows", write.name)
+    canvas.name_axes(ax, f"training rows{history.same_dates(result)}", write.name)
     canvas.legend(ax)
     return (
         f"The {write.noun} is {write.score(now)} with your {n:,} rows, "

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
 from functools import partial
 from numbers import Real
 from typing import Any
@@ -11,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from biasvar.errors import BiasvarError
-from biasvar.report import canvas, criterion, outputs, words
+from biasvar.report import canvas, criterion, outputs, shift, words
 from biasvar.report.amounts import ERROR_RATE, Writer
 from biasvar.report.parts import Whole
 from biasvar.report.series import Lines
@@ -22,13 +21,13 @@ from biasvar.results.decomposition import Decomposition
 from biasvar.stats.losses import LossStyle
 
 VARIANCE_KINDS = {
+    "histories": "Variance here is between histories with the same dates.",
     "past": "Variance here is between samples of the same past, and drift counts as bias.",
     "seeds": "Variance here comes from the seed alone, since every fit had the same rows. "
     "What other training rows would change is counted with the bias.",
     "overlapping_sets": "Variance here is between training sets that share rows, so it is "
     "understated, and the rest is counted with the bias.",
 }
-NO_SCORER: dict[str, Any] = {"score_label": None, "perfect": 0.0}
 WORST_ROWS = 10
 PICKED = 1.6  # widens an interval to 3.1 standard errors, for the worst of many bins
 MOST_POINTS = 300  # more would add weight to a page and nothing to the picture
@@ -38,6 +37,8 @@ def summary(result: Decomposition) -> Summary:
     step = ""
     if result.run.study == "decompose" and result.loss.value > 0:
         call = "biasvar diagnose" if result.run.command else "biasvar.diagnose(model, X, y)"
+        if result.run.options and not result.run.command:
+            call = "biasvar.diagnose, with the same arguments,"
         splits = "tells bias from noise, and " if result.noise is None else ""
         step = f"{call} {splits}measures what would lower the loss."
     return Summary(
@@ -73,16 +74,19 @@ def loss_sentences(result: Decomposition, ahead: str = "") -> list[str]:
     if write.has_scorer and result.loss.value > 0:
         verb = "reach" if result.variance.value >= 0 else "get"
         ensemble = write.score(result.bias_plus_noise.value)
-        clauses += filter(None, [f"an ensemble of refits would {verb} {ensemble}", ahead])
+        clauses += filter(
+            None, [f"an ensemble of refits on fresh data would {verb} {ensemble}", ahead]
+        )
     sentences = [f"{'; '.join(clauses)}."]
     if result.train_loss is not None:
         subject = "it" if write.has_scorer else "the loss"
         sentences.append(f"On training rows {subject} is {write.score(result.train_loss.value)}.")
     if result.baseline is not None:
-        sentences.append(f"The best constant gets {write.score(result.baseline.value)}.")
+        constant = write.finer(result.baseline.value).score(result.baseline.value)
+        sentences.append(f"The best constant gets {constant}.")
     if result.error_rate is not None and not criterion.is_chosen(result.loss_style):
         sentences.append(f"The error rate is {Writer(ERROR_RATE).amount(result.error_rate)}.")
-    return sentences
+    return sentences + shift.sentences(result)
 
 
 def variance_caveats(result: Decomposition) -> Section:
@@ -103,9 +107,9 @@ def variance_caveats(result: Decomposition) -> Section:
             f"A refit strays from {centre} {how} (the spread). "
             f"That helps where {it} is wrong, {net}."
         )
-    # A study that holds out the latest rows itself says what varies, in its note on that split.
+    # In a file of format 1, the note on holding out the latest rows says what varies.
     told = result.variance_kind == "past" and "test" not in result.run.options
-    if result.variance_kind in VARIANCE_KINDS and not told:
+    if result.variance_kind in VARIANCE_KINDS and not told and result.loss.value > 0:
         caveats.append(VARIANCE_KINDS[result.variance_kind])
     return Section("", caveats)
 
@@ -126,6 +130,8 @@ def split_verdict(result: Decomposition) -> str:
 
 def charts(result: Decomposition) -> dict[str, Chart]:
     offered = {"terms": Chart("The parts of the loss", whole(result).draw)}
+    if result.timeline is not None:
+        offered["timeline"] = Chart("Along time", partial(shift.draw_timeline, result))
     if result.refits is not None:
         offered["refits"] = Chart("Refits and their centre", partial(_refits, result))
     if result.profiles is not None:
@@ -163,8 +169,7 @@ def _profile(result: Decomposition, ax: canvas.Axes, *, feature: object = None) 
     if table.empty:
         known = words.listed([repr(words.inert(one, words.NAME)) for one in features.unique()], 30)
         raise BiasvarError(f"There is no profile along {feature!r}. Choose a feature from {known}.")
-    if is_blame := write.has_scorer:  # a stretch's part in the loss is not its own score
-        write = Writer(replace(write.style, label=f"part in {write.label}", **NO_SCORER))
+    is_blame, write = write.has_scorer, write.of_rows()
     title = f"column {chosen}" if chosen.isdigit() else chosen
     if table["x"].isna().any():
         Lines(table, write.style).draw_bars(ax, [f"{title} = {label}" for label in table["bin"]])
@@ -188,7 +193,8 @@ def _profile(result: Decomposition, ax: canvas.Axes, *, feature: object = None) 
 
 
 def worst_rows(result: Decomposition) -> list[Appendix]:
-    worst = result.rows[result.rows["loss"] > 0].nlargest(WORST_ROWS, "loss")
+    worst = result.rows[result.rows["loss"] > 0].sort_values("loss", ascending=False, kind="stable")
+    worst = worst[~worst.index.duplicated()][:WORST_ROWS]  # several folds may test one row
     if worst.empty:
         return []
     named, write = worst.filter(["target", "prediction"]), Lines(worst, result.loss_style).write

@@ -7,16 +7,17 @@ from collections import defaultdict
 from dataclasses import replace
 from functools import partial
 
-from biasvar.report import canvas, criterion, outputs, words
+from biasvar.report import canvas, criterion, history, outputs, words
 from biasvar.report.amounts import ERROR_RATE, UP_TO_ONE, Writer
 from biasvar.report.summary import GREEN, GREY, NEXT, ORANGE, Appendix, Grid, Section, Summary
 from biasvar.report.target import target_section
-from biasvar.report.verdict import own_remedy, verdict, without_remedy
+from biasvar.report.verdict import FORECASTS, fitted, own_remedy, verdict, without_remedy
 from biasvar.report.view import Call, Chart, View
 from biasvar.report.views import curve, decomposition
 from biasvar.results.diagnosis import Diagnosis, Hotspot, Remedy
 
 WORST_SHOWN = -0.5  # a change that multiplies the loss would squeeze the others to nothing
+IN_TIME_ORDER = re.compile(r"\b(Recent|Fading|Timed|Trend)\(")  # the models for drift
 
 
 def summary(result: Diagnosis) -> Summary:
@@ -25,7 +26,12 @@ def summary(result: Diagnosis) -> Summary:
     rare = criterion.rare_sentences(terms, result.run, advise=result.regime != "no_signal")
     return Summary(
         verdict=headline,
-        answer=[*decomposition.loss_sentences(terms, _with_more_data(result)), *reasons, *rare],
+        answer=[
+            *decomposition.loss_sentences(terms, _with_more_data(result)),
+            *reasons,
+            *history.old_rows_hurt(result.curve, by_how_much=False),
+            *rare,
+        ],
         style=terms.loss_style,
         next_step=_next_step(result),
         parts=decomposition.whole(terms).parts(),
@@ -59,7 +65,7 @@ def _reached(result: Diagnosis, remedy: Remedy) -> str:
 
 
 def _effect(result: Diagnosis, remedy: Remedy) -> str:
-    is_forecast = remedy.kind == "more_data"
+    is_forecast = remedy.kind in FORECASTS
     return _write(result).change(remedy.share, _left(result, remedy), is_forecast=is_forecast)
 
 
@@ -69,9 +75,8 @@ def _with_more_data(result: Diagnosis) -> str:
 
 
 def _name(remedy: Remedy) -> str:
-    """All gains are measured but that of more data."""
     name = words.inert(remedy.description, 200)
-    if remedy.kind != "more_data":
+    if remedy.kind not in FORECASTS:
         return name
     return f"{name[:-1]}, forecast)" if name.endswith(")") else f"{name} (forecast)"
 
@@ -81,11 +86,14 @@ def _next_step(result: Diagnosis) -> str:
         return without_remedy(result)
     first, own = result.remedies[0], own_remedy(result)
     step = f"{words.inert(first.description, 200)}, which {_effect(result, first)}."
-    if own is not None and not first.same_family:
-        gain = _gain(own)
+    how, other = "To keep your kind of model", own
+    if not fitted([first]):
+        how, other = "With the rows that you have", next(iter(fitted(result.remedies)), None)
+    if other is not None and other is not first:
+        gain = _gain(other)
         if (write := _write(result)).has_scorer:
-            gain = f"a new {write.name} of {_reached(result, own)}"
-        step += f" To keep your kind of model, {_in_sentence(own)}, for {gain}."
+            gain = f"a new {write.name} of {_reached(result, other)}"
+        step += f" {how}, {_in_sentence(other)}, for {gain}."
     return step
 
 
@@ -95,30 +103,40 @@ def _in_sentence(remedy: Remedy) -> str:
 
 
 def _remedies(result: Diagnosis) -> Section:
-    own, write = own_remedy(result), _write(result)
+    own, write, changes = own_remedy(result), _write(result), fitted(result.remedies)
+    spare = [remedy for remedy in changes[1:] if remedy is not own]
 
     def grid(most: int) -> Grid | None:
         rows = [
             (f"{i}. {_name(r)}", *[_reached(result, r)] * write.has_scorer, _gain(r))
             for i, r in enumerate(result.remedies, 1)
-            if i <= most or r is own or r.kind == "more_data"
+            if i <= most or r not in spare
         ]
+        if hidden := len(result.remedies) - len(rows):
+            rows.append((f"and {hidden} more", *[""] * (1 + write.has_scorer)))
         scored = ("", f"new {write.heading}", "loss falls by")
         header = scored if write.has_scorer else ("", "lowers your loss by")
         return Grid(header, rows, [0]) if rows else None
 
     def tried(most: int) -> list[str]:
-        unclear = (remedy for remedy in result.tried if not remedy.loses_rare_class)
-        changes = sorted(unclear, key=lambda r: r.kind != "more_data")
-        names = [_in_sentence(remedy) for remedy in changes[:most]]
-        names += [f"{len(changes) - most} more"] * (len(changes) > most)
+        rest = (remedy for remedy in result.tried if not remedy.loses_rare_class)
+        ordered = sorted(rest, key=lambda remedy: remedy.kind not in FORECASTS)
+        hurt = [r for r in ordered if r.share.high < 0 and r.kind not in FORECASTS]
+        unclear = [_in_sentence(remedy) for remedy in ordered if remedy not in hurt]
+        worse = list(map(_in_sentence, hurt))
         heading = "No clear gain" + " over the constant" * (result.regime == "no_signal")
-        return [f"{heading}: {'; '.join(names)}."] if names else []
+        told = [*_headed(heading, unclear, most), *_headed("Clearly worse", worse, most // 2)]
+        return [" ".join(told)] if told else []
 
     lead = [] if result.remedies else [_next_step(result)]
     brief = [*lead, *_losing(result, 1), *tried(2), *_untried(result, 120)]
     full = [*lead, *_losing(result, 4), *tried(8), *_untried(result, 300)]
     return Section(NEXT, full, grid(8), Section(NEXT, brief, grid(1)))
+
+
+def _headed(heading: str, names: list[str], most: int) -> list[str]:
+    shown = [*names[:most], *[f"{len(names) - most} more"] * (len(names) > most)]
+    return [f"{heading}: {'; '.join(shown)}."] if names else []
 
 
 def _losing(result: Diagnosis, most: int) -> list[str]:
@@ -129,9 +147,7 @@ def _losing(result: Diagnosis, most: int) -> list[str]:
         for r in result.tried
         if r.loses_rare_class and r.average_precision_gain is not None
     ]
-    names[most:] = [f"{len(names) - most} more"] * (len(names) > most)
-    heading = "Lowers the loss, but finds the rare class less well"
-    return [f"{heading}: {'; '.join(names)}."] if names else []
+    return _headed("Lowers the loss, but finds the rare class less well", names, most)
 
 
 def _untried(result: Diagnosis, longest: int) -> list[str]:
@@ -188,13 +204,15 @@ def charts(result: Diagnosis) -> dict[str, Chart]:
         "remedies": Chart("What each change gains", partial(_gains, result)),
         "regime": Chart(by_rows["regime"].title, regime, on_page=targeted),
         "curve": replace(by_rows["curve"], on_page=not targeted),
-    } | own
+        **history.charts(result.curve),
+        **own,
+    }
 
 
 def _short(remedy: Remedy) -> str:
     """A long description is cut where its details start."""
     name = remedy.description
-    return name if len(name) <= 34 else re.split(r": | \(| of ", name)[0]
+    return name if len(name) <= 34 else re.split(r": | \(| of | over | under | in time", name)[0]
 
 
 def _gains(result: Diagnosis, ax: canvas.Axes) -> str:
@@ -224,7 +242,9 @@ def _gains_caption(result: Diagnosis) -> str:
     lost = "Orange marks a lower loss that finds the rare class less well. " * bool(losers)
     if not helped:
         return f"{lost}None of the {changes} gives a clear gain."
-    clear, best = f"{lost}The gain is clear for {helped} of the {changes}", result.remedies[0]
+    sure, best = sum(remedy.share.low > 0 for remedy in result.remedies), result.remedies[0]
+    clear = f"{lost}The gain is clear for {sure or 'none'} of the {changes}"
+    clear += f", likely for {helped - sure}{' more' * bool(sure)}" * (sure < helped)
     if _write(result).has_scorer:
         return f"{clear}, and the best {_effect(result, best)}."
     return f"{clear}, and is {_gain(best)} for the best."
@@ -238,7 +258,9 @@ def appendix(result: Diagnosis) -> list[Appendix]:
         for remedy in coded
         if remedy is coded[0] or remedy is own
     ]
-    footnote = "`model` is your own, and `better` still has to be fitted."
+    footnote = "`model` is your own, and `better` still has to be fitted"
+    is_timed = any(IN_TIME_ORDER.search(code) for _, code in snippets)
+    footnote += ", on rows in time order, oldest first." if is_timed else "."
     code = [Appendix("Try it", footnote, snippets=snippets)] if snippets else []
     return code + decomposition.appendix(result.decomposition)
 
