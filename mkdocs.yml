@@ -21,6 +21,7 @@ nav:
   - index.md
   - tutorial.md
   - imbalanced.md
+  - forecasting.md
   - ideas.md
   - Studies: [studies.md, metrics.md, remedies.md, method.md, models.md, inputs.md, reports.md]
   - Command line: [commands.md, tables.md]

@@ -10,6 +10,7 @@ from biasvar.report.summary import COLOURS
 from biasvar.results.decomposition import Decomposition
 
 NOTABLE = 0.1  # of the loss: a shift this large is named even where it may be luck
+MOST = 0.8  # of the shift; a smaller bias can't hold it, as new rows may be unsteadier too
 CAUSES = {
     "inputs": "The inputs moved{}, and like inputs err about as before.",
     "target": "The target moved, given the inputs.",
@@ -33,7 +34,7 @@ def sentences(terms: Decomposition) -> list[str]:
         start = start if shift.value > NOTABLE * loss else "No shift shows"
         return [f"{start}: {like} {write.score(familiar.value)}."]
     within = "bias_plus_noise" if terms.bias is None else "bias"
-    if getattr(terms, within).value < shift.value:  # new rows can be unsteadier or noisier too
+    if getattr(terms, within).value < MOST * shift.value:
         within = "parts"
     return [
         f"{like.capitalize()} {write.scored(familiar)}, so shift is {share} of the loss.",

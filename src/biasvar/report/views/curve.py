@@ -35,7 +35,7 @@ def summary(result: LearningCurve) -> Summary:
     if write.has_scorer:
         change = f"{'raise' if write.rises else 'lower'} the {write.name}"
         verdict = f"{more} should {change} to about {write.score(later.value)}."
-    step = "Collect more rows if that gain is worth their cost."
+    step = f"Collect more rows{history.same_dates(result)} if that gain is worth their cost."
     if fall < 0.02:
         verdict = (
             f"More rows{history.same_dates(result)} are unlikely to help: the forecast is flat."
