@@ -23,7 +23,7 @@ nav:
   - imbalanced.md
   - forecasting.md
   - ideas.md
-  - Studies: [studies.md, metrics.md, remedies.md, method.md, models.md, inputs.md, reports.md]
+  - Studies: [studies.md, metrics.md, time.md, remedies.md, method.md, models.md, inputs.md, reports.md]
   - Command line: [commands.md, tables.md]
   - Networks: [networks.md, width.md, mc-dropout.md, probes.md]
   - Speed: [speed.md, scale.md, mlxtend.md]

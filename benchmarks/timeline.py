@@ -4,7 +4,7 @@
 
 A history is redrawn with the same dates, trend and seasons, and new inputs and noise. Each law has
 three learners, under `time=` alone and with a test set of the next tenth of the dates. Errors are
-shares of the true loss. That of the terms is the larger of those in variance and in bias plus noise.
+shares of the true loss. That of the terms is the larger of the variance's and the rest's.
 """
 
 import argparse

@@ -43,8 +43,8 @@ def split_of(time, groups=None, **rolling):
 def test_the_latest_quarter_is_five_stretches_each_after_its_whole_past():
     shuffled = np.random.default_rng(0).permutation(DAY)
     for k, fold in enumerate(split_of(shuffled).folds):
-        assert shuffled[fold.train].tolist() == DAY[DAY < 150 + 10 * k].tolist()
-        assert shuffled[fold.test].tolist() == DAY[DAY // 10 == 15 + k].tolist()
+        assert shuffled[fold.train].tolist() == DAY[150 + 10 * k > DAY].tolist()
+        assert shuffled[fold.test].tolist() == DAY[15 + k == DAY // 10].tolist()
 
 
 @pytest.mark.parametrize(
@@ -83,7 +83,7 @@ def test_dealt_parts_cover_the_same_dates():
 
 def test_the_loss_is_that_of_refitting_at_each_origin():
     drifting, model = Y + DAY / 100, KNeighborsRegressor()
-    folds = [(DAY < origin, DAY // 10 == origin // 10) for origin in range(150, 200, 10)]
+    folds = [(origin > DAY, origin // 10 == DAY // 10) for origin in range(150, 200, 10)]
     theirs = ms.cross_val_score(model, X, drifting, cv=folds, scoring="neg_mean_squared_error")
     result = bv.decompose(model, X, drifting, time=DAY, **ALONE)
     assert result.loss.value == pytest.approx(-theirs.mean())

@@ -61,7 +61,7 @@ class Constants:
 
     # The forecast where folds are fitted whole, from `calibration/histories.py`
     levelling: float = 0.4
-    """The learning curve's last slope, as a share of the one before, where nothing else tells it."""
+    """The learning curve's last slope, as a share of the one before, where it is not known."""
     slope_scatter: float = 0.14
     """How far the last slope strays from that."""
 
