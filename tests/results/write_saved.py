@@ -23,10 +23,12 @@ y = np.sin(X["dose"]) + rng.normal(0, 0.4, 60)
 labels = np.tile(["no", "yes"], 20)
 activations = rng.normal(size=(40, 3, 2)) + (labels == "yes")[:, None, None] * [[0], [1], [2]]
 network = torch.nn.Sequential(torch.nn.Linear(2, 8), torch.nn.Dropout(), torch.nn.Linear(8, 3))
+days = pd.date_range("2024-01-01", periods=60)
 tree, quiet = DecisionTreeRegressor(), {"n_jobs": 1, "progress": False}
 
 results = {
     "diagnosis": bv.diagnose(tree, X, y, target_loss=0.2, **quiet),
+    "timed": bv.diagnose(tree, X, y + X.index / 20, time=days, scoring="r2", **quiet),
     "decomposition": bv.simulate(tree, bv.worlds.sine_trend(), fits=5, **quiet),
     "curve": bv.learning_curve(tree, X, y, **quiet),
     "sweep": bv.sweep(tree, "max_depth", [1, 3, None], X, y, **quiet),

@@ -158,6 +158,23 @@ def test_a_cap_on_the_fits_holds(cap):
     assert bv.learning_curve(LinearRegression(), X, Y, time=DAY, fits=cap, **ALONE).fits <= cap
 
 
+def test_a_history_that_changes_nothing_is_forecast_to_change_little():
+    """A tree on the date uses only the last dates, so thinning hurts and age does not."""
+    day = np.arange(600)
+    y = day / 5 + np.random.default_rng(0).normal(size=600)
+    model = DecisionTreeRegressor(min_samples_leaf=10)
+    curve = bv.learning_curve(model, day[:, None], y, time=day, horizon=5, **ALONE)
+    assert curve.history_gain.low < 0 < curve.history_gain.high
+    assert abs(curve.history_gain.value) < 0.4 * curve.forecast(600).value
+
+
+def test_folds_that_undo_groups_or_time_get_a_warning():
+    for rows, said in (({"groups": DAY % 9}, "groups that they"), ({"time": DAY}, "come after")):
+        result = bv.decompose(LinearRegression(), X, Y, cv=ms.KFold(3), **rows, **ALONE)
+        assert said in result.warnings[0]
+    assert not bv.decompose(LinearRegression(), X, Y, cv=3, groups=DAY % 9, **ALONE).warnings
+
+
 GROUPS = np.arange(800) % 23
 SPLITTERS = [
     3,

@@ -52,7 +52,8 @@ class Candidate:
             f"from {home} import {', '.join(name for _, name in group)}"
             for home, group in groupby(names, key=lambda pair: pair[0])
         ]
-        return "\n".join([*imports, *[""] * bool(imports), f"better = {self.expression}"])
+        needs = dict.fromkeys(f"# {used.needs}" for used in self.uses if hasattr(used, "needs"))
+        return "\n".join([*imports, *[""] * bool(imports), *needs, f"better = {self.expression}"])
 
 
 class Written(NamedTuple):

@@ -26,7 +26,12 @@ def _check_share(value: float, name: str) -> None:
         raise BiasvarError(f"{name} is {value!r}. Give a share of the rows, above 0 and up to 1.")
 
 
-class Recent(Adjusted):
+class _InOrder(Adjusted):
+    needs = "Fit it on rows in time order, oldest first."
+    """For a remedy's code."""
+
+
+class Recent(_InOrder):
     """A model that is fitted on only the latest rows.
 
     Args:
@@ -54,7 +59,7 @@ class Recent(Adjusted):
         return [(Learner(self.estimator), latest(np.arange(data.n), self.share))]
 
 
-class Fading(Adjusted):
+class Fading(_InOrder):
     """A model that is fitted with weights that fade with a row's age.
 
     Args:
@@ -86,7 +91,7 @@ class Fading(Adjusted):
         return replace(data, weights=weights if data.weights is None else weights * data.weights)
 
 
-class Timed(Adjusted):
+class Timed(_InOrder):
     """A model that gets each row's place in time, from 0 to 1, as a last column. New rows have 1.
 
     Args:
@@ -116,7 +121,7 @@ def _with_column(X: Any, column: Floats) -> Any:
     return pd.concat([X, pd.DataFrame({name: column}, index=X.index)], axis=1)
 
 
-class Trend(Adjusted):
+class Trend(_InOrder):
     """A regressor that is fitted to what a trend in time leaves, and adds the trend back.
 
     The trend is that of the model's errors on rows it didn't see, so that a season or an input

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from itertools import islice
+from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -17,10 +18,12 @@ HOW = "Give a splitter, a number of folds, or pairs of train and test positions.
 
 
 def given_folds(cv: Any, data: Dataset) -> list[Fold]:
-    from sklearn.model_selection import check_cv  # slow to load
+    from sklearn.model_selection import GroupKFold, StratifiedGroupKFold, check_cv  # slow to load
 
     y = data.y[: data.n] if data.classes is None else data.classes[data.y[: data.n]]
     try:
+        is_count = isinstance(cv, Integral) and data.groups is not None
+        cv = (GroupKFold if data.classes is None else StratifiedGroupKFold)(cv) if is_count else cv
         splitter = check_cv(cv, y, classifier=data.classes is not None)
         pairs = list(islice(splitter.split(data.X, y, data.groups), MOST_FOLDS + 1))
     except (ValueError, TypeError) as error:

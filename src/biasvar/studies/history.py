@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from biasvar.plans.fit import Failure, Fit, latest
 from biasvar.stats import forecast
 from biasvar.stats.gains import Pairing
-from biasvar.stats.history import TIMES, longer_history, staleness
+from biasvar.stats.history import TIMES, age_of, longer_history
 from biasvar.stats.intervals import Estimate, Gain
 from biasvar.stats.layout import Role
 from biasvar.studies.measure import Measurement
@@ -61,7 +61,7 @@ def measure_history(
     loss, drifts = estimates.terms.loss, bool(measured.shift and measured.shift.is_clear)
     parts = {round(share * size): pairing.parts(own) for share, own in outputs.items()}
     denser = forecast.gain(estimates.full, TIMES, floor)
-    gain = longer_history(denser, staleness(estimates, parts), loss.value, drifts)
+    gain = longer_history(denser, age_of(estimates, parts), loss.value, drifts)
     lines = [(1.0, loss, Estimate(0, 0, 0))]
     for share, worked in outputs.items():
         fall = pairing.gain(worked).amount

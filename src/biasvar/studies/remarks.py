@@ -126,8 +126,28 @@ def row_warnings(data: Dataset, units: int, learners: Sequence[Learner]) -> list
     return warnings
 
 
+def fold_warnings(data: Dataset, split: Split) -> list[str]:
+    """Where the user's own folds undo what their groups or times ask for."""
+    if split.evaluation is not Evaluation.FOLDS:
+        return []
+    warnings, groups = [], data.groups
+    if groups is not None and any(
+        np.isin(groups[f.test], groups[f.train]).any() for f in split.folds
+    ):
+        warnings.append(
+            "Your folds test on groups that they train on, so this is not the loss on new groups. "
+            "For that, use a splitter such as GroupKFold, or leave cv out."
+        )
+    if data.time is not None and not split.is_forward:
+        warnings.append(
+            "Your folds train on rows that come after their test rows, so this is not the loss on "
+            "the future. For that, sort the rows and use TimeSeriesSplit, or leave cv out."
+        )
+    return warnings
+
+
 def row_notes(data: Dataset, split: Split, repeats: Repeats) -> list[str]:
-    notes, scored = [], len(split.scored)
+    notes, scored = [], len(np.unique(split.scored))
     if copies := data.n - len(repeats.originals) - repeats.near:
         notes.append(f"Copies of a row stay on one side of every split ({copies:,} found).")
     if repeats.near:

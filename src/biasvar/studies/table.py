@@ -33,7 +33,7 @@ from biasvar.stats.scoring import Scoring, Targets
 from biasvar.stats.tally import Tally
 from biasvar.studies.fresh_start import check_fresh_start, prefitted_warnings
 from biasvar.studies.options import check_targets
-from biasvar.studies.remarks import metric_warnings, row_notes, row_warnings
+from biasvar.studies.remarks import fold_warnings, metric_warnings, row_notes, row_warnings
 from biasvar.studies.study import Study
 from biasvar.studies.view import View
 
@@ -113,6 +113,7 @@ class TableStudy(Study):
             self._warn_of_relations(related_warnings(data, self.repeats))
         self.warnings += row_warnings(data, self.scoring.rowwise.scored.sample.units, learners)
         self.warnings += metric_warnings(self.scoring, self.criterion.style, data.model_classes)
+        self.warnings += fold_warnings(data, split)
         self.notes += row_notes(data, split, self.repeats)
 
     def _scoring(self, clusters: Rows) -> Scoring:
