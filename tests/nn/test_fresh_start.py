@@ -78,7 +78,7 @@ def test_a_network_that_remembers_the_rows_gains_nothing_in_a_study():
     model = NeuralRegressor(lambda i, o: net, epochs=5, scale=False)
     result = bv.decompose(model, X, y, fits=6, n_jobs=1)
     assert result.loss.value > 0.8 * y.var()
-    assert any("start fresh" in note and note.endswith("deepcopy.") for note in result.notes)
+    assert any("start fresh" in said and said.endswith("deepcopy.") for said in result.warnings)
 
 
 def test_a_weight_that_no_layer_can_draw_again_is_refused():

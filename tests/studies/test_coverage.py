@@ -28,7 +28,7 @@ LEAST_COVERAGE = 0.9
 MOST_WIDTH = 1.75
 
 
-def faults(estimates, truth):
+def faults(estimates, truth, most_width=MOST_WIDTH):
     """What is wrong with these intervals, beyond the sampling error of so few tables."""
     values, lows, highs = np.array([list(vars(one).values()) for one in estimates]).T
     held = np.count_nonzero((lows <= truth) & (truth <= highs))
@@ -36,7 +36,7 @@ def faults(estimates, truth):
     problems = []
     if held < stats.binom.ppf(0.01, len(values), LEAST_COVERAGE):
         problems.append(f"{held} of {len(values)} hold")
-    if width > MOST_WIDTH * (1 + 2 / np.sqrt(2 * len(values))):
+    if width > most_width * (1 + 2 / np.sqrt(2 * len(values))):
         problems.append(f"{width:.1f} times too wide")
     return problems
 
@@ -96,7 +96,8 @@ def test_these_tests_notice_wrong_doubts(lines):
 
 def test_forecast_of_least_squares(lines):
     truth = least_squares(200, 40)["loss"] - least_squares(800, 40)["loss"]
-    assert not faults([gain(one.full, 4).amount for one in lines], truth)
+    # A forecast also doubts its law, which is exact here.
+    assert not faults([gain(one.full, 4).amount for one in lines], truth, most_width=2)
 
 
 @pytest.mark.parametrize(

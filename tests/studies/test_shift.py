@@ -50,6 +50,28 @@ def test_what_moved_is_named(test, cause, moved):
     assert result.shift.value + result.familiar_loss.value == pytest.approx(result.loss.value)
 
 
+def test_weights_on_the_training_rows_make_no_shift():
+    X, y = rows(1_000, 0)
+    common = {"sample_weight": np.where(X["b"] > 1, 0.01, 1), "test": rows(1_000, 1), **QUICK}
+    shift = bv.decompose(LinearRegression(), X, y, **common).shift
+    assert shift.low < 0 < shift.high
+
+
+def test_copies_among_the_test_rows_are_not_learnt_by_heart():
+    X, y = rows(100, 1)
+    test = pd.concat([X] * 5), np.tile(y + 3 * np.random.default_rng(2).normal(size=100), 5)
+    result = bv.diagnose(DecisionTreeRegressor(), *rows(400, 0), test=test, **QUICK)
+    assert result.decomposition.noise.value > 6 and not result.decomposition.moved
+
+
+def test_copies_on_both_sides_of_a_random_split_make_no_shift():
+    X, y = rows(900, 0)
+    order = np.random.default_rng(0).permutation(np.r_[:900, :700])
+    train, test = ((X.iloc[part], y.iloc[part]) for part in np.split(order, [1_100]))
+    shift = bv.decompose(DecisionTreeRegressor(), *train, test=test, **QUICK).shift
+    assert shift.low < 0 < shift.high
+
+
 def test_changed_labels_are_no_noise_and_few_new_rows_cure_them():
     result = bv.diagnose(LinearRegression(), *rows(600, 0), test=rows(600, 1, slope=-1), **QUICK)
     terms, first = result.decomposition, result.remedies[0]

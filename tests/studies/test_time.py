@@ -168,11 +168,12 @@ def test_a_history_that_changes_nothing_is_forecast_to_change_little():
     assert abs(curve.history_gain.value) < 0.4 * curve.forecast(600).value
 
 
+@pytest.mark.filterwarnings("ignore:The groups parameter")
 def test_folds_that_undo_groups_or_time_get_a_warning():
-    for rows, said in (({"groups": DAY % 9}, "groups that they"), ({"time": DAY}, "come after")):
+    for rows, said in (({"groups": DAY % 19}, "groups that they"), ({"time": DAY}, "come after")):
         result = bv.decompose(LinearRegression(), X, Y, cv=ms.KFold(3), **rows, **ALONE)
-        assert said in result.warnings[0]
-    assert not bv.decompose(LinearRegression(), X, Y, cv=3, groups=DAY % 9, **ALONE).warnings
+        assert said in " ".join(result.warnings)
+    assert not bv.decompose(LinearRegression(), X, Y, cv=3, groups=DAY % 19, **ALONE).warnings
 
 
 GROUPS = np.arange(800) % 23
@@ -249,3 +250,67 @@ def test_every_study_takes_them(rows):
 def test_what_cannot_be_is_refused(options, message):
     with pytest.raises(bv.BiasvarError, match=message):
         bv.decompose(LinearRegression(), X, Y, **options)
+
+
+@pytest.mark.parametrize("has_test", [False, True])
+def test_one_tested_date_still_has_its_rows_error(has_test):
+    held = 0
+    for seed in range(15):
+        X, y = steady(DAY[:400], seed)
+        common = {"time": np.arange(400) // 134, **ALONE}
+        if has_test:
+            common = {"time": np.arange(400) // 50, "test": steady(DAY[:50], 99 + seed), **ALONE}
+        result = bv.decompose(LinearRegression(), X, y, **common)
+        held += result.loss.low < 0.68 < result.loss.high  # 1/4 + 1/2 - 4 / e^4, and 1% of variance
+    assert held >= stats.binom.ppf(0.005, 15, 0.93) and "only 1 date" in result.warnings[-1]
+
+
+@pytest.mark.parametrize("ahead", [{"gap": 100}, {"gap": 100, "horizon": 8}], ids=str)
+def test_a_jump_that_no_fit_has_seen_is_not_tuned_away(ahead):
+    time = np.arange(400)
+    common = {"time": time, "loss": "absolute", "fits": 15, **ahead, **ALONE}
+    result = bv.diagnose(LinearRegression(), X[:400], Y[:400] + 5 * (time >= 295), **common)
+    assert all(remedy.share.value < 0.3 for remedy in result.remedies)  # to see it would gain 0.85
+
+
+def test_forward_folds_on_unsorted_rows_know_which_rows_are_latest():
+    y, tables = X[:, 0] * DAY / 30 + Y, []
+    for order in (np.arange(800), np.arange(800)[::-1]):
+        day = DAY[order]
+        cv = [(day < origin, day // 20 == origin // 20) for origin in (160, 180)]
+        tables.append(
+            bv.learning_curve(
+                LinearRegression(), X[order], y[order], time=day, cv=cv, **ALONE
+            ).history
+        )
+    assert tables[0]["loss"].tolist() == pytest.approx(tables[1]["loss"].tolist(), rel=0.1)
+
+
+def test_a_row_that_many_folds_test_counts_once():
+    cv = ms.RepeatedKFold(n_splits=2, n_repeats=3, random_state=0)
+    result = bv.decompose(LinearRegression(), X, Y, cv=cv, **ALONE)
+    assert result.rows.index.tolist() == [*range(800)]
+    assert result.profiles.groupby("feature")["rows"].sum().max() == 800
+    tiled = bv.decompose(LinearRegression(), np.tile(X[:99], (3, 1)), np.tile(Y[:99], 3), cv=3)
+    assert "copies of their training rows" in str(tiled.warnings) and "Copies" not in str(
+        tiled.notes
+    )
+
+
+def test_a_short_past_is_not_called_the_whole_table():
+    assert bv.decompose(LinearRegression(), X, Y, time=np.minimum(DAY, 15), **ALONE).n_train <= 60
+
+
+def test_a_cap_that_served_one_origin_still_serves():
+    common = {"time": DAY, **ALONE}
+    assert (
+        bv.bagging_curve(LinearRegression(), X, Y, fits=40, **common).decompositions[0].fits <= 40
+    )
+    assert bv.variance_sources(LinearRegression(), X, Y, fits=18, **common).fits <= 18
+    assert bv.learning_curve(LinearRegression(), X, Y, sizes=[50, 99], fits=20, **common).fits <= 20
+
+
+def test_spans_work_on_durations_and_in_mixed_time_zones():
+    zoned = [when.tz_localize(("UTC", "Asia/Tokyo")[i % 8 > 3]) for i, when in enumerate(DATES)]
+    for time in (pd.to_timedelta(DAY, "D"), zoned):
+        assert all(len(fold.test) in (12, 16) for fold in split_of(time, horizon="3D").folds)

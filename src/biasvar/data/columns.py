@@ -168,8 +168,8 @@ def check_time(time: Any, n: int) -> tuple[NDArray[np.intp], pd.Index]:
                 f"time holds text such as {column.iloc[0]!r}, whose order is not certain. Give "
                 "numbers, datetimes, or dates written as 2024-01-31."
             ) from None
-    if pd.api.types.infer_dtype(column) == "date":
-        column = pd.to_datetime(column)
+    if (kind := pd.api.types.infer_dtype(column)) in ("date", "datetime"):  # in any time zones
+        column = pd.to_datetime(column, utc=kind == "datetime")
     if isinstance(column.dtype, pd.PeriodDtype):
         column = column.dt.start_time
     return pd.factorize(column, sort=True)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -23,7 +23,7 @@ from biasvar.data.columns import (
     dense,
     has_several_labels,
 )
-from biasvar.data.inputs import check_inputs, count, take, width
+from biasvar.data.inputs import check_inputs, count, stacked, take, width
 from biasvar.errors import BiasvarError
 
 LEAST_ROWS = 20  # the smallest fits get a fifth of the rows, and intervals need the rest
@@ -84,6 +84,24 @@ class Dataset:
         n = self.n
         pieces = np.split(rows, np.flatnonzero(np.diff(rows >= n)) + 1)
         return [take(self.X_test, p - n) if p[0] >= n else take(self.X, p) for p in pieces]
+
+    def with_test_rows(self) -> Dataset:
+        """As rows to train on, each of the usual weight and in a group of its own.
+
+        They have none of the `fit_params` that go with rows, so those are left out.
+        """
+        if self.X_test is None:
+            return self
+        new, weights, groups = np.arange(len(self.y) - self.n), self.weights, self.groups
+        return replace(
+            self,
+            X=stacked([self.X, self.X_test]),
+            X_test=None,
+            time=None,
+            fit_params={k: v for k, v in self.fit_params.items() if not _is_per_row(v, self.n)},
+            weights=None if weights is None else np.append(weights, 0 * new + weights.mean()),
+            groups=None if groups is None else np.append(groups, groups.max() + 1 + new),
+        )
 
     def inputs_at(self, rows: Rows) -> Any:
         """X at those rows, which are all training rows or all test rows."""

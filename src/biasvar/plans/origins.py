@@ -47,8 +47,12 @@ class Rolling:
 
 def check_span(value: Any, name: str, least: int) -> Any:
     """A number of rows, or a span of time from one such as `"7D"`."""
-    span, start = _span(value), pd.Timestamp("2001-01-01")
-    if span is None or (span if isinstance(span, int) else (start + span - start).value) < least:
+    try:
+        span, start = _span(value), pd.Timestamp("2001-01-01")
+        length = span if span is None or isinstance(span, int) else (start + span - start).value
+    except (ValueError, OverflowError):  # past the end of the calendar
+        length = None
+    if length is None or length < least:
         raise BiasvarError(
             f"{name} is {value!r:.40}. Give a whole number of rows, from {least}, or a span such "
             "as '12h', '7D', '2W' or '3 months'."
@@ -63,7 +67,8 @@ def _span(value: Any) -> Any:
         return int(value)
     if isinstance(value, str) and (match := re.fullmatch(r"\s*(\d{1,6}) *([a-zA-Z]+)\s*", value)):
         unit = "months" if match[2] == "M" else UNITS.get(match[2].lower())
-        return pd.DateOffset(**{unit: int(match[1])}) if unit else None
+        kind = pd.DateOffset if unit in ("months", "years") else pd.Timedelta
+        return kind(**{unit: int(match[1])}) if unit else None
     return value if isinstance(value, pd.DateOffset) else None
 
 
@@ -91,7 +96,7 @@ class _Calendar:
         return int(self.times.searchsorted(self._moved(start, span)))
 
     def _moved(self, rank: int, span: Any) -> Any:
-        if self.times.dtype.kind not in "Mm":
+        if self.times.dtype.kind not in ("Mm" if isinstance(span, pd.Timedelta) else "M"):
             raise BiasvarError(
                 "horizon or gap is a span of time, but time holds no dates. Give dates as time, "
                 "or the span as a number of rows."

@@ -26,6 +26,7 @@ MOST_SCORED_CELLS = 600_000  # rows times classes: bounds the memory of one fit'
 WATCHED_ROWS = 1_000  # for the train loss; twice as many where they also give a held-out loss
 LEAST_UNITS = 5
 STRETCHES = 20  # of the tested rows in time order, which count as one each in an interval
+LIKE_ALL = 0.7  # of the rows: a shorter past does not stand for the whole table
 IN_TURN = 4  # so many neighbours in time are dealt out at once, so every part has the same dates
 
 
@@ -135,6 +136,7 @@ def split_rows(
     least_units: int = LEAST_UNITS,
     rolling: Rolling | None = None,
     cv: Any = None,
+    test_copies: Rows | None = None,
 ) -> Split:
     together = copies if data.groups is None else joined(copies, data.groups)
     rows, test_set = np.arange(data.n), np.arange(data.n, len(data.y))
@@ -144,11 +146,15 @@ def split_rows(
         evaluation, folds = Evaluation.TEST_SET, [Fold(rows, test_set)]
     elif cv is not None:
         evaluation, folds = Evaluation.FOLDS, given_folds(cv, data)
+        if (time := data.time) is not None:
+            folds = [Fold(f.train[np.argsort(time[f.train], kind="stable")], f.test) for f in folds]
         size = n_train = round(np.mean([len(fold.train) for fold in folds]))
     elif data.time is not None:
         evaluation = Evaluation.FUTURE
         folds = rolling_folds(data, together, rolling or Rolling(), rng)
         size = data.n if data.groups is None else round((1 - NEW_GROUPS) * data.n)
+        if (past := round(np.mean([len(fold.train) for fold in folds]))) < LIKE_ALL * size:
+            size = n_train = past
     else:
         evaluation, folds = Evaluation.CROSS_VALIDATION, [Fold(rows, rows)]
     pool = rows[np.isin(rows, np.concatenate([fold.train for fold in folds]), kind="table")]
@@ -167,9 +173,12 @@ def split_rows(
         watched = some(scored, WATCHED_ROWS, rng)
     else:
         watched = some(np.arange(len(pool)), 2 * WATCHED_ROWS, rng)
-    clusters, times = np.concatenate([together, test_set])[scored], _times(data, folds)
+    in_test_set = test_set if test_copies is None else data.n + pd.factorize(test_copies)[0]
+    clusters, times = np.concatenate([together, in_test_set])[scored], _times(data, folds)
     if times is not None and (data.groups is None or len(test_set)):
         clusters = stretches(times, STRETCHES)
+        if len(np.unique(clusters)) < LEAST_UNITS:  # so few would show no scatter
+            clusters = stretches(np.argsort(np.lexsort((scored, times))), STRETCHES)
     strata = _strata(data, pool, units)
     return Split(evaluation, pool, units, strata, folds, clusters, watched, size, n_train, times)
 

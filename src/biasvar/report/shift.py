@@ -34,11 +34,14 @@ def sentences(terms: Decomposition) -> list[str]:
         start = start if shift.value > NOTABLE * loss else "No shift shows"
         return [f"{start}: {like} {write.score(familiar.value)}."]
     within = "bias_plus_noise" if terms.bias is None else "bias"
+    harder = ""
+    if terms.bias is not None and terms.bias.value < shift.value / 2:
+        harder = " Training on such rows removes less than half of it, so they may just be harder."
     if getattr(terms, within).value < MOST * shift.value:
         within = "parts"
     return [
         f"{like.capitalize()} {write.scored(familiar)}, so shift is {share} of the loss.",
-        f"It lies within the bar's {write.term(within)}.",
+        f"It lies within the bar's {write.term(within)}.{harder * (terms.noise_kind == 'ceiling')}",
         *_cause(terms),
     ]
 

@@ -62,8 +62,10 @@ class Constants:
     # The forecast where folds are fitted whole, from `calibration/histories.py`
     levelling: float = 0.4
     """The learning curve's last slope, as a share of the one before, where it is not known."""
-    slope_scatter: float = 0.14
+    slope_scatter: float = 0.1
     """How far the last slope strays from that."""
+    bend_ahead: float = 0.1
+    """How far the slope ahead falls again, for each time that it has fallen so far."""
 
     # A remedy's gain
     rival_slope: float = 0.73

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -28,10 +28,12 @@ class Estimates:
 
     record: Record
     constants: Constants = CALIBRATED
+    shift: float = 0.0
+    """As `Means.shift`."""
 
     @cached_property
     def full(self) -> FullSize:
-        return at_full_size(means_of(self.record), self.constants)
+        return at_full_size(replace(means_of(self.record), shift=self.shift), self.constants)
 
     @cached_property
     def terms(self) -> Terms:

@@ -62,9 +62,11 @@ def remaining(full: FullSize, times: Floats | float) -> Floats:
         trust = 1 / (1 + (means.set_luck / np.log(n / half) / constants.slope_scatter) ** 2)
         recent = trust * recent + (1 - trust) * constants.levelling * earlier
     slope = np.maximum(constants.recency * recent + (1 - constants.recency) * earlier, 0)
+    if means.set_luck:  # a curve that has bent sharply goes on bending
+        slope = slope * np.clip(recent / np.maximum(earlier, 1e-9), 1e-9, 1) ** constants.bend_ahead
 
     # A learner that keeps adapting follows its power law, down to what rows can't remove.
-    reducible = _reducible(full, half)
+    reducible = np.minimum(_reducible(full, half), max(1 - means.shift, 0.05))
     adapting = 1 - reducible * (1 - times ** (-slope / reducible))
 
     # One of fixed capacity keeps its bias, while the variance's share goes on falling. That fall

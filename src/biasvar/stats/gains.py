@@ -124,6 +124,9 @@ class Pairing:
         is_known = tested.all() or scoring.rowwise is scoring
         user = step * user + is_known * apart * (self.estimates.row_losses[tested] - step * user)
         doubt = np.hypot(luck / (sample.mean(user) or 1), self._carrying_doubt * np.sqrt(apart))
+        # A gain that is alike on all rows may be only a lucky level, which the rows can't show.
+        alike = np.mean(user - own) ** 2 / (np.mean((user - own) ** 2) or 1)
+        doubt = np.hypot(doubt, 1.96 * self.estimates.full.means.set_luck * np.sqrt(alike))
         return Gain(*self._gain(user, step * own + luck, sample, doubt), skill)
 
     def unpaired_gain(self, losses: Floats, n_train: int) -> Gain:

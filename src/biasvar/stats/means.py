@@ -46,6 +46,8 @@ class Means:
     """Under a metric: the relative error of a count of the rarest class in the smallest fits."""
     set_luck: float = 0.0
     """Where the loss is that of whole folds: its relative error from having just these rows."""
+    shift: float = 0.0
+    """The share of the loss that is clearly shift, and that more rows of the same kind leave."""
 
     @property
     def top(self) -> int:

@@ -13,6 +13,7 @@ from biasvar.stats.layout import Role
 from biasvar.stats.record import Record
 from biasvar.stats.scoring import Piece
 
+LIKELY = 0.1
 CLEAR = 0.03  # of the loss: what the interval of a shift must lie above
 
 
@@ -26,14 +27,27 @@ class Shift:
     """Of each watched row when it was held out, under a loss that says which rows err."""
     reached: Mask
 
+    @property
+    def share(self) -> float:
+        return self.amount.value / (self.amount.value + self.familiar.value or 1)
+
+    @property
+    def is_likely(self) -> bool:
+        """A tenth of the loss, and a standard error above 0."""
+        return self.share > LIKELY and self.amount.value + self.amount.low > 0
+
 
 def _pieces(record: Record, size: int) -> list[Piece]:
     sets = (one for one in record.sets if one.layout.n_train == size)
     return [(rows, record.scoring.encode(o)) for one in sets for _, rows, o in one.left_out()]
 
 
-def shift_of(estimates: Estimates) -> Shift | None:
-    """From the watched rows that fits left out, carried to the full size along their own curve."""
+def shift_of(estimates: Estimates, copied: Mask) -> Shift | None:
+    """From the watched rows that fits left out, carried to the full size along their own curve.
+
+    `copied` marks the scored rows that repeat a training row. No held-out row does, so as large a
+    share of those is taken to be as easy.
+    """
     record, scoring = estimates.record, estimates.record.scoring.on_watched
     sizes = record.sizes(Role.SMALL, Role.HALF, Role.LARGE)
     sums = {n: one for n in sizes if (one := scoring.parts(_pieces(record, n))).is_measured}
@@ -47,6 +61,9 @@ def shift_of(estimates: Estimates) -> Shift | None:
     step = (record.n_train / top) ** np.clip(slope, -1, 0)
     # The curve may level off, or go on as it was.
     familiar = familiar.scaled((1 + 3 * step) / 4).widened(familiar.value * (1 - step) / 2)
+    if copied.any() and not copied.all():
+        parts = record.rowwise.first(Role.LARGE).tally.loss.means
+        familiar = familiar.scaled(parts.mean() / (parts[~copied].mean() or 1))
     familiar = familiar.clipped(0, scoring.most)
     amount = Estimate(*(end - familiar.value for end in (loss.value, loss.low, loss.high)))
     amount = amount.widened(familiar.high - familiar.value, familiar.value - familiar.low)

@@ -23,7 +23,7 @@ from biasvar.studies.measure import measure
 from biasvar.studies.options import check_count
 from biasvar.studies.side_by_side import SideBySide
 from biasvar.studies.sweep import sweep_table
-from biasvar.studies.table import TableStudy
+from biasvar.studies.table import FOLD_FITS, TableStudy
 
 MOST_MEMBERS = 1_000
 LEAST_FITTED = 8  # so that even a curve of small bags has several of each size to average
@@ -47,8 +47,11 @@ def bagging_curve(
     given = list(members) if isinstance(members, Iterable) else [members]
     sizes = tuple(check_count(k, "A number of members", 1, MOST_MEMBERS) for k in given or [0])
     learner = Learner(model)
-    with TableStudy("bagging_curve", [learner], X, y, common) as study:
-        fitted, cap = max(*sizes, LEAST_FITTED), study.options.fits
+    fitted = max(*sizes, LEAST_FITTED)
+    with TableStudy(
+        "bagging_curve", [learner], X, y, common, fold_fits=fitted + FOLD_FITS
+    ) as study:
+        cap = study.options.fits
         spent = fitted * fits_per_member(study.split)
         if cap is not None and cap < spent + study.least_fits:
             raise BiasvarError(

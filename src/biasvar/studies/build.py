@@ -71,12 +71,14 @@ def table_decomposition(
 ) -> Decomposition:
     """`detail` adds what only a result's own summary and figures need."""
     data, scored, record = study.data, study.split.scored, measured.estimates.record
-    rows, own = measured.estimates.rows(terms), remarks(study, [measured])
+    each, own = measured.estimates.rows(terms), remarks(study, [measured])
+    scored, first, which = np.unique(scored, return_index=True, return_inverse=True)
+    rows, targets = _by_row(each, which), study.scoring.scored
     return decomposition(
         study.criterion,
         terms,
         rows,
-        study.scoring.scored.y,
+        targets.y[first],
         data.classes,
         scored if data.X_test is None else scored - data.n,
         study.scoring.score_margin(terms.loss, measured.estimates.row_losses),
@@ -89,16 +91,26 @@ def table_decomposition(
         variance_kind="training_sets" if not study.split.is_forward else "histories",
         n_train=study.split.n_train,
         fits=measured.fits,
-        **shift_fields(study, measured, rows),
+        **shift_fields(study, measured, each),
         error_rate=error_rate(record) if detail else None,
         profiles=profiles(
-            data, scored, rows.terms, study.scoring.scored.weights, study.scoring.row_most
+            data, scored, rows.terms, np.bincount(which, targets.weights), study.scoring.row_most
         )
         if detail
         else None,
         outputs=of_record(study.criterion, record, terms, data.y_names) if detail else None,
-        refits=_refits(study, measured, rows.central) if detail else None,
+        refits=_refits(study, measured, each.central) if detail else None,
     )
+
+
+def _by_row(rows: RowTerms, which: Rows) -> RowTerms:
+    """Several folds may test the same row. `which` numbers the distinct ones."""
+
+    def means(values: Floats) -> Floats:
+        return np.bincount(which, values) / np.bincount(which)
+
+    central = np.column_stack([means(column) for column in rows.central.T])
+    return RowTerms({name: means(values) for name, values in rows.terms.items()}, central)
 
 
 def curve(

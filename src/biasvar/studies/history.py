@@ -58,7 +58,7 @@ def measure_history(
         if len(worked) == len(own) and pairing.is_defined(worked, worked):
             outputs[share] = worked
 
-    loss, drifts = estimates.terms.loss, bool(measured.shift and measured.shift.is_clear)
+    loss, drifts = estimates.terms.loss, bool(measured.shift and measured.shift.is_likely)
     parts = {round(share * size): pairing.parts(own) for share, own in outputs.items()}
     denser = forecast.gain(estimates.full, TIMES, floor)
     gain = longer_history(denser, age_of(estimates, parts), loss.value, drifts)

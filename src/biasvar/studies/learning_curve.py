@@ -15,7 +15,7 @@ from biasvar.results.curve import LearningCurve
 from biasvar.studies.build import curve
 from biasvar.studies.history import SHARES, measure_history, shares_to_try
 from biasvar.studies.measure import measure
-from biasvar.studies.table import TableStudy
+from biasvar.studies.table import FOLD_FITS, TableStudy
 
 MOST_SIZES = 100
 
@@ -33,7 +33,9 @@ def learning_curve(
         **common: See `Options`.
     """
     learner = Learner(model)
-    with TableStudy("learning_curve", [learner], X, y, common) as study:
+    sizes = list(sizes) if isinstance(sizes, Iterable) else sizes
+    each = FOLD_FITS + 2 * len(sizes) if isinstance(sizes, list) else FOLD_FITS
+    with TableStudy("learning_curve", [learner], X, y, common, fold_fits=each) as study:
         n, pool, cap = study.split.n_train, study.split.size, study.options.fits
         rows = [] if sizes is None else _rows(sizes, n, pool, study.split.n_units)
         wanted = [m for m in rows if m < n]

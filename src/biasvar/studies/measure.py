@@ -87,18 +87,23 @@ def measure(
     spare = first_fits[Role.LARGE] if len(learners) == 1 and not study.options.fits else None
     measured = []
     for learner, record, dense, failed in zip(learners, records, denser, failures, strict=True):
-        estimates, fits = Estimates(record), budget.spent + sum(len(rung.fits) for rung in extra)
+        shift = shift_of(Estimates(record), study.copied) if split.can_shift else None
+        lasting = shift.share if shift and shift.is_clear else 0.0
+        estimates, fits = (
+            Estimates(record, shift=lasting),
+            budget.spent + sum(len(rung.fits) for rung in extra),
+        )
         measured.append(
             Measurement(
                 learner,
                 estimates,
-                estimates if dense is record else Estimates(dense),
+                estimates if dense is record else Estimates(dense, shift=lasting),
                 fits,
                 first_fits,
                 warnings=failed.warnings(fits) + clipping_warnings(estimates.clipped_share),
                 notes=study.model_notes(),
                 rare=rare_class(study, learner, record.first(Role.LARGE), spare),
-                shift=shift_of(estimates) if split.can_shift else None,
+                shift=shift,
             )
         )
     return measured

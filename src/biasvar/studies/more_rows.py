@@ -35,8 +35,9 @@ def more_rows(
     yield _remedy("more_data", f"Collect four times the {what} ({n:,} rows)", denser, n), is_worth
     if history:
         is_kept = history.gain.share.value > max(KEPT * denser.share.value, 2 * LEAST_GAIN)
+        drifts = bool(measured.shift and measured.shift.is_likely)  # then older dates differ too
         words = f"Go back four times as far in time ({n:,} rows)"
-        yield _remedy("more_history", words, history.gain, n), is_worth and is_kept
+        yield _remedy("more_history", words, history.gain, n), is_worth and is_kept and not drifts
     if retraining and study.data.X_test is not None:
         new, keeps = retraining.new_rows, retraining.keeps_old_rows
         how = "beside" if keeps else "in place of"

@@ -103,7 +103,10 @@ def hotspots(
     scored, targets = study.split.scored, study.scoring.rowwise.scored
     own = targets.weights if study.criterion.class_weights is None else study.weights(scored)
     where = study.data, scored, targets, own
-    rest, variance = (result.rows[name].to_numpy() for name in ("bias_plus_noise", "variance"))
+    which = np.unique(study.split.scored, return_inverse=True)[1]
+    rest, variance = (
+        result.rows[name].to_numpy()[which] for name in ("bias_plus_noise", "variance")
+    )
     spots = _hotspots(*where, "bias_plus_noise", rest, [rest])
     if result.variance.value > HIGH * result.loss.value and row_gaps:
         # Neighbouring rows share their fits' luck, so a place must stand out at two sizes.

@@ -17,7 +17,7 @@ from biasvar.data.learner import Learner
 from biasvar.data.shift import shift_warnings
 from biasvar.errors import BiasvarError
 from biasvar.plans.fit import Failure
-from biasvar.plans.split import Evaluation, Split
+from biasvar.plans.split import LEAST_UNITS, Evaluation, Split
 from biasvar.stats.losses import LEAST_PREDICTION, LossStyle
 from biasvar.stats.scoring import Scoring
 
@@ -126,11 +126,22 @@ def row_warnings(data: Dataset, units: int, learners: Sequence[Learner]) -> list
     return warnings
 
 
-def fold_warnings(data: Dataset, split: Split) -> list[str]:
-    """Where the user's own folds undo what their groups or times ask for."""
+def fold_warnings(data: Dataset, split: Split, repeats: Repeats) -> list[str]:
+    """Where the folds can't show all that the rows' groups, times or copies call for."""
+    warnings, groups, times = [], data.groups, split.scored_times
+    if times is not None and groups is None and (dates := len(np.unique(times))) < LEAST_UNITS:
+        warnings.append(
+            f"The tested rows cover only {dates} {'dates' if dates > 1 else 'date'}, so the "
+            "intervals leave out how dates differ. A finer time or more dates would show that."
+        )
     if split.evaluation is not Evaluation.FOLDS:
-        return []
-    warnings, groups = [], data.groups
+        return warnings
+    copies = repeats.copies
+    if crossing := sum(np.isin(copies[f.test], copies[f.train]).sum() for f in split.folds):
+        warnings.append(
+            f"Your folds test on copies of their training rows ({crossing:,} times), so the loss "
+            "may be too low. Drop the copies, or leave cv out."
+        )
     if groups is not None and any(
         np.isin(groups[f.test], groups[f.train]).any() for f in split.folds
     ):
@@ -148,9 +159,10 @@ def fold_warnings(data: Dataset, split: Split) -> list[str]:
 
 def row_notes(data: Dataset, split: Split, repeats: Repeats) -> list[str]:
     notes, scored = [], len(np.unique(split.scored))
-    if copies := data.n - len(repeats.originals) - repeats.near:
+    is_given = split.evaluation is Evaluation.FOLDS
+    if not is_given and (copies := data.n - len(repeats.originals) - repeats.near):
         notes.append(f"Copies of a row stay on one side of every split ({copies:,} found).")
-    if repeats.near:
+    if not is_given and repeats.near:
         notes.append(
             "Near-copies of a row, with almost its inputs and its target, stay on one side of "
             f"every split ({repeats.near:,} found)."
@@ -164,11 +176,11 @@ def row_notes(data: Dataset, split: Split, repeats: Repeats) -> list[str]:
         notes.append(
             f"Measured on {scored:,} of the latest rows in {stretches} predicted from its past."
         )
-    elif split.evaluation is Evaluation.FOLDS:
+    elif is_given:
         notes.append(f"Measured on your folds ({len(split.folds)}), at their size.")
     elif scored < data.n:
         notes.append(f"The loss is measured on {scored:,} of the rows.")
-    if data.groups is not None and split.evaluation is not Evaluation.FOLDS:
+    if data.groups is not None and not is_given:
         groups = len(np.unique(data.groups))
         notes.append(f"Measured on groups that a fit never saw ({groups:,} groups in all).")
     return notes

@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
 from biasvar.arrays import Floats, Rows
 from biasvar.data.dataset import Dataset
-from biasvar.data.inputs import stacked
 from biasvar.data.learner import Learner
 from biasvar.plans.fit import Failure, Fit, new_seed
 from biasvar.stats.gains import Pairing
@@ -34,28 +33,11 @@ class Retraining:
     """Of any model, with all the new rows that it could have."""
 
 
-def _with_test_rows(data: Dataset) -> Dataset:
-    """As rows to train on, each of the usual weight and in a group of its own."""
-    if data.X_test is None:
-        return data
-    new = np.arange(len(data.y) - data.n)
-    return replace(
-        data,
-        X=stacked([data.X, data.X_test]),
-        X_test=None,
-        time=None,
-        weights=None
-        if data.weights is None
-        else np.append(data.weights, 0 * new + data.weights.mean()),
-        groups=None if data.groups is None else np.append(data.groups, data.groups.max() + 1 + new),
-    )
-
-
 def try_retraining(
     study: TableStudy, measured: Measurement, rivals: Sequence[Learner]
 ) -> Retraining | Failure:
     split, pairing = study.split, Pairing(measured.estimates)
-    if study.data.pairwise:
+    if study.data.pairwise and study.data.X_test is not None:
         return Failure("A precomputed X has no distances between test rows.")
     old = split.folds[0].train
     old = old[~np.isin(old, split.scored)]
@@ -91,7 +73,7 @@ def try_retraining(
         return pairing.unpaired_gain(parts, split.n_train) if sums.reached.any() else None
 
     try:
-        own, theirs = _with_test_rows(study.data), _with_test_rows(study.rivals_data)
+        own, theirs = study.data.with_test_rows(), study.rivals_data.with_test_rows()
     except (TypeError, ValueError) as error:
         return Failure(f"The test X can't be put under X: {error}")
     ways = {

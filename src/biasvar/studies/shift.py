@@ -44,8 +44,10 @@ def _cause(
     """Given the inputs, the target moved if tested rows err more than like training rows."""
     data, split = study.data, study.split
     old = np.flatnonzero(shift.reached)
-    new = some(np.arange(len(split.scored)), ROWS, np.random.default_rng(0))
-    if split.is_forward and data.X_test is None:  # before the first origin
+    new = some(np.unique(split.scored, return_index=True)[1], ROWS, np.random.default_rng(0))
+    if not split.is_forward:  # copies count once
+        new = np.intersect1d(new, np.unique(split.clusters, return_index=True)[1])
+    elif data.X_test is None:  # before the first origin
         old = old[np.isin(split.pool[split.watched[old]], split.folds[0].train)]
     features = features_of(
         data, np.concatenate([split.pool[split.watched[old]], split.scored[new]])
@@ -65,6 +67,9 @@ def _cause(
         ]
     moved = moved_columns(features.values, len(old), units)
     names = tuple(features.names[j] for j in moved)
+    if split.scored_times is not None:  # a clock is new on every date, and so says nothing
+        values = features.values
+        moved = [j for j in moved if not values[: len(old), j].max() <= values[len(old) :, j].min()]
     if not shift.is_clear or not moved:
         return names, "target" if shift.is_clear else None
 

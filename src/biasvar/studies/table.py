@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
@@ -42,6 +43,14 @@ LEAST_DATES, LEAST_BLOCKS = 8, 40  # of the history, for dealing out whole dates
 TRIAL_ROWS = 300  # on which a model that doesn't say what it is shows it
 
 
+def _originals_of_test_rows(data: Dataset) -> Rows:
+    """For each, the first row of which it is a copy, or itself."""
+    if data.X_test is not None and not data.pairwise:
+        with suppress(TypeError, ValueError):  # the two kinds of X don't stack
+            return find_repeats(replace(data.with_test_rows(), groups=None)).copies[data.n :]
+    return np.arange(data.n, len(data.y))
+
+
 class TableStudy(Study):
     def __init__(
         self,
@@ -52,7 +61,9 @@ class TableStudy(Study):
         common: Mapping[str, Any],
         view: View | None = None,
         origins: int = ORIGINS,
+        fold_fits: int = FOLD_FITS,
     ) -> None:
+        """A cap on the fits leaves as many origins as can have `fold_fits` each."""
         super().__init__(name, common)
         options, self.view = self.options, view
         if options.fits is not None and options.fits < LEAST_FITS:
@@ -78,9 +89,19 @@ class TableStudy(Study):
         check_fresh_start(learners, data)
         self.warnings += prefitted_warnings(learners, data)
         self.repeats = find_repeats(data)
-        origins = min(origins, (options.fits or FOLD_FITS * origins) // FOLD_FITS)
+        origins = min(origins, max((options.fits or fold_fits * origins) // fold_fits, 1))
         rolling = Rolling(options.horizon, options.gap, origins)
-        split = split_rows(data, self.repeats.copies, self.rng, rolling=rolling, cv=options.cv)
+        originals = _originals_of_test_rows(data)
+        split = split_rows(
+            data,
+            self.repeats.copies,
+            self.rng,
+            rolling=rolling,
+            cv=options.cv,
+            test_copies=originals,
+        )
+        self.copied = np.append(np.zeros(data.n, dtype=bool), originals < data.n)[split.scored]
+        """The scored rows that repeat a training row."""
         self.split, self.least_fits = split, max(LEAST_FITS, FOLD_FITS * len(split.folds))
         if options.fits is not None and options.fits < self.least_fits:
             raise BiasvarError(
@@ -113,20 +134,23 @@ class TableStudy(Study):
             self._warn_of_relations(related_warnings(data, self.repeats))
         self.warnings += row_warnings(data, self.scoring.rowwise.scored.sample.units, learners)
         self.warnings += metric_warnings(self.scoring, self.criterion.style, data.model_classes)
-        self.warnings += fold_warnings(data, split)
+        self.warnings += fold_warnings(data, split, self.repeats)
         self.notes += row_notes(data, split, self.repeats)
 
     def _scoring(self, clusters: Rows) -> Scoring:
         split = self.split
-        past = split.folds[len(split.folds) // 2].train if split.is_forward else split.pool
+        past = split.folds[0].train if split.is_forward else split.pool
         past = some(past, MOST_SCORED_CELLS // self.data.outputs, np.random.default_rng(0))
         scored = self.targets(split.scored, clusters)
         if split.evaluation is Evaluation.FOLDS:
             scored = self.criterion.by_folds(scored, split.fold_of)
+        watched = self._unweighed(split.pool[split.watched], split.units[split.watched])
+        if self.data.X_test is not None:  # their loss is set beside that of rows without weights
+            watched = replace(watched, weights=np.ones(len(split.watched)))
         plain = Scoring(
             self.loss,
             scored,
-            watched=self.targets(split.pool[split.watched], split.units[split.watched]),
+            watched=self.criterion.weighed(watched),
             watched_at=split.watched_at,
             trained=None if split.is_cross_validated else self.targets(past, past),
         )

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
-from biasvar.arrays import Floats
+from biasvar.arrays import Floats, Mask, Rows
 from biasvar.data.features import some
 from biasvar.models.adjustments import Adjustment, families, unchanged
 from biasvar.models.labels import LabelThreshold, label_thresholds
@@ -21,7 +21,7 @@ from biasvar.stats.scoring import Scoring, Targets
 from biasvar.studies.table import TableStudy
 
 PARTS = 4  # each gets the choice that the others make
-MOST_STRETCHES = 20  # in time, each of which gets the choice of those before it
+MOST_STRETCHES = 10  # in time, that get a choice of their own
 OWN, SPARE = -1, 0.2  # the key of a fit that is only for choosing, and the share it leaves out
 MOST_ROWS = 20_000  # to choose on
 SMOOTHED = 12  # a family of this many is a curve, whose roughness is chance
@@ -81,13 +81,13 @@ class Tuning:
 
     @property
     def needs_spare_rows(self) -> bool:
-        """Otherwise the held-out rows are training rows too, and serve to choose on."""
-        return self.study.split.evaluation is Evaluation.TEST_SET
+        """Otherwise the held-out rows are like any training rows, and serve to choose on."""
+        return self.study.split.can_shift
 
     @property
     def own_fits(self) -> list[int]:
-        """The key of a fit that is only for choosing, where the others leave no row out."""
-        return [OWN] if self.needs_spare_rows and self.study.split.is_whole else []
+        """The key of a fit that is only for choosing: it leaves out the end of the first past."""
+        return [OWN] if self.study.split.is_forward else []
 
     def fit(self, i: int) -> Fit:
         """It predicts its held-out rows, and then any spare ones."""
@@ -95,8 +95,8 @@ class Tuning:
             whole = self.fits[0]
             spare = latest(whole.train, SPARE)
             return Fit(whole.train[: -len(spare)], spare[-MOST_ROWS:], whole.seed)
-        fit, pool = self.fits[i], self.study.split.pool
-        left_out = np.setdiff1d(pool, fit.train) if self.needs_spare_rows else pool[:0]
+        fit, split = self.fits[i], self.study.split
+        left_out = split.pool[:0] if split.is_whole else np.setdiff1d(split.pool, fit.train)
         spare = some(left_out, MOST_ROWS // 3, np.random.default_rng(0))
         return replace(fit, predict=np.append(fit.predict[: self.layout.held[i].sum()], spare))
 
@@ -107,29 +107,41 @@ class Tuning:
 
         `roughly` makes one choice for all rows, which serves only to rank models.
         """
-        scoring, split = self.study.scoring, self.study.split
+        study, split = self.study, self.study.split
         held = {i: np.flatnonzero(self.layout.held[i]) for i in scores if i != OWN}
+        tested, entries = (
+            np.vstack([scores[i][: len(at)] for i, at in held.items()]),
+            np.hstack([*held.values()]),
+        )
+        rows, pooled = split.scored[entries], tested
         if self.needs_spare_rows:
             first = {i: len(held.get(i, ())) for i in scores}
-            rows = np.concatenate([self.fit(i).predict[first[i] :] for i in scores])
-            targets = self.study.targets(rows, rows)
-            spare = np.vstack([own[first[i] :] for i, own in scores.items()])
-            [best] = best_adjustments(scoring, spare, targets, targets.weights[None])
-            return best, {i: best(scores[i][: first[i]]) for i in held}
+            usable = len(rows) * (study.data.X_test is None)  # a test set's never are
+            rows = np.hstack([*(self.fit(i).predict[first[i] :] for i in scores), rows[:usable]])
+            pooled = np.vstack([*(own[first[i] :] for i, own in scores.items()), tested[:usable]])
+        part, known = self._parts(entries, rows)
+        targets = study.targets(rows, rows)
+        weights = targets.weights * np.vstack([rows >= 0, *known[: 0 if roughly else None]])
+        at = some(np.arange(len(rows)), MOST_ROWS, np.random.default_rng(0))
+        best, *others = best_adjustments(study.scoring, pooled[at], targets.at(at), weights[:, at])
+        outputs = (
+            np.choose(part[:, None], [one(tested) for one in others]) if others else best(tested)
+        )
+        ends = np.cumsum([len(at) for at in held.values()])[:-1]
+        return best, dict(zip(held, np.split(outputs, ends), strict=True))
 
-        pooled = np.vstack(list(scores.values()))
-        targets = scoring.scored.at(np.concatenate(list(held.values())))
-        part = np.unique(targets.clusters, return_inverse=True)[1] % PARTS
-        known = part != np.arange(PARTS)[:, None]
-        if split.is_forward and 1 < len(held) <= MOST_STRETCHES:  # the first borrows the second's
-            part = np.unique(
-                split.fold_of[np.concatenate(list(held.values()))], return_inverse=True
-            )[1]
-            known = part < np.arange(len(held))[:, None]
-            known[0] = part == 1
-        weights = targets.weights * np.vstack([part >= 0, *known[: 0 if roughly else None]])
-        at = some(np.arange(len(part)), MOST_ROWS, np.random.default_rng(0))
-        best, *others = best_adjustments(scoring, pooled[at], targets.at(at), weights[:, at])
-        outputs = best(pooled) if roughly else np.choose(part[:, None], [o(pooled) for o in others])
-        ends = np.cumsum([len(rows) for rows in held.values()])[:-1]
-        return best, dict(zip(scores, np.split(outputs, ends), strict=True))
+    def _parts(self, entries: Rows, rows: Rows) -> tuple[Rows, list[Mask]]:
+        """Each tested row's part, and for each part which of `rows` its choice may be made on."""
+        split, time = self.study.split, self.study.data.time
+        if split.evaluation is Evaluation.TEST_SET:
+            return 0 * entries, []
+        if time is None or not split.is_forward:
+            part = np.unique(split.clusters[entries], return_inverse=True)[1] % PARTS
+            return part, [part != k for k in range(PARTS)]
+        # Only on rows that are no later than those its fit was trained on.
+        ends = np.array([time[fold.train].max() for fold in split.folds])[split.fold_of[entries]]
+        limits = np.unique(ends)
+        limits = limits[:: -(-len(limits) // MOST_STRETCHES)]
+        return np.searchsorted(limits, ends, side="right") - 1, [
+            time[rows] <= end for end in limits
+        ]

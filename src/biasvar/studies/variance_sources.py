@@ -24,7 +24,7 @@ from biasvar.stats.intervals import Estimate, Sample
 from biasvar.stats.layout import Role
 from biasvar.studies.build import remarks
 from biasvar.studies.measure import measure
-from biasvar.studies.table import TableStudy
+from biasvar.studies.table import FOLD_FITS, TableStudy
 from biasvar.studies.world import Draw, WorldStudy, check_source
 
 CROSSINGS = 10  # pairs of training sets crossed with pairs of seeds, on a table
@@ -56,7 +56,9 @@ def variance_sources(
     check_source(X, y, world, n)
     learner = Learner(model)
     if world is None:
-        with TableStudy("variance_sources", [learner], X, y, common) as table:
+        with TableStudy(
+            "variance_sources", [learner], X, y, common, fold_fits=3 * FOLD_FITS
+        ) as table:
             return _on_table(table, learner)
     with WorldStudy("variance_sources", [learner], world, n, common) as study:
         return _on_world(study, learner)
