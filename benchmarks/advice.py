@@ -76,6 +76,7 @@ def main():
     parser.add_argument("--jobs", type=int, default=-1)
     args = parser.parse_args()
     print("| a fitted remedy / `no_signal` |", *(f"{n} rows |" for n in args.rows))
+    print("|---" + "|--:" * len(args.rows) + "|")
     for name, case in CASES.items():
         if args.only in name:
             shares = (

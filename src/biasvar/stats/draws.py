@@ -17,7 +17,7 @@ from biasvar.stats.intervals import Estimate
 
 DRAWS = 1_001
 
-Source = Literal["loss", "odds", "net effect", "law", "gain", "slope"]
+Source = Literal["loss", "odds", "net effect", "law", "gain", "slope", "rare class"]
 """Errors that are independent of the rows and of each other."""
 
 

@@ -61,10 +61,11 @@ class Estimates:
         else:
             draws = self.full.losses[size]
             part = draws * self.full.variance_share(size)
+            spread = draws * self.full.spread_share(size)
             terms = Terms(
                 loss=summarize(draws),
                 variance=summarize(part),
-                spread=summarize(draws * self.full.spread_share(size)),
+                spread=summarize(part if self.full.means.power == 1 else spread),
                 bias_plus_noise=summarize(draws - part),
                 train_loss=self._train_loss(size),
             )

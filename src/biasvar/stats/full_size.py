@@ -68,8 +68,10 @@ class FullSize:
 
     def variance_share(self, size: float) -> Floats:
         spread = self.spread_share(size)
+        # Fits with too few rows of a class to learn from hardly differ, where larger ones may.
+        unseen = np.maximum(doubt("rare class", 1 / self.means.fewest, spread), 0)
         if self.means.power == 1:
-            return spread
+            return np.minimum(spread + unseen, np.maximum(spread, MOST_SHARE))
         # Where scores are Gaussian, loss² = bias_plus_noise² + spread². How far the net effect is
         # from that depends on which side of the truth the fits fall, which pairs don't show.
         net, sd = net_effect(spread), self.constants.net_doubt * spread
@@ -78,7 +80,7 @@ class FullSize:
             beyond = beyond_net_effect(self.spread_share(small), vote) * spread
             net = net + np.minimum(likeness, 1) ** self.constants.vote_fade * beyond
             sd = np.hypot(sd, self.constants.vote_doubt * value(beyond))
-        return np.minimum(net + doubt("net effect", sd, net), 1)
+        return np.minimum(net + unseen + doubt("net effect", sd, net), 1)
 
 
 def net_effect(spread: Floats) -> Floats:
@@ -135,7 +137,7 @@ def at_full_size(means: Means, constants: Constants = CALIBRATED) -> FullSize:
     # A learner with little variance has few ways to err, and every row sees the same ones.
     odds_doubt = np.hypot(route.doubt, constants.stiff_doubt * (1 - share) ** constants.stiff_power)
     # Fits with a handful of rows of a class are no guide to those with several times as many.
-    odds_doubt = np.hypot(odds_doubt, means.scarcity)
+    odds_doubt = np.hypot(odds_doubt, (means.fewest * min(means.sizes.values()) / n) ** -0.5)
     odds[n] = route.odds + doubt("odds", np.hypot(odds_doubt, uneven), loss)
 
     # Close pairs shorten the extrapolation. Once they are in, more fits only average out luck.

@@ -42,8 +42,8 @@ class Means:
     """No loss is higher."""
     triples: dict[int, Floats] = field(default_factory=dict)
     """Under a metric: the loss of three disjoint fits' central prediction, over that of one."""
-    scarcity: float = 0.0
-    """Under a metric: the relative error of a count of the rarest class in the smallest fits."""
+    fewest: float = np.inf
+    """Under a metric: the rows of the rarest class."""
     set_luck: float = 0.0
     """Where the loss is that of whole folds: its relative error from having just these rows."""
     shift: float = 0.0
@@ -105,7 +105,7 @@ def means_of(record: Record) -> Means:
         shortfall=max(0, *shortfalls),
         most=most,
         set_luck=_set_luck(record),
-        scarcity=(record.scoring.fewest * min(sizes.values()) / record.n_train) ** -0.5,
+        fewest=record.scoring.fewest,
         triples={
             n: draws["triples", n] / draws["loss", n] for n in tallies if ("triples", n) in draws
         },
