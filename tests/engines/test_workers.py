@@ -351,3 +351,31 @@ def test_no_data_outlives_a_program_that_is_killed_while_workers_load(tmp_path):
     ended = subprocess.run(command, env=os.environ | {"TMPDIR": str(tmp_path)}, capture_output=True)
     assert ended.returncode == -signal.SIGKILL
     wait_until(lambda: not list(tmp_path.iterdir()))
+
+
+def test_no_daemon_thread_frees_the_semaphores_of_ended_workers(monkeypatch):
+    """An exit would cut it short, and the tracker would then print a warning."""
+    import gc
+    import threading
+
+    from joblib.externals.loky.backend import resource_tracker
+
+    from biasvar.engines import processes
+
+    freed_by, unregister = [], resource_tracker.unregister
+
+    def spy(name, kind):
+        freed_by.append(threading.current_thread().name)
+        unregister(name, kind)
+
+    executor = processes._launch(1)
+    queue = executor._call_queue
+    feeder = queue._thread
+    monkeypatch.setattr(resource_tracker, "unregister", spy)
+    executor.submit(int).result()
+    processes._end(executor)
+    assert processes._ended == [queue]
+    del executor, queue
+    feeder.join(5)
+    gc.collect()
+    assert "QueueFeederThread" not in freed_by

@@ -41,6 +41,7 @@ _ONE_THREAD = {f"{name}_NUM_THREADS": "1" for name in ("OMP", "OPENBLAS", "MKL",
 _Key = tuple[int, int, tuple[str, ...]]
 _idle: dict[_Key, ProcessPoolExecutor] = {}  # one at most
 _expiries: list[threading.Timer] = []
+_ended: list[object] = []
 
 
 class Processes:
@@ -95,7 +96,7 @@ class Processes:
     def stop(self) -> None:
         if executor := self._executor:
             self._executor = None
-            executor.shutdown(kill_workers=True)
+            _end(executor)
 
     def close(self) -> None:
         if parent_process():  # such a process waits for its children before any exit hook runs
@@ -146,7 +147,17 @@ def stop_idle() -> None:
         _expiries.pop().cancel()
     for key in list(_idle):
         if (executor := _idle.pop(key, None)) and key[0] == os.getpid():
-            executor.shutdown(kill_workers=True)
+            _end(executor)
+
+
+def _end(executor: ProcessPoolExecutor) -> None:
+    """Its queue is kept until the next one ends.
+
+    Otherwise a daemon thread frees the queue's semaphores, and an exit that cuts that short makes
+    the tracker warn of a leak.
+    """
+    _ended[:] = [getattr(executor, "_call_queue", None)]
+    executor.shutdown(kill_workers=True)
 
 
 @cache
