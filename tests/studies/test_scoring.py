@@ -329,7 +329,7 @@ class NeverFitted(DummyClassifier):
         (metrics.make_scorer(cost), Y, "greater_is_better=False"),
         ("f1", THREE, "For 3 classes"),
         ("f1", np.where(Y, "yes", "no"), "pos_label='yes'"),
-        ("positive_likelihood_ratio", Y, "above y itself"),
+        ("positive_likelihood_ratio", Y, "above y itself|undefined for perfect"),
         (metrics.make_scorer(top_ten, response_method="predict_proba"), Y, "number of rows"),
         (lambda model, X, y: np.mean(model.predict(X + 1) == y), Y, "the very X"),
         (lambda model, X, y: 1.0, Y, "calls nothing"),
