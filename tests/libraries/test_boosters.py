@@ -21,7 +21,8 @@ from biasvar.data.dataset import check_dataset
 from biasvar.data.fingerprint import same_model
 from biasvar.data.learner import Learner
 from biasvar.data.libraries.lightgbm import alias_table
-from biasvar.models.changes import bag_of, changes
+from biasvar.models.averages import bag_of
+from biasvar.models.changes import changes
 from biasvar.models.parameters import resolve, with_parameters
 
 pytestmark = pytest.mark.filterwarnings("ignore")

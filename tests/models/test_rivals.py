@@ -21,11 +21,14 @@ from threadpoolctl import threadpool_limits
 
 from biasvar.data.dataset import check_dataset
 from biasvar.data.learner import Learner
+from biasvar.engines.run import Engine
 from biasvar.models import Encoder, KernelClassifier
 from biasvar.models.aims import Aim
 from biasvar.models.builtin import builtin_model
 from biasvar.models.defaults import default_config
+from biasvar.models.knobs import TrainingSet
 from biasvar.models.references import references
+from biasvar.models.starts import Size
 
 N = 200
 rng = np.random.default_rng(0)
@@ -100,13 +103,20 @@ INPUTS = {
 }
 
 
+def rivals_on(data):
+    with Engine(n_jobs=1) as engine:
+        return references(
+            DummyClassifier(), TrainingSet(data, np.arange(data.n), engine.features), Aim()
+        )
+
+
 @pytest.mark.parametrize("name", INPUTS)
 def test_rivals_read_the_target_from_any_x(name):
     data = check_dataset(INPUTS[name], x, classes=False)
-    rivals = references(Ridge(), data, Aim())
-    for rival in (*rivals.linear, *rivals.flexible):
-        short = {key: 20 for key in rival.model.get_params() if key.endswith("max_iter")}
-        short |= {key: 10 for key in rival.model.get_params() if key.endswith("n_estimators")}
+    rivals = rivals_on(data)
+    boosters = [start.model(Size(10, 0.3)) for start in rivals.boosters[::2]]
+    for rival in (*rivals.linear, *(raced for raced, _ in rivals.flexible), *boosters):
+        short = {key: 10 for key in rival.model.get_params() if key.endswith("n_estimators")}
         fitted = Learner(rival.model.set_params(**short)).fit_rows(data, TRAIN, 0)
         predicted = fitted.predict(data.inputs(TEST)[0], "values")
         assert r2_score(x[TEST], predicted) > 0.6, rival.description
@@ -167,9 +177,10 @@ def test_codes_tell_classes(classes):
 def test_boosting_takes_a_class_of_one_row_in_a_long_table():
     X = rng.normal(size=(10_100, 1))
     data = check_dataset(X, np.append(2, X[1:, 0] > 0), classes=True)
-    boosted = references(DummyClassifier(), data, Aim()).flexible[0].model
-    for model in (boosted, builtin_model("boosting", X, data.y, classes=True)[-1]):
-        assert model.set_params(max_iter=2).fit(X, data.y).score(X, data.y) > 0.95
+    boosted = rivals_on(data).boosters[0].model(Size(2, 0.1)).model
+    builtin = builtin_model("boosting", X, data.y, classes=True)[-1].set_params(max_iter=2)
+    for model in (boosted, builtin):
+        assert model.fit(X, data.y).score(X, data.y) > 0.95
 
 
 def test_the_kernel_model_takes_rows_without_weight_and_a_class_that_it_never_draws():
@@ -182,7 +193,7 @@ def test_the_kernel_model_takes_rows_without_weight_and_a_class_that_it_never_dr
 def test_there_are_flexible_rivals_at_any_number_of_classes(classes):
     labels = np.arange(3 * classes) % classes
     data = check_dataset(rng.normal(size=(len(labels), 2)), labels, classes=True)
-    rivals = references(DummyClassifier(), data, Aim())
+    rivals = rivals_on(data)
     assert len(rivals.flexible) >= 2
     assert "boosted trees" in rivals.left_out
     assert ("extra-trees" in rivals.left_out) == (classes == 1_000)

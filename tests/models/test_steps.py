@@ -39,6 +39,7 @@ from biasvar.engines.run import Engine
 from biasvar.models.changes import changes
 from biasvar.models.flexibility import knobs
 from biasvar.models.knobs import TrainingSet
+from biasvar.models.preparing import preparations
 from biasvar.plans.fit import Failure, Fit
 
 pytestmark = pytest.mark.filterwarnings("ignore::FutureWarning")
@@ -58,7 +59,8 @@ def offered(model, inputs=X):
     data = check_dataset(inputs, Y > 16 if classes else Y, classes=classes)
     output = "probabilities" if learner.has_probabilities else "labels" if classes else "values"
     with Engine(n_jobs=1, shortcuts=False) as engine:
-        candidates = changes(learner, TrainingSet(data, TRAIN, engine.features))
+        training = TrainingSet(data, TRAIN, engine.features)
+        candidates = [*changes(learner, training), *preparations(learner, training)]
         learners = [learner, *(Learner(candidate.model) for candidate in candidates)]
         outcomes = [one for (one,) in engine.run(data, output, learners, [Fit(TRAIN, TEST, 0)])]
     assert not [outcome for outcome in outcomes if isinstance(outcome, Failure)]
@@ -138,7 +140,8 @@ def test_every_step_runs_and_changes_the_predictions(model, kinds):
     candidates, (own, *others) = offered(model)
     assert {candidate.kind for candidate in candidates} >= kinds
     for candidate, predictions in zip(candidates, others, strict=True):
-        is_feature = candidate.kind == FEATURES  # a heavy penalty may leave those unused
+        # A heavy penalty may leave features unused, and without one their scale is no matter.
+        is_feature = candidate.kind in (FEATURES, "scale_features", "drop_columns")
         assert is_feature or np.abs(predictions - own).max() > 1e-6, candidate.description
     assert all(
         a.description != b.description for a, b in combinations(candidates, 2)
@@ -146,7 +149,8 @@ def test_every_step_runs_and_changes_the_predictions(model, kinds):
 
 
 def words(model, inputs=X):
-    return [candidate.description.partition(": ")[2] for candidate in offered(model, inputs)[0]]
+    steps = (one for one in offered(model, inputs)[0] if one.kind in (*BOTH, LONGER, FEATURES))
+    return [candidate.description.partition(": ")[2] for candidate in steps]
 
 
 def test_steps_stay_within_the_table():

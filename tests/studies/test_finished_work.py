@@ -104,7 +104,8 @@ def untroubled():
 
 
 def reasons(diagnosis):
-    return {one.description.split("=")[1].strip("'"): one.reason for one in diagnosis.untried}
+    own = (one for one in diagnosis.untried if one.same_family)
+    return {one.description.split("=")[1].strip("'"): one.reason for one in own}
 
 
 def guarded(model, data=DATA, output="values", **options):

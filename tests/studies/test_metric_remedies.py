@@ -13,7 +13,7 @@ from sklearn.svm import LinearSVC
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 import biasvar as bv
-from biasvar.studies import remedies
+from biasvar.studies import entries
 
 QUICK = {"fits": 15, "n_jobs": 1}
 N = 800
@@ -189,10 +189,11 @@ def test_a_remedy_that_loses_the_rare_class_is_not_listed(monkeypatch):
 
     def timid(learner, training):
         blunt = DecisionTreeClassifier(max_depth=1)
-        return [remedies.Candidate("regularize", "Go blunt", blunt, "model")]
+        return [entries.Candidate("regularize", "Go blunt", blunt, "model")]
 
-    monkeypatch.setattr(remedies, "changes", timid)
-    monkeypatch.setattr(remedies, "LEAST_VARIANCE", 0)
+    monkeypatch.setattr(entries, "changes", timid)
+    monkeypatch.setattr(entries, "climb", lambda *_: [])
+    monkeypatch.setattr(entries, "LEAST_VARIANCE", 0)
     result = bv.diagnose(Loud(), X[:2_000], RARE[:2_000], **QUICK)
     [blunt] = [remedy for remedy in result.tried if remedy.description == "Go blunt"]
     assert (

@@ -47,7 +47,7 @@ def test_boosters_with_categories(library, classes, tmp_path, monkeypatch, capfd
     found = bv.diagnose(make_pipeline(model), FRAME, y, fits=15, sample_weight=1 + X[:, 0])
     assert not [text for text in found.warnings if "failed" in text or "sample_weight" in text]
     assert found.decomposition.loss.value < (0.62 if classes else 0.6 * Y.var())
-    assert any("Train longer" in r.description for r in (*found.remedies, *found.tried))
+    assert any(r.description.startswith("Tune it") for r in (*found.remedies, *found.tried))
     for remedy in found.remedies:
         assert (
             remedy.model is None

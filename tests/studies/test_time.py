@@ -223,7 +223,8 @@ def test_every_study_takes_them(rows):
     assert bv.variance_sources(tree, *table, **common).total.value == pytest.approx(
         whole.spread.value, rel=0.3
     )
-    assert bv.diagnose(tree, *table, loss="absolute", **common).remedies
+    found = bv.diagnose(tree, *table, loss="absolute", **common)
+    assert max(one.share.value for one in (*found.remedies, *found.tried) if one.code) > 0.1
 
 
 @pytest.mark.parametrize(

@@ -16,9 +16,11 @@ from sklearn.tree import DecisionTreeRegressor
 import biasvar as bv
 from biasvar.data.learner import Learner
 from biasvar.models import Blend, costs
+from biasvar.studies.entries import MOST_CHANGES, Wishes
 from biasvar.studies.measure import measure
-from biasvar.studies.remedies import MOST_CHANGES, try_remedies
+from biasvar.studies.remedies import try_remedies
 from biasvar.studies.table import TableStudy
+from biasvar.studies.track import Track
 
 rng = np.random.default_rng(0)
 X = rng.normal(size=(120, 2))
@@ -48,7 +50,7 @@ class Offering(RegressorMixin, BaseEstimator):
 def trials_of(model):
     learner = Learner(model)
     with TableStudy("diagnose", [learner], X, y, QUICK) as study:
-        return try_remedies(study, measure(study, [learner])[0], 0.0)
+        return try_remedies(Track(study, measure(study, [learner])[0]), Wishes(), 0.0)
 
 
 @pytest.fixture

@@ -10,7 +10,7 @@ from cyclopts import Parameter, validators
 
 import biasvar as bv
 from biasvar.cli import options
-from biasvar.cli.options import STUDY, Common, Count, Model, OnTable, Output, TablePath, Words
+from biasvar.cli.options import STUDY, Common, Count, Flag, Model, OnTable, Output, TablePath, Words
 from biasvar.cli.request import Request
 from biasvar.cli.sources import file_of
 from biasvar.cli.values import parse_values
@@ -43,6 +43,8 @@ def diagnose(
     target_loss: Loss = None,
     target_score: Score = None,
     noise: Noise = None,
+    remedy: Annotated[Words | None, Parameter(group=STUDY)] = None,
+    own_family: Annotated[Flag, Parameter(group=STUDY)] = False,
     given: OnTable,
 ) -> Request:
     """Say why a model errs on a table, and measure what would fix it.
@@ -50,10 +52,20 @@ def diagnose(
     Args:
         target_loss: The loss that would be good enough.
         target_score: With --scoring, the same as a score, such as an AUC of 0.9.
+        remedy: An idea of your own to race, as a model and any settings: "tree max_depth=3".
+            Repeatable.
+        own_family: Try no other kind of model than yours.
     """
-    known: Any = "estimate" if noise is None else noise
-    study = partial(bv.diagnose, noise=known, **_one_target(target_loss, target_score))
-    return _on_table(study, table, given)
+    keywords = _one_target(target_loss, target_score) | {"other_families": not own_family}
+    keywords["noise"] = "estimate" if noise is None else noise
+    ideas = list(dict.fromkeys(remedy or ()))
+
+    def study(model: Any, *others: Any, **more: Any) -> Any:
+        return bv.diagnose(
+            model, remedies=dict(zip(ideas, others, strict=True)), **keywords, **more
+        )
+
+    return _on_table(study, table, given, ideas=ideas)
 
 
 def decompose(table: TablePath, /, *, noise: Noise = None, given: OnTable) -> Request:
@@ -163,10 +175,15 @@ def _sweep(param: str, values: Sequence[str]) -> Callable[..., Any]:
 
 
 def _on_table(
-    study: Callable[..., Any], table: Path, given: OnTable, specs: Sequence[str] = ()
+    study: Callable[..., Any],
+    table: Path,
+    given: OnTable,
+    specs: Sequence[str] = (),
+    ideas: Sequence[str] = (),
 ) -> Request:
     from biasvar.cli import studies
 
     specs = specs or [given.model.model]
-    inputs = [table, given.test, *map(file_of, specs), *given.inputs()]
-    return Request(partial(studies.on_table, study, table, given, specs), given.output, inputs)
+    inputs = [table, given.test, *map(file_of, (*specs, *ideas)), *given.inputs()]
+    make = partial(studies.on_table, study, table, given, specs, ideas)
+    return Request(make, given.output, inputs)

@@ -32,16 +32,27 @@ WORKER_SECONDS = 60
 
 
 def on_table(
-    study: Callable[..., Result], path: Path, given: OnTable, specs: Sequence[str]
+    study: Callable[..., Result],
+    path: Path,
+    given: OnTable,
+    specs: Sequence[str],
+    ideas: Sequence[str] = (),
 ) -> Result:
-    """`study(*models, X=X, y=y, **common)`, with one model for each of `specs`."""
+    """`study(*models, X=X, y=y, **common)`, with one model for each of `specs`.
+
+    Those of `ideas` come last, and get nothing from `--set`.
+    """
     with UsersCode() as code:
         choices = [Choice(spec, given.model.settings, code) for spec in specs]
+        others = [Choice(spec, (), code) for spec in ideas]
         running, tasks = given.running, [choice.task for choice in choices]
         metric = Scoring.of(running, code)
         problem = load_problem(path, given, running, tasks, metric.given)
         scoring, notes = metric.on(problem.y if problem.classes else None)
-        models = [choice.build(problem.X, problem.y, classes=problem.classes) for choice in choices]
+        models = [
+            choice.build(problem.X, problem.y, classes=problem.classes)
+            for choice in (*choices, *others)
+        ]
         # A plain class with fit and predict doesn't say which task it is for, so the loss must.
         is_plain = any(choice.own is not None and not choice.task for choice in choices)
         if is_plain and running.loss == "auto" and scoring is None:
@@ -125,11 +136,17 @@ def _named(result: Result, choices: Sequence[Choice]) -> Result:
 def _renumbered(result: Result, problem: Problem) -> Result:
     """The result with its rows numbered as in the file, where some were dropped or sampled."""
     if isinstance(result, Diagnosis):
-        return replace(result, decomposition=_renumbered(result.decomposition, problem))  # type: ignore[arg-type]
+        doubt = result.label_doubt
+        doubt = None if doubt is None else doubt.set_axis(_in_file(doubt.index, problem))
+        terms: Any = _renumbered(result.decomposition, problem)
+        return replace(result, decomposition=terms, label_doubt=doubt)
     if isinstance(result, Decomposition):
-        index = problem.positions[result.rows.index].rename(result.rows.index.name)
-        return replace(result, rows=result.rows.set_axis(index))
+        return replace(result, rows=result.rows.set_axis(_in_file(result.rows.index, problem)))
     return result
+
+
+def _in_file(rows: pd.Index, problem: Problem) -> pd.Index:
+    return problem.positions[rows].rename(rows.name)
 
 
 def with_notes(result: Result, notes: Sequence[str]) -> Result:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Any, Final
+from typing import Any, Final, Self
 
 import numpy as np
 import pandas as pd
@@ -12,7 +12,9 @@ from numpy.typing import NDArray
 from biasvar.arrays import Mask, Rows
 from biasvar.data.columns import dense
 from biasvar.data.inputs import count, take_columns
+from biasvar.data.libraries import adapter_for, parts
 from biasvar.data.libraries.adapter import Coding
+from biasvar.data.libraries.scikit_learn import final_step
 
 MARGINS: Final = "margins"  # an output: probabilities, in the order of any margins that there are
 TIES = 1e-6
@@ -37,6 +39,15 @@ class Fitted:
                 return np.full((count(X), 1), self.coding.present[0])
             return self.align(np.ones((count(X), 1)), output)
         return self._read(take_columns(X, self.columns), output)
+
+    def cut(self, share: float) -> Self:
+        """Drop all but that share of its rounds or trees, for good."""
+        for part in parts(final_step(self.model)[1]):
+            adapter_for(part).cut(share)
+            for member in getattr(part, "members_", ()):  # of biasvar's own wrappers
+                if isinstance(member, Fitted):
+                    member.cut(share)
+        return self
 
     def _read(self, X: Any, output: str) -> NDArray:
         if output not in ("probabilities", MARGINS):

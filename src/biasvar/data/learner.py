@@ -106,6 +106,11 @@ class Learner:
         keywords = find_route(unfitted_copy(self.template), [WEIGHTS]).keywords[WEIGHTS]
         return keywords[0] if keywords else None
 
+    @property
+    def group_keywords(self) -> list[str]:
+        """Those under which `fit` has a use for groups."""
+        return find_route(unfitted_copy(self.template), [GROUPS]).keywords[GROUPS]
+
     def fresh(self, seed: int) -> Any:
         """An unfitted copy on one thread, with all its randomness drawn from `seed`."""
         model = unfitted_copy(self.factory() if self.factory else self.template)

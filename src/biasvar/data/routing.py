@@ -58,14 +58,35 @@ def fit_with(model: Any, X: Any, y: Any, columns: Mapping[str, Any], params: Map
         model.fit(X, y, **keywords)
 
 
+def plain_keywords(
+    model: Any, columns: Collection[str], params: Collection[str]
+) -> dict[str, str] | None:
+    """The keywords that a call of `fit` needs, each with what it is given, as code.
+
+    `None` where it needs routing that the user has not set up. The model must be a copy.
+    """
+    is_set_up = _is_set_up(model, params)
+    route = find_route(model, columns, params)
+    if route.is_routed and not is_set_up:
+        return None
+    keywords = {key: name for name, keys in route.keywords.items() for key in keys}
+    for name in params:
+        keywords[name if route.is_routed else _addressed(model, name)] = f"fit_params[{name!r}]"
+    return keywords
+
+
+def _is_set_up(model: Any, params: Collection[str]) -> bool:
+    return get_config()["enable_metadata_routing"] and (
+        bool(params) or any(_has_asked(part) for part in parts(model))
+    )
+
+
 def find_route(model: Any, columns: Collection[str], params: Collection[str] = ()) -> Route:
     """It may set requests on the model, which must be a copy."""
     find = {WEIGHTS: _weight_keywords, GROUPS: _group_keywords}
     direct = {name: find[name](model) for name in columns}
-    is_set_up = get_config()["enable_metadata_routing"] and (
-        bool(params) or any(_has_asked(part) for part in parts(model))
-    )
-    if (is_set_up or None in direct.values()) and not any("__" in name for name in params):
+    wants_routing = _is_set_up(model, params) or None in direct.values()
+    if wants_routing and not any("__" in name for name in params):
         wanted = [name for name in columns if direct[name] != []]
         with config_context(enable_metadata_routing=True):
             if _can_route(model, WEIGHTS in wanted):

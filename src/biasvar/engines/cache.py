@@ -60,7 +60,10 @@ class Cache:
             return
         settings = sklearn.get_config(), torch_floats()
         common = Fingerprint(_VERSIONS, settings, batch.output, shortcuts).digest + data
-        fits = [Fingerprint(fit.train, fit.predict, int(fit.seed)).digest for fit in batch.fits]
+        fits = [
+            Fingerprint(fit.train, fit.predict, int(fit.seed), fit.stages).digest
+            for fit in batch.fits
+        ]
         for i, learner in enumerate(batch.learners):
             if model := self._digest(learner):
                 for j, fit in enumerate(fits):

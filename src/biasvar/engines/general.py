@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from biasvar.data.dataset import Dataset
+from biasvar.data.fitted import Fitted
 from biasvar.data.learner import Learner
 from biasvar.data.libraries import parts
 from biasvar.data.sources import is_own
@@ -32,7 +33,12 @@ def general(batch: Batch, workers: Workers) -> Generator[Outcome]:
 
 def predict(data: Dataset, learner: Learner, fit: Fit, output: str) -> NDArray:
     fitted = learner.fit_rows(data, fit.train, fit.seed)
-    return np.concatenate([fitted.predict(X, output) for X in data.inputs(fit.predict)])
+    return outputs_of(fitted, data.inputs(fit.predict), fit, output)
+
+
+def outputs_of(fitted: Fitted, inputs: Sequence[Any], fit: Fit, output: str) -> NDArray:
+    stages = map(fitted.cut, fit.stages) if fit.stages else [fitted]
+    return np.concatenate([stage.predict(X, output) for stage in stages for X in inputs])
 
 
 def attempt(

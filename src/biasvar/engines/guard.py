@@ -25,7 +25,10 @@ FAMILIAR_FACTOR = 4  # for code that is not known to hang, and may well cost mor
 AFTER_A_LOSS = 0.25  # for other code, once some was lost: its kin are likely to hang as well
 MOST_STEPS = 10_000  # a solver that is allowed more may stay in compiled code for hours
 
-_FAMILIAR = {"biasvar", "numpy", "pandas", "scipy", "sklearn", "skrub", *sys.stdlib_module_names}
+_FAMILIAR = {
+    *("biasvar", "lightgbm", "numpy", "pandas", "scipy", "sklearn", "skrub"),
+    *sys.stdlib_module_names,
+}
 
 
 class Lost(Failure):

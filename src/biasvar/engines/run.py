@@ -7,6 +7,7 @@ import time
 from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import replace
+from functools import partial
 from os import PathLike
 from typing import Any
 
@@ -27,7 +28,7 @@ from biasvar.engines.general import attempt, general
 from biasvar.engines.guard import Guard
 from biasvar.engines.interrupts import Interrupts
 from biasvar.engines.progress import Progress
-from biasvar.engines.shortcuts import linear, logistic, neighbours, stacked, staged
+from biasvar.engines.shortcuts import fronts, linear, logistic, neighbours, stacked, staged
 from biasvar.engines.shortcuts.check import Checked, Shortcut
 from biasvar.engines.workers import Workers
 from biasvar.errors import BiasvarError
@@ -40,6 +41,7 @@ SHORTCUTS = [
     Shortcut(neighbours.families, neighbours.solve),
     Shortcut(staged.families, staged.solve),
     Shortcut(stacked.families, stacked.solve, imitates=False),
+    Shortcut(fronts.families, fronts.solve, imitates=False, is_general=True),
 ]
 
 LONG_SECONDS = 60  # a run that takes longer would be a pity to lose
@@ -60,7 +62,7 @@ class Engine:
     ) -> None:
         self.workers = Workers(n_jobs)
         self.progress = Progress("Fitting", progress)
-        self._shortcuts = [Checked(shortcut).outcomes for shortcut in SHORTCUTS if shortcuts]
+        self._shortcuts = [Checked(shortcut) for shortcut in SHORTCUTS if shortcuts]
         self._cache = None if cache is None else Cache(cache, self.workers.warnings)
         self._interrupts = Interrupts()
         self._mention_cache_at = time.monotonic() + LONG_SECONDS if cache is None else math.inf
@@ -122,13 +124,17 @@ class Engine:
                 known[pair] = workers.note(entry).result
         self.progress.advance(len(known))
         is_unusual = batch.data.pairwise or batch.data.multilabel
+        is_unusual |= any(fit.stages for fit in batch.fits)
         # For two classes, the probabilities of models with shortcuts keep their margins' order.
         is_unusual |= batch.output == MARGINS and batch.data.outputs > 2
         plain = replace(batch, output="probabilities") if batch.output == MARGINS else batch
-        for way in (general,) if is_unusual else (*self._shortcuts, general):
-            with closing(
-                way(batch if way is general else plain, workers)
-            ) as outcomes:  # so Ctrl-C stops the workers
+        ways = [
+            partial(one.outcomes, batch if one.is_general else plain)
+            for one in self._shortcuts
+            if one.is_general or not is_unusual
+        ]
+        for way in (*ways, partial(general, batch)):
+            with closing(way(workers)) as outcomes:  # so Ctrl-C stops the workers
                 for i, j, predictions, warnings in outcomes:
                     self._interrupts.check()
                     if (i, j) in known:
@@ -165,7 +171,7 @@ def _usable(predictions: NDArray | Failure, batch: Batch, fit: Fit) -> NDArray |
     if isinstance(predictions, Failure):
         return predictions
     is_position = batch.output == "labels" and not batch.data.multilabel
-    shape = (len(fit.predict), 1 if is_position else batch.data.outputs)
+    shape = (len(fit.predict) * (len(fit.stages) or 1), 1 if is_position else batch.data.outputs)
     if predictions.shape != shape:
         return Failure(f"its predictions have shape {predictions.shape}, not {shape}")
     if not np.isfinite(predictions).all():

@@ -12,7 +12,8 @@ from sklearn.compose import TransformedTargetRegressor
 from biasvar.arrays import Floats
 from biasvar.data.dataset import Dataset
 from biasvar.models.adjusted import Reweighted
-from biasvar.models.candidate import Candidate, Written
+from biasvar.models.candidate import Candidate
+from biasvar.models.code import named_function
 from biasvar.models.for_drift import Wrapping
 
 
@@ -48,5 +49,5 @@ class Aim:
 
 def on_logarithms(candidate: Candidate, data: Dataset) -> Candidate:
     pair = (np.log, np.exp) if data.y.min() > 0 else (np.log1p, np.expm1)
-    log, exp = (Written(one, one.__name__, (one,)) for one in pair)
+    log, exp = map(named_function, pair)
     return candidate.inside(TransformedTargetRegressor, func=log, inverse_func=exp)

@@ -2,43 +2,66 @@
 
 from __future__ import annotations
 
-import re
-import sys
-from dataclasses import dataclass, replace
-from itertools import groupby
-from typing import Any, NamedTuple
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from keyword import iskeyword
+from typing import Any
 
-import numpy as np
-from sklearn.pipeline import Pipeline, make_pipeline
+from biasvar.data.fingerprint import Fingerprint, UnreadableError
+from biasvar.data.libraries import parts
+from biasvar.models.code import Written, program, written
+from biasvar.models.parameters import with_parameters
 
-from biasvar.models.defaults import default_settings
-
-UNCHANGED, OTHER_FAMILY = "unchanged", "other_family"
+UNCHANGED, OTHER_FAMILY, TUNED, GIVEN = "unchanged", "other_family", "tuned", "given"
+OWN = "your model"
 
 
 @dataclass(frozen=True)
 class Candidate:
     kind: str
     """A `Remedy`'s kind, for a change to the user's model. `UNCHANGED` is that model itself. The
-    remedy that an `OTHER_FAMILY` becomes takes its kind from what it cures."""
+    remedy that an `OTHER_FAMILY` or a `TUNED` becomes takes its kind from what it cures."""
     description: str
     model: Any
     expression: str
     """Python that builds it from `model`, the user's."""
     uses: tuple[Any, ...] = ()
-    """The classes and functions that the expression names."""
-    family: str = "your model"
+    """The classes, functions and definitions that the expression names."""
+    family: str = OWN
     """Its name among the members of a blend."""
+    base: Candidate | None = None
+    settings: Mapping[str, Any] = field(default_factory=dict)
+    """Where it is `base` with some parameters set: those, by their full names."""
+
+    @classmethod
+    def of(cls, kind: str, description: str, model: Written, family: str = OWN) -> Candidate:
+        return cls(kind, description, model.value, model.expression, model.uses, family)
+
+    @property
+    def written(self) -> Written:
+        return Written(self.model, self.expression, self.uses)
 
     def inside(self, wrapper: Any, **keywords: Any) -> Candidate:
         """As the first argument of that class."""
-        given = {name: written(value) for name, value in keywords.items()}
-        rest = "".join(f", {name}={one.expression}" for name, one in given.items())
+        model = Written.call(wrapper, self.written, **keywords)
+        return Candidate.of(self.kind, self.description, model, self.family)
+
+    def with_settings(self, settings: Mapping[str, Any]) -> Candidate:
+        """With those parameters set, beside any that it has set already."""
+        base, settings = self.base or self, {**self.settings, **settings}
+        given = {name: written(value) for name, value in settings.items()}
+        if all(name.isidentifier() and not iskeyword(name) for name in given):
+            keywords = ", ".join(f"{name}={w.expression}" for name, w in given.items())
+        else:
+            keywords = "**{" + ", ".join(f"{n!r}: {w.expression}" for n, w in given.items()) + "}"
         return replace(
             self,
-            model=wrapper(self.model, **{name: one.value for name, one in given.items()}),
-            expression=f"{wrapper.__name__}({self.expression}{rest})",
-            uses=(wrapper, *self.uses, *(used for one in given.values() for used in one.uses)),
+            model=with_parameters(base.model, {name: w.value for name, w in given.items()}),
+            expression=f"{base.expression}.set_params({keywords})",
+            uses=(*base.uses, *(used for w in given.values() for used in w.uses)),
+            base=base,
+            settings=settings,
         )
 
     @property
@@ -47,43 +70,22 @@ class Candidate:
 
     @property
     def code(self) -> str:
-        names = sorted({(_home(used), used.__name__) for used in self.uses})
-        imports = [
-            f"from {home} import {', '.join(name for _, name in group)}"
-            for home, group in groupby(names, key=lambda pair: pair[0])
-        ]
-        needs = dict.fromkeys(f"# {used.needs}" for used in self.uses if hasattr(used, "needs"))
-        return "\n".join([*imports, *[""] * bool(imports), *needs, f"better = {self.expression}"])
+        return program(self.written)
+
+    @cached_property
+    def needs_biasvar(self) -> bool:
+        """Whether its pickle names this package."""
+        try:
+            modules = Fingerprint(self.model).modules
+        except UnreadableError:
+            modules = {type(part).__module__ for part in parts(self.model, frozen=True)}
+        return any(module.split(".")[0] == "biasvar" for module in modules)
 
 
-class Written(NamedTuple):
-    """A parameter's value whose `repr` is not Python that builds it."""
-
-    value: Any
-    expression: str
-    uses: tuple[Any, ...] = ()
-    words: str = ""
-    """For a description, where the expression is too long."""
-
-
-def written(value: Any) -> Written:
-    value = value.item() if isinstance(value, np.generic) else value
-    return value if isinstance(value, Written) else Written(value, repr(value))
-
-
-def _home(used: Any) -> str:
-    """The shortest public module that offers it."""
-    path = ["numpy"] if isinstance(used, np.ufunc) else used.__module__.split(".")
-    homes = (".".join(path[: depth + 1]) for depth in range(min(1, len(path) - 1), len(path)))
-    return next(home for home in homes if getattr(sys.modules[home], used.__name__, None) is used)
-
-
-def typed(model: Any) -> tuple[str, tuple[Any, ...]]:
-    """One of our own scikit-learn models as an expression, and the names that it uses."""
-    if isinstance(model, Pipeline):
-        steps = [typed(step) for _, step in model.steps]
-        uses = (make_pipeline, *(used for _, names in steps for used in names))
-        return f"make_pipeline({', '.join(text for text, _ in steps)})", uses
-    inner = [type(value) for value in model.get_params().values() if hasattr(value, "fit")]
-    with default_settings():
-        return re.sub(r"\s+", " ", repr(model)), (type(model), *inner)
+def in_words(settings: Mapping[str, Any]) -> str:
+    """As one would type them, each under as much of its name as tells it from the others."""
+    paths = [name.split("__") for name in settings]
+    ends = [path[-1] for path in paths]
+    names = (path[-1] if len(set(ends)) == len(ends) else "__".join(path) for path in paths)
+    values = (one.words or one.expression for one in map(written, settings.values()))
+    return ", ".join(f"{name}={value}" for name, value in zip(names, values, strict=True))

@@ -15,19 +15,27 @@ from sklearn.utils import check_random_state
 
 from biasvar.arrays import Floats
 from biasvar.data.inputs import as_frame, count, take
+from biasvar.errors import BiasvarError
 from biasvar.models import encodings
 from biasvar.models.defaults import default_settings
-from biasvar.models.encodings import Codes, Spelling, Standard, TargetMeans, as_texts
+from biasvar.models.encodings import (
+    FEW_CATEGORIES,
+    LARGEST,
+    MOST_ONE_HOT_CELLS,
+    Codes,
+    Spelling,
+    Standard,
+    TargetMeans,
+    Words,
+    as_texts,
+    is_prose,
+)
+from biasvar.models.standard import columns_of
 
-LARGEST = 1e19  # trees compute in float32, which can't hold the square of more
-FEW_CATEGORIES = 60  # each of so many gets a dense column
-MOST_ONE_HOT_CELLS = 50_000_000  # on a long table, "few" is fewer
 SAMPLE_ROWS = 5_000  # show whether a column has more
 DENSE_COLUMNS = 100  # a wider sparse matrix is reduced to this many
 MOST_DENSE_CELLS = 3_000_000  # where sparse output is allowed
-# Shares of the rows whose value occurs once, which is about the chance that a new row's is new.
-OFTEN_NEW, HARDLY_RECURS = 0.25, 0.9
-NAME_WORDS = 2  # a value with more on average is a text, whose words count even if it recurs
+WORD_COUNTS = {"sublinear_tf": True, "token_pattern": r"\w+|^\W*$"}
 
 
 def is_plain(X: Any) -> bool:
@@ -89,8 +97,8 @@ class Encoder(TransformerMixin, BaseEstimator):
         with default_settings():
             table, rng = _table(X), check_random_state(self.random_state)
             self.words_ = self.reduction_ = None
-            if isinstance(table, pd.DataFrame) and _is_corpus(table):
-                self.words_ = TfidfVectorizer(sublinear_tf=True, token_pattern=r"\w+|^\W*$")
+            if isinstance(table, pd.DataFrame) and is_corpus(table):
+                self.words_ = TfidfVectorizer(**WORD_COUNTS)
                 table = self.words_.fit_transform(as_texts(table.iloc[:, 0]))
             if not sparse.issparse(table):
                 return self._fit_columns(table, y, rng)
@@ -105,6 +113,19 @@ class Encoder(TransformerMixin, BaseEstimator):
             if self.words_:
                 table = self.words_.transform(as_texts(table.iloc[:, 0]))
             return self._reduced(table) if sparse.issparse(table) else self._columns(table)
+
+    def to_sklearn(self, X: Any, y: Any = None) -> Any:
+        """An unfitted transformer that encodes tables like X much as this does, without biasvar.
+
+        X must hold only numbers and categories. y tells how to take the mean target.
+        """
+        if not ((columns := columns_of(X)) and columns.is_whole):
+            raise BiasvarError(
+                "scikit-learn's own parts read only a pandas frame or an array, of finite numbers "
+                "and categories. Turn any dates and texts into those first, or keep the Encoder."
+            )
+        target = None if y is None else encodings.target_type(y)
+        return (columns.dense(target) if self.dense else columns.one_hot()).value
 
     def _reduced(self, X: Any) -> Any:
         if self.reduction_:
@@ -140,17 +161,16 @@ class Encoder(TransformerMixin, BaseEstimator):
         if read := encodings.value_reader(column):
             yield _Part(name, read, takes_texts=False, is_scaled=False)
             return
-        counts = (texts := as_texts(column)).value_counts()
-        is_many, once = len(counts) > FEW_CATEGORIES, (counts == 1).sum() / len(texts)
-        is_seen = len(counts) <= few or (not self.dense or targets is not None)
-        if is_coded := is_seen and not (is_many and once > HARDLY_RECURS):
-            if self.dense and len(counts) > few and targets is not None:
+        words = Words(texts := as_texts(column))
+        is_seen = words.levels <= few or (not self.dense or targets is not None)
+        if is_coded := is_seen and words.is_coded:
+            if self.dense and words.levels > few and targets is not None:
                 yield _Part(name, TargetMeans(texts, targets), is_scaled=False)
             else:
                 yield _Part(name, Codes(texts))
-        if (is_many or once > OFTEN_NEW) and (read := encodings.text_reader(texts)):
-            yield _Part(name, read, is_scaled=False)
-        elif not is_coded or (is_many and (once > OFTEN_NEW or _is_prose(texts))):
+        if words.reader:
+            yield _Part(name, words.reader, is_scaled=False)
+        elif not is_coded or words.is_spelt:
             yield _Part(name, Spelling(texts, rng))
 
     def _columns(self, table: Any) -> Any:
@@ -180,15 +200,11 @@ class Encoder(TransformerMixin, BaseEstimator):
         return np.hstack([block.toarray() if sparse.issparse(block) else block for block in blocks])
 
 
-def _is_prose(texts: pd.Series) -> bool:
-    return texts.iloc[: encodings.USUAL_ROWS].str.split().str.len().mean() > NAME_WORDS
-
-
-def _is_corpus(table: pd.DataFrame) -> bool:
+def is_corpus(table: pd.DataFrame) -> bool:
     """Whether it is one column, of texts."""
     if table.shape[1] > 1 or encodings.value_reader(column := table.iloc[:, 0]):
         return False
-    return _is_prose(texts := as_texts(column)) and not encodings.text_reader(texts)
+    return is_prose(texts := as_texts(column)) and not encodings.text_reader(texts)
 
 
 def _framed(table: Any) -> pd.DataFrame:

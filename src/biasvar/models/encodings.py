@@ -14,6 +14,12 @@ from scipy import sparse
 
 from biasvar.arrays import Floats
 
+LARGEST = 1e19  # trees compute in float32, which can't hold the square of more
+FEW_CATEGORIES = 60  # each of so many gets a dense column
+MOST_ONE_HOT_CELLS = 50_000_000  # on a long table, "few" is fewer
+# Shares of the rows whose value occurs once, which is about the chance that a new row's is new.
+OFTEN_NEW, HARDLY_RECURS = 0.25, 0.9
+NAME_WORDS = 2  # a value with more on average is a text, whose words count even if it recurs
 FAR = 1e9  # times a column's usual size: beside such a value, float32 keeps no digit of the others
 USUAL_ROWS = 1_000  # show a column's usual size
 SPELLING_ROWS = 10_000  # show how a column is spelt
@@ -55,6 +61,24 @@ def _or_one(values: NDArray) -> NDArray:
     return np.where(values, values, 1)
 
 
+class Words:
+    """How a column of texts is best read."""
+
+    def __init__(self, texts: pd.Series) -> None:
+        counts = texts.value_counts()
+        is_many, once = len(counts) > FEW_CATEGORIES, (counts == 1).sum() / len(texts)
+        self.levels = len(counts)
+        self.is_coded = not (is_many and once > HARDLY_RECURS)
+        """Whether its values recur, as categories do."""
+        self.reader = text_reader(texts) if is_many or once > OFTEN_NEW else None
+        self.is_spelt = is_many and (once > OFTEN_NEW or is_prose(texts))
+        """Whether their letters count too."""
+
+
+def is_prose(texts: pd.Series) -> bool:
+    return texts.iloc[:USUAL_ROWS].str.split().str.len().mean() > NAME_WORDS
+
+
 class Codes:
     """A column for each value. A new value is in none."""
 
@@ -91,12 +115,25 @@ def _means(codes: sparse.csr_matrix, targets: Floats) -> Floats:
     return (codes.T @ targets) / (codes.getnnz(axis=0)[:, None] + PRIOR_ROWS)
 
 
+def target_type(y: Any, classes: bool | None = None) -> str | None:
+    """As scikit-learn's `TargetEncoder` names it. `None` where that fails or makes many columns."""
+    if (y := np.asarray(y)).ndim > 1:
+        return None
+    counts = pd.Series(y).value_counts()
+    if _are_quantities(y, len(counts)) if classes is None else not classes:
+        return "continuous"
+    return "auto" if len(counts) <= TARGET_COLUMNS and counts.max() >= 3 * FOLDS else None
+
+
+def _are_quantities(y: NDArray, distinct: int) -> bool:
+    return y.dtype.kind == "f" or (y.dtype.kind in "iu" and distinct > MOST_LABELS)
+
+
 def standard_targets(y: Any) -> Floats:
     """`(rows, at most TARGET_COLUMNS)`. Classes are one-hot, or if they are many, random points."""
     y = np.asarray(y).reshape(len(y), -1)
     codes, labels = pd.factorize(y[:, 0], sort=True)
-    is_number = y.dtype.kind == "f" or (y.dtype.kind in "iu" and len(labels) > MOST_LABELS)
-    if is_number or y.shape[1] > 1:
+    if _are_quantities(y, len(labels)) or y.shape[1] > 1:
         columns = y[:, :TARGET_COLUMNS].astype(float)
     elif len(labels) <= TARGET_COLUMNS:
         columns = np.eye(len(labels))[codes, int(len(labels) == 2) :]

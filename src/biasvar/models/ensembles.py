@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
+from itertools import repeat
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import BaseEstimator
+from sklearn.ensemble import VotingClassifier, VotingRegressor
 from sklearn.utils import ClassifierTags, RegressorTags, Tags, check_random_state
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
@@ -18,24 +20,27 @@ from biasvar.data.dataset import Dataset, check_dataset
 from biasvar.data.fitted import margin_of
 from biasvar.data.inputs import check_inputs
 from biasvar.data.learner import Learner
+from biasvar.data.libraries import unfitted_copy
+from biasvar.data.libraries.scikit_learn import final_step
+from biasvar.errors import BiasvarError
 from biasvar.plans.fit import new_seed
 from biasvar.plans.split import split_rows
 
 
-def combine(outputs: Iterable[NDArray], output: str, classes: int | None) -> NDArray:
+def combine(
+    outputs: Iterable[NDArray], output: str, classes: int | None, weights: Any = None
+) -> NDArray:
     """The mean of members' outputs, or their vote where those are labels.
 
     Labels without `classes` are several a row.
     """
     if output == "labels" and not classes:
-        return (combine(outputs, "values", None) > 0.5).astype(int)
+        return (combine(outputs, "values", None, weights) > 0.5).astype(int)
     total: Any = 0.0
-    members = 0
-    for raw in outputs:
-        total, members = (
-            total + (raw == np.arange(classes or 0) if output == "labels" else raw),
-            members + 1,
-        )
+    members = 0.0
+    for raw, weight in zip(outputs, repeat(1) if weights is None else weights, strict=False):
+        total = total + weight * (raw == np.arange(classes or 0) if output == "labels" else raw)
+        members += weight
     return total.argmax(axis=1)[:, None] if output == "labels" else total / members
 
 
@@ -48,6 +53,7 @@ def _has_only_margins(learners: Sequence[Learner]) -> bool:
 class Ensemble(BaseEstimator):
     random_state: Any
     classes: bool | None
+    weights: Sequence[float] | None = None
 
     def _models(self) -> Sequence[Any]:
         raise NotImplementedError
@@ -101,7 +107,8 @@ class Ensemble(BaseEstimator):
         X = check_inputs(X)
         outputs = (member.predict(X, output) for member in self.members_)
         classes = getattr(self, "classes_", ())
-        return combine(outputs, output, len(classes) if np.ndim(classes) == 1 else None)
+        count = len(classes) if np.ndim(classes) == 1 else None
+        return combine(outputs, output, count, self.weights)
 
     def predict(self, X: Any) -> NDArray:
         """The members' mean, or for classes their vote."""
@@ -167,15 +174,23 @@ class Blend(Ensemble):
     """The average of different models, each fitted on all the rows.
 
     Args:
-        estimators: Anything that the studies take as models.
+        estimators: Anything that the studies take as models. Their parameters go by the class of
+            each one's last step, as `ridge__alpha`.
+        weights: One for each. By default they count alike.
         classes: Whether they predict classes, for models that don't say.
         random_state: Seeds the models.
     """
 
     def __init__(
-        self, estimators: Sequence[Any], *, classes: bool | None = None, random_state: Any = None
+        self,
+        estimators: Sequence[Any],
+        *,
+        weights: Sequence[float] | None = None,
+        classes: bool | None = None,
+        random_state: Any = None,
     ) -> None:
         self.estimators = estimators
+        self.weights = weights
         self.classes = classes
         self.random_state = random_state
 
@@ -183,4 +198,45 @@ class Blend(Ensemble):
         return self.estimators
 
     def _members(self, data: Dataset, rng: np.random.Generator) -> Iterable[tuple[Learner, Rows]]:
+        weights = np.ones(len(self.estimators)) if self.weights is None else np.array(self.weights)
+        if weights.shape != (len(self.estimators),) or weights.min() < 0 or not weights.sum() > 0:
+            raise BiasvarError(
+                f"weights is {self.weights!r}. Give {len(self.estimators)} numbers, one for each "
+                "model, with none below 0 and some above."
+            )
         return ((Learner(model), np.arange(data.n)) for model in self.estimators)
+
+    @property
+    def named_members(self) -> dict[str, Any]:
+        return dict(zip(member_names(self.estimators), self.estimators, strict=True))
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        params = super().get_params(deep)
+        for name, member in self.named_members.items() if deep else ():
+            if hasattr(member, "get_params") and not isinstance(member, type):
+                params[name] = member
+                params |= {f"{name}__{key}": value for key, value in member.get_params().items()}
+        return params
+
+    def set_params(self, **params: Any) -> Self:
+        self.estimators = params.pop("estimators", self.estimators)
+        if params.keys() & (named := self.named_members):
+            self.estimators = [params.pop(name, member) for name, member in named.items()]
+        return super().set_params(**params)
+
+    def to_sklearn(self) -> VotingRegressor | VotingClassifier:
+        """An unfitted one that loads without biasvar, if its members do.
+
+        It takes a single output. For classes it predicts the one of highest mean probability.
+        """
+        named = [(name, unfitted_copy(model)) for name, model in self.named_members.items()]
+        if self._classifies():
+            return VotingClassifier(named, voting="soft", weights=self.weights)
+        return VotingRegressor(named, weights=self.weights)
+
+
+def member_names(models: Sequence[Any]) -> list[str]:
+    """As in `make_pipeline`, by the class of each one's last step."""
+    kinds = [type(final_step(model)[1]).__name__.lower() for model in models]
+    numbers = (kinds[: i + 1].count(kind) for i, kind in enumerate(kinds))
+    return [f"{k}_{n}" if kinds.count(k) > 1 else k for k, n in zip(kinds, numbers, strict=True)]

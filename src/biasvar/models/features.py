@@ -11,8 +11,7 @@ from scipy import sparse
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.preprocessing import SplineTransformer, StandardScaler
 
-MOST_EXPANDED = 25  # columns; their products number 325
-MOST_CELLS = 100_000_000  # added to a long table, which then gets fewer columns expanded
+FAR = 4  # standard deviations: a row past that neither places the knots nor dominates a product
 
 
 class AddedFeatures(TransformerMixin, BaseEstimator):
@@ -22,6 +21,9 @@ class AddedFeatures(TransformerMixin, BaseEstimator):
         kind: `"splines"` lets each column bend; `"interactions"` adds squares and products.
     """
 
+    MOST_EXPANDED = 25  # columns; their products number 325
+    MOST_CELLS = 100_000_000  # added to a long table, which then gets fewer columns expanded
+
     def __init__(self, kind: Literal["splines", "interactions"] = "splines") -> None:
         self.kind = kind
 
@@ -29,22 +31,21 @@ class AddedFeatures(TransformerMixin, BaseEstimator):
         if _is_too_wide(X):
             raise ValueError("X is too wide to add features to")
         X = _dense(X)
-        room = MOST_CELLS // len(X)
+        room = self.MOST_CELLS // len(X)
         most = np.clip(
-            room // 12 if self.kind == "splines" else int(np.sqrt(2 * room)), 1, MOST_EXPANDED
+            room // 12 if self.kind == "splines" else int(np.sqrt(2 * room)), 1, self.MOST_EXPANDED
         )
         self.columns_ = expandable(X, self.kind)[:most]
         if not len(self.columns_):
             raise ValueError("no column has enough values to add features from")
         self.scaler_ = StandardScaler().fit(X[:, self.columns_])
         if self.kind == "splines":
-            knots = int(np.clip(np.sqrt(len(X) / len(self.columns_)) / 2, 4, 10))
+            knots = knots_for(len(X), len(self.columns_))
             self.splines_ = SplineTransformer(knots, include_bias=False).fit(self._scaled(X))
         return self
 
     def _scaled(self, X: NDArray) -> NDArray:
-        # Bounded, so that one far row neither places the knots nor dominates a product.
-        return np.clip(np.asarray(self.scaler_.transform(X[:, self.columns_])), -4, 4)
+        return np.clip(np.asarray(self.scaler_.transform(X[:, self.columns_])), -FAR, FAR)
 
     def transform(self, X: Any) -> NDArray:
         X = _dense(X)
@@ -53,6 +54,10 @@ class AddedFeatures(TransformerMixin, BaseEstimator):
             return np.hstack([X, self.splines_.transform(scaled)])
         a, b = np.array(list(combinations_with_replacement(range(scaled.shape[1]), 2))).T
         return np.hstack([X, scaled[:, a] * scaled[:, b]])
+
+
+def knots_for(rows: float, columns: int) -> int:
+    return int(np.clip(np.sqrt(rows / columns) / 2, 4, 10))
 
 
 def expandable(X: Any, kind: str) -> NDArray[np.intp]:

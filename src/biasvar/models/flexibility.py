@@ -14,7 +14,7 @@ from sklearn.base import is_classifier
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 from biasvar.data.libraries import ADAPTERS
-from biasvar.models.candidate import Written, typed
+from biasvar.models.code import Written, call
 from biasvar.models.knobs import Knob, Site, Step, TreeLimits, is_number
 
 Steps = Callable[[Site], Iterable[Step]]
@@ -172,7 +172,7 @@ def _default_tree(kind: str, **settings: int) -> Steps:
     def steps(site: Site) -> Iterator[Step]:
         if site["estimator"] is None:
             tree = DecisionTreeClassifier if is_classifier(site.model) else DecisionTreeRegressor
-            yield kind, {"estimator": Written(tree(**settings), *typed(tree(**settings)))}
+            yield kind, {"estimator": call(tree, **settings)}
 
     return steps
 

@@ -12,6 +12,7 @@ import pandas as pd
 from biasvar.data.dataset import Dataset
 from biasvar.data.features import sample_of
 from biasvar.data.learner import Learner
+from biasvar.models.averages import unsaid_task
 from biasvar.models.candidate import Candidate
 from biasvar.models.drift import Fading, Recent, Timed, Trend
 
@@ -36,18 +37,14 @@ class Wrapping:
         return replace(wrapped, kind=self.kind, description=description)
 
 
-def _unsaid(learner: Learner, data: Dataset) -> dict[str, bool]:
-    return {"classes": True} if learner.task is None and data.model_classes is not None else {}
-
-
 def recent(learner: Learner, data: Dataset, share: float) -> Wrapping:
     words = f"fit only the latest {share:.0%} of the rows"
-    return Wrapping("recent_rows", words, Recent, {"share": share} | _unsaid(learner, data))
+    return Wrapping("recent_rows", words, Recent, {"share": share} | unsaid_task(learner, data))
 
 
 def wrappings(learner: Learner, data: Dataset, ahead: float) -> Iterator[Wrapping]:
     """`ahead` is how far the tested rows lie past the training rows, as a share of those."""
-    unsaid = _unsaid(learner, data)
+    unsaid = unsaid_task(learner, data)
     for life in HALF_LIVES if learner.weight_keyword else ():
         words = f"halve the weights with every {life:.0%} of the rows back"
         yield Wrapping("fading_weights", words, Fading, {"half_life": life} | unsaid)

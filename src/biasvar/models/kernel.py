@@ -71,8 +71,9 @@ def _ridge(X: NDArray, Y: NDArray, weights: NDArray, scales: NDArray, centres: i
 
 
 class _Kernel(BaseEstimator):
-    def __init__(self, random_state: Any = None) -> None:
+    def __init__(self, random_state: Any = None, *, centres: int = CENTRES) -> None:
         self.random_state = random_state
+        self.centres = centres
 
     def _fit(self, X: NDArray, Y: NDArray, sample_weight: Any) -> tuple[NDArray, NDArray]:
         """Returns the rows for which `ridge_` holds left-out predictions, and their weights."""
@@ -103,7 +104,7 @@ class _Kernel(BaseEstimator):
                 best = other
             if best is not start:
                 break
-        self.ridge_ = _ridge(X, Y, weights, best.scales, CENTRES)
+        self.ridge_ = _ridge(X, Y, weights, best.scales, self.centres)
         return rows[:CHUNK_ROWS], weights[:CHUNK_ROWS]
 
     def _standard(self, X: NDArray) -> NDArray:
@@ -115,7 +116,12 @@ class _Kernel(BaseEstimator):
 
 
 class KernelRegressor(RegressorMixin, _Kernel):
-    """Kernel ridge with its column weights, width and strength learnt, on up to 12,000 rows."""
+    """Kernel ridge with its column weights, width and strength learnt, on up to 12,000 rows.
+
+    Args:
+        random_state: Seeds the choice of rows.
+        centres: The rows that the kernel is built on. A fit's time grows with their square.
+    """
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         X, y = validate_data(self, X, y, dtype=float, multi_output=True, y_numeric=True)

@@ -11,7 +11,7 @@ from sklearn.compose import ColumnTransformer
 from sklearn.pipeline import Pipeline
 
 from biasvar.data.libraries.scikit_learn import grid_field, grids_of, is_frozen, is_search, members
-from biasvar.models.candidate import Written
+from biasvar.models.code import Written
 from biasvar.models.flexibility import knobs
 from biasvar.models.knobs import Site, Step, is_number
 from biasvar.models.parameters import full_name, main_name, with_parameters

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -19,6 +19,13 @@ class Fit:
     train: Rows
     predict: Rows
     seed: int
+    stages: tuple[float, ...] = ()
+    """Falling shares of a booster's rounds or a forest's trees. It then predicts those rows with
+    each, one block under another."""
+
+    def only(self, count: int) -> Fit:
+        """The same fit, which predicts only so many of those rows."""
+        return replace(self, predict=self.predict[:count])
 
 
 @dataclass(frozen=True, eq=False)

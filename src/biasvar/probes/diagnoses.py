@@ -16,6 +16,7 @@ from sklearn.preprocessing import StandardScaler
 from biasvar.data.learner import Learner
 from biasvar.data.libraries import parts
 from biasvar.errors import INTERRUPTED
+from biasvar.models.code import call
 from biasvar.probes.chosen import ChosenLayer, for_axes
 from biasvar.probes.estimator import LinearProbe
 from biasvar.results.diagnosis import Diagnosis
@@ -34,7 +35,7 @@ def diagnose_probe(layer: ChosenLayer, model: LinearProbe, common: Mapping[str, 
     view = View(
         X[:, :components],
         None if X_test is None else X_test[:, :components],
-        steps=[*[StandardScaler()] * (model.scaling == "standard"), PCA(components)],
+        steps=[*[call(StandardScaler)] * (model.scaling == "standard"), call(PCA, components)],
         words=f"on {components} principal components",
     )
     keywords = {**common, "fits": common.get("fits") or FITS, "n_jobs": 1, "progress": False}

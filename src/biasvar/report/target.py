@@ -6,8 +6,7 @@ import math
 
 from biasvar.report.amounts import Writer
 from biasvar.report.summary import Section
-from biasvar.report.verdict import FORECASTS
-from biasvar.results.diagnosis import Diagnosis
+from biasvar.results.diagnosis import FORECASTS, Diagnosis
 
 CLASSIC = {
     "high_variance": "train {0} meets it and test {0} doesn't, so regime 1, high variance",

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 
 from biasvar.report import criterion, words
 from biasvar.report.amounts import Writer
-from biasvar.results.diagnosis import Diagnosis, Remedy
+from biasvar.results.diagnosis import NEED_ROWS, Diagnosis, Remedy
 from biasvar.stats.losses import LossStyle
 
 HEADLINES = {
@@ -39,8 +39,6 @@ UNCLEAR = {
 }
 NOTHING_BETTER = "nothing we tried does better"
 NONE_CLEAR = "Nothing we tried does clearly better"
-FORECASTS = ("more_data", "more_history")  # the kinds of remedy whose gain was not measured
-NEED_ROWS = (*FORECASTS, "retrain")
 MEMORIZED = 0.2  # of the constant's loss: a train loss below this, with no signal, is rote
 FEW_ROWS = 10  # of a class
 
@@ -124,7 +122,7 @@ def without_remedy(result: Diagnosis) -> str:
         return f"No change was shown to help. {_to_settle(result)}"
     if result.regime == "shift":
         return f"{NONE_CLEAR}. Find what changed, and add a feature that tells it."
-    start = "Keep the model" if result.regime == "near_noise_floor" else NONE_CLEAR
+    start = "Stop here, and keep the model" if result.regime == "near_noise_floor" else NONE_CLEAR
     if start == NONE_CLEAR and _losers(result):
         start += " without losing the rare class"
     return f"{start}. To get further, look for new features or cleaner labels."
@@ -193,7 +191,10 @@ def _to_settle(result: Diagnosis) -> str:
         "no_rivals": f"Running {compare} with a flexible model that takes these rows",
         "no_capacity_change": f"Running {compare} with a larger or longer-trained model",
         "small_terms": "Diagnosing again after the first remedy",
-    }.get(result.obstacle or "", f"More {_units(result)}") + " would settle it"
+    }.get(result.obstacle or "", f"More {_units(result)}")
+    if result.obstacle == "no_rivals" and "other_families" in result.run.options:
+        settle = "Letting other families race too"
+    settle += " would settle it"
     if result.decomposition.noise_kind != "known":
         option = "--noise" if result.run.command else "noise="
         settle += f", and so might the noise, if you know it ({option})"

@@ -12,7 +12,7 @@ if TYPE_CHECKING:  # the command line writes its errors with this module, before
     from biasvar.stats.intervals import Estimate
 
 NAME = 40  # characters of a user's label, in a sentence or a cell
-LONGEST_CODE = 5_000
+LONGEST_CODE = 50_000  # a blend's code names each column a few times
 
 
 def inert(text: object, most: int = 1_000) -> str:

@@ -5,6 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
+import pandas as pd
+
 from biasvar.results.base import Result
 from biasvar.results.curve import LearningCurve
 from biasvar.results.decomposition import Decomposition
@@ -28,6 +30,8 @@ Obstacle = Literal[
     "no_capacity_change",
     "small_terms",
 ]
+FORECASTS = ("more_data", "more_history")  # the kinds of remedy whose gain was not measured
+NEED_ROWS = (*FORECASTS, "retrain")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -36,7 +40,8 @@ class Remedy:
 
     kind: str
     """`"more_data"`, `"bagging"`, `"regularize"`, `"dropout"`, `"add_capacity"`, `"add_features"`,
-    `"train_longer"`, `"threshold"`, `"calibrate"`, `"class_weights"` or `"log_target"`. With time
+    `"train_longer"`, `"scale_features"`, `"select_features"`, `"drop_columns"`, `"threshold"`,
+    `"calibrate"`, `"class_weights"`, `"log_target"`, or `"given"` for one of your own. With time
     also `"more_history"`, `"recent_rows"`, `"fading_weights"` or `"trend"`; with a test set
     `"retrain"`."""
     description: str
@@ -51,6 +56,11 @@ class Remedy:
     """Python that builds `better` from the user's `model`."""
     same_family: bool = True
     """Whether it keeps the user's kind of model."""
+    needs_biasvar: bool = False
+    """Whether its model needs this package to load."""
+    fit_keywords: dict[str, str] = field(default_factory=dict, hash=False)
+    """What its `fit` needs beside X and y for that gain: each keyword, and the option of the study
+    that it is given, as in `{"ridge__sample_weight": "sample_weight"}`."""
     average_precision_gain: Estimate | None = None
     """Where a decomposition has an `average_precision`: how far this raises it."""
     new_rows: int | None = None
@@ -107,7 +117,8 @@ class Diagnosis(Result):
     """The classic reading of train and test loss against `target_loss`."""
     target_loss: float | None = None
     remedies: tuple[Remedy, ...]
-    """Those that help, largest gain first."""
+    """Those that help, the best first. A forecast ranks lower than a measured gain of its size, and
+    first only if no fitted change helps."""
     tried: tuple[Remedy, ...] = ()
     """Those that were measured and showed no clear gain, over the model or over a constant."""
     untried: tuple[Untried, ...] = ()
@@ -115,3 +126,8 @@ class Diagnosis(Result):
     curve: LearningCurve
     hotspots: tuple[Hotspot, ...] = ()
     capacity: Capacity | None = None
+    label_doubt: pd.Series | None = None
+    """For classes, by the position of each training row: one less the probability of its label,
+    from the best models' fits without it. The highest are the likeliest to be wrong."""
+    wrong_labels: Estimate | None = None
+    """Where many labels look wrong at random: their share."""

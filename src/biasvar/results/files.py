@@ -97,6 +97,10 @@ def _is_plain(dtype: Any) -> bool:
     return isinstance(dtype, np.dtype) and not dtype.hasobject
 
 
+def _column(values: pd.Series) -> Any:
+    return values.to_numpy() if _is_plain(values.dtype) else pd.Index(values, dtype=values.dtype)
+
+
 def _packed(value: Any, arrays: dict[str, Any]) -> Any:
     """A JSON scalar, or a list whose first item says what the others make."""
 
@@ -110,12 +114,9 @@ def _packed(value: Any, arrays: dict[str, Any]) -> Any:
     if isinstance(value, list | tuple):
         return tagged("list" if isinstance(value, list) else "tuple", *value)
     if isinstance(value, pd.DataFrame):
-        return tagged("frame", value.index, dict(value.items()))
+        return tagged("frame", value.index, {name: _column(one) for name, one in value.items()})
     if isinstance(value, pd.Series):
-        return _packed(
-            value.to_numpy() if _is_plain(value.dtype) else pd.Index(value, dtype=value.dtype),
-            arrays,
-        )
+        return tagged("series", value.name, value.index, _column(value))
     if isinstance(value, pd.RangeIndex):
         return tagged("range", value.name, value.start, value.stop, value.step)
     if isinstance(value, pd.CategoricalIndex):
@@ -153,6 +154,8 @@ def _unpacked(node: Any, arrays: Mapping[str, NDArray], version: int) -> Any:
         case ["frame", index, columns]:
             series = {k: pd.Series(c, index=index, dtype=c.dtype) for k, c in columns.items()}
             return pd.DataFrame(series, index=index)
+        case ["series", name, index, values]:
+            return pd.Series(values, index=index, dtype=values.dtype, name=name)
         case ["range", name, start, stop, step]:
             return pd.RangeIndex(start, stop, step, name=name)
         case ["categories", name, codes, categories, ordered]:

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable
 from typing import Any
 
 from biasvar.stats.losses import LOSSES, LossStyle
 
 Fields = dict[str, Any]
+OWN_MODELS = re.compile(r"^from biasvar\S* import [A-Z]", re.MULTILINE)
 
 
 def _built_in_style(old: Fields) -> LossStyle:
@@ -20,6 +22,7 @@ ADDED: list[tuple[int, str, str, Callable[[Fields], Any]]] = [
     (2, "LearningCurve", "loss_style", _built_in_style),
     (2, "VarianceSources", "loss_style", _built_in_style),
     (2, "Sweep", "best_index", lambda old: int(old["table"]["loss"].argmin())),
+    (2, "Remedy", "needs_biasvar", lambda old: bool(OWN_MODELS.search(old["code"]))),
 ]
 # The format that gave a study a type of its own, its former type and the study: the new type.
 RETYPED = {(2, "Sweep", "bagging_curve"): "BaggingCurve"}

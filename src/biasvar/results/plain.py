@@ -49,7 +49,9 @@ def scalar(value: Any) -> bool | int | float | str | None:
 def to_plain(value: Any) -> Any:
     """Dataclasses become dicts, frames lists of rows, and NaN and infinity `None`."""
     if (named := own_fields(value)) is not None:
-        return to_plain(named)
+        return to_plain(
+            {k: v.to_frame() if isinstance(v, pd.Series) else v for k, v in named.items()}
+        )
     if isinstance(value, dict):
         return {str(scalar(key)): to_plain(item) for key, item in value.items()}
     if isinstance(value, pd.DataFrame):

@@ -40,10 +40,10 @@ def aim_of(study: TableStudy) -> Aim:
 
 def _objective(loss: Loss) -> dict[str, Any]:
     if isinstance(loss, Pinball):
-        return {"loss": "quantile", "quantile": loss.quantile}
+        return {"objective": "quantile", "alpha": loss.quantile}
     if isinstance(loss, (Poisson, Tweedie)):
-        return {"loss": "poisson"}
-    return {"loss": "absolute_error"} if isinstance(loss, Absolute) else {}
+        return {"objective": "poisson"}
+    return {"objective": "l1"} if isinstance(loss, Absolute) else {}
 
 
 def _is_relative(study: TableStudy) -> bool:

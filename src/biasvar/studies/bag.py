@@ -12,22 +12,25 @@ from numpy.typing import NDArray
 from biasvar.arrays import Floats
 from biasvar.data.learner import Learner
 from biasvar.errors import BiasvarError
+from biasvar.models.averages import bag_of
 from biasvar.models.candidate import Candidate
-from biasvar.models.changes import bag_of
 from biasvar.models.ensembles import combine
+from biasvar.models.preparing import is_of_tree_ensembles
 from biasvar.plans import ring
 from biasvar.plans.fit import Failure
 from biasvar.stats.gains import LEAST_GAIN, Pairing
 from biasvar.stats.intervals import Gain
 from biasvar.stats.layout import Role
 from biasvar.studies.measure import Measurement
-from biasvar.studies.race import Tried
 from biasvar.studies.remarks import Failures
 from biasvar.studies.study import CELLS_AT_ONCE
 from biasvar.studies.table import TableStudy
+from biasvar.studies.track import Tried
 
 MEMBERS = 15  # an odd number, and 93% of what endless bagging gains
 FIRST_MEMBERS = 3  # enough to see that more would be wasted
+# Of the loss. Halving the rows costs a bag's members more than a smaller spread repays.
+LEAST_SPREAD = 0.1
 
 
 class MemberError(BiasvarError):
@@ -36,6 +39,13 @@ class MemberError(BiasvarError):
     def __init__(self, failures: Failures, learner: Learner) -> None:
         super().__init__(*failures.error(learner).args)
         self.reason = failures.commonest()
+
+
+def is_worth_bagging(measured: Measurement) -> bool:
+    """A forest is a bag already, and a tuned booster gains as much from sampling its rows."""
+    terms = measured.estimates.terms
+    has_spread = terms.spread.value > LEAST_SPREAD * terms.loss.value
+    return has_spread and not is_of_tree_ensembles(measured.learner.template)
 
 
 def try_bagging(study: TableStudy, measured: Measurement) -> Tried | tuple[Candidate, Failure]:
@@ -62,6 +72,9 @@ def try_bagging(study: TableStudy, measured: Measurement) -> Tried | tuple[Candi
     def gain(rows: Floats) -> Gain:
         return Pairing(estimates).unpaired_gain(rows, study.split.size)
 
+    def bag() -> Candidate:
+        return bag_of(learner, members, study.data, votes=study.loss.output == "labels")
+
     try:
         first = list(bag_members(study, learner, FIRST_MEMBERS))
         # Three members gain two thirds of all that bagging can, and their vote at least a third.
@@ -70,9 +83,9 @@ def try_bagging(study: TableStudy, measured: Measurement) -> Tried | tuple[Candi
             members = FIRST_MEMBERS
         whole = outputs(chain(first, bag_members(study, learner, members - FIRST_MEMBERS)))
     except MemberError as error:
-        return bag_of(learner, members, study.data), Failure(error.reason)
+        return bag(), Failure(error.reason)
     own = [(rows, whole[rows]) for rows in pieces] * (study.loss.output == "probabilities")
-    return Tried(bag_of(learner, members, study.data), gain(losses([whole])), own)
+    return Tried(bag(), gain(losses([whole])), own)
 
 
 def bag_members(study: TableStudy, learner: Learner, members: int) -> Iterator[NDArray]:

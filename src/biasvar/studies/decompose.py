@@ -40,8 +40,9 @@ def decompose(model: Any, X: Any, y: Any, *, noise: Noise = None, **common: Any)
             terms, warnings = with_known_noise(terms, known)
         elif noise == "estimate":
             from biasvar.studies.remedies import try_other_families  # its models load slowly
+            from biasvar.studies.track import Track
 
-            trials = try_other_families(study, measured)
+            trials = try_other_families(Track(study, measured))
             if trials.tried_rivals:
                 terms = with_noise_ceiling(study, terms, trials.best_gain)
             warnings = trials.warnings

@@ -10,6 +10,8 @@ from biasvar.errors import BiasvarError
 from biasvar.results.diagnosis import Diagnosis
 from biasvar.studies import build
 from biasvar.studies.capacity import capacity
+from biasvar.studies.entries import Wishes
+from biasvar.studies.label_doubt import label_doubt
 from biasvar.studies.measure import measure
 from biasvar.studies.noise import Noise, bound_noise, check_noise, known_noise
 from biasvar.studies.options import check_loss_value
@@ -17,6 +19,7 @@ from biasvar.studies.places import hotspots
 from biasvar.studies.regime import judge, threshold_regime
 from biasvar.studies.remedies import try_remedies
 from biasvar.studies.table import TableStudy
+from biasvar.studies.track import Track
 from biasvar.studies.view import View
 
 
@@ -28,6 +31,8 @@ def diagnose(
     target_loss: float | None = None,
     target_score: float | None = None,
     noise: Noise = "estimate",
+    remedies: Mapping[str, Any] | None = None,
+    other_families: bool = True,
     **common: Any,
 ) -> Diagnosis:
     """Split the model's loss, name its regime, and fit and measure what could lower it.
@@ -41,6 +46,8 @@ def diagnose(
         target_score: With a scorer, the same as a score, such as an AUC of 0.9.
         noise: The noise as a loss (σ² for squared loss) if you know it. By default the best model
             found sets a ceiling on it. With `None`, bias is not told from noise.
+        remedies: Your own ideas, as models by name. Each is raced on the same rows, and listed.
+        other_families: `False` tries only changes to your model, and your own ideas.
         **common: See `Options`.
     """
     check_noise(noise)
@@ -49,7 +56,8 @@ def diagnose(
     if target_score is not None and target_loss is not None:
         raise BiasvarError("Give target_loss or target_score, but not both.")
     targets: dict[str, Any] = {"target_loss": target_loss, "target_score": target_score}
-    return diagnose_learner(Learner(model), X, y, common, **targets, noise=noise)
+    learner, wishes = Learner(model), Wishes.of(remedies, other_families)
+    return diagnose_learner(learner, X, y, common, **targets, noise=noise, wishes=wishes)
 
 
 def diagnose_learner(
@@ -61,6 +69,7 @@ def diagnose_learner(
     target_loss: float | None = None,
     target_score: float | None = None,
     noise: Noise = "estimate",
+    wishes: Wishes | None = None,
     view: View | None = None,
 ) -> Diagnosis:
     """Measure, try remedies, bound the noise, judge, and build the result."""
@@ -70,11 +79,15 @@ def diagnose_learner(
             study.typed["target_score"] = repr(target_score)
             target_loss = study.criterion.style.loss_at(target_score)
         study.typed |= {} if noise == "estimate" else {"noise": repr(noise)}
-        floor = known_noise(noise) or 0.0
+        floor, wishes = known_noise(noise) or 0.0, wishes or Wishes()
+        study.typed |= {"remedies": "remedies"} if wishes.ideas else {}
+        study.typed |= {} if wishes.other_families else {"other_families": "False"}
+        wishes.check(study)
 
         [measured] = measure(study, [learner])
         plain = measured.estimates.terms
-        trials = try_remedies(study, measured, floor)
+        trials = try_remedies(track := Track(study, measured), wishes, floor)
+        doubt = label_doubt(track, trials.runners)
         shift = measured.shift.amount if measured.shift else None
         terms, warnings = bound_noise(study, plain, noise, trials.best_gain)
         verdict = judge(terms, study.scoring.baseline, trials, target_loss, shift)
@@ -97,5 +110,7 @@ def diagnose_learner(
             curve=build.curve(study, measured, trials.history, floor=floor),
             hotspots=hotspots(study, decomposition, measured.estimates.row_gaps),
             capacity=capacity(study, measured),
+            label_doubt=doubt.by_row,
+            wrong_labels=doubt.wrong,
         )
         return study.finished(diagnosis)

@@ -9,9 +9,9 @@ import numpy as np
 from biasvar.models.changes import as_given
 from biasvar.models.for_drift import Wrapping, recent, wrappings
 from biasvar.studies.history import History
-from biasvar.studies.measure import Measurement
-from biasvar.studies.race import Race, Runner, Tried
+from biasvar.studies.race import race
 from biasvar.studies.table import TableStudy
+from biasvar.studies.track import Runner, Track, Tried
 
 SIGN = 0.03  # of the loss: a shift or a gain that is a sign of drift
 MOST_AHEAD = 0.1  # of the history; the size of a test set may say nothing of its dates
@@ -25,20 +25,21 @@ class Drift:
     """What other families get."""
 
 
-def try_drift(study: TableStudy, measured: Measurement, history: History | None) -> Drift:
+def try_drift(track: Track, history: History | None) -> Drift:
+    study, measured = track.study, track.measured
     if not study.split.is_forward:
         return Drift([], [])
-    learner, data, race = measured.learner, study.data, Race(study, measured)
+    learner, data = measured.learner, study.data
     own, runners = as_given(learner), dict[Runner, Wrapping]()
     for share, outputs in history.outputs.items() if history else ():
         wrapping = recent(learner, data, share)
         runners[Runner(wrapping.around(own), raw=dict(outputs))] = wrapping
     signs = [measured.shift.amount.value if measured.shift else np.inf]
     signs += history.table["gain"].tolist() if history else []
-    if max(signs) > SIGN * race.loss:
+    if max(signs) > SIGN * track.loss:
         for wrapping in wrappings(learner, data, _ahead(study)):
-            runners[race.runner(wrapping.around(own))] = wrapping
-    tried = race.run(list(runners)) if runners else []
+            runners[track.runner(wrapping.around(own))] = wrapping
+    tried = race(track, list(runners)) if runners else []
     # Not every family takes weights.
     by_candidate = {id(runner.candidate): one for runner, one in runners.items()}
     shared = [

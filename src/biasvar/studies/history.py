@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from biasvar.plans.fit import Failure, Fit, latest
+from biasvar.plans.fit import Failure, latest
 from biasvar.stats import forecast
 from biasvar.stats.gains import Pairing
 from biasvar.stats.history import TIMES, age_of, longer_history
@@ -46,7 +46,7 @@ def measure_history(
     estimates, size, whole = measured.denser, study.split.size, measured.first_fits[Role.LARGE]
     pairing = Pairing(estimates)
     fits = [
-        Fit(latest(whole[i].train, share), whole[i].predict[: len(own)], whole[i].seed)
+        replace(whole[i].only(len(own)), train=latest(whole[i].train, share))
         for share in shares
         for i, own in pairing.user.items()
     ]

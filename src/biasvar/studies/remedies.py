@@ -5,36 +5,27 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
-from biasvar.data.libraries.scikit_learn import final_step
-from biasvar.models.candidate import Candidate
-from biasvar.models.changes import changes
-from biasvar.models.knobs import TrainingSet
-from biasvar.models.references import references
+from biasvar.models.candidate import GIVEN, TUNED, Candidate
 from biasvar.plans.fit import Failure
 from biasvar.results.diagnosis import Remedy, Untried
-from biasvar.stats.gains import LEAST_GAIN, Pairing, Signal, brier_skill, helps, signal
+from biasvar.stats.gains import Signal, brier_skill, helps, signal
 from biasvar.stats.intervals import Estimate
-from biasvar.stats.layout import Role
-from biasvar.studies.aims import aim_of, called_for
-from biasvar.studies.bag import try_bagging
+from biasvar.studies import listing
+from biasvar.studies.aims import aim_of
+from biasvar.studies.bag import is_worth_bagging, try_bagging
 from biasvar.studies.drift import try_drift
+from biasvar.studies.effects import named_by_effect
+from biasvar.studies.entries import Entries, Wishes, own_entries, rival_entries
 from biasvar.studies.history import History, measure_history, shares_to_try
-from biasvar.studies.measure import Measurement
 from biasvar.studies.more_rows import RETRAIN, more_rows
-from biasvar.studies.race import Race, Tried
-from biasvar.studies.rare_class import lowers
+from biasvar.studies.race import race
 from biasvar.studies.retraining import Retraining, try_retraining
 from biasvar.studies.table import TableStudy
+from biasvar.studies.track import Runner, Track, Tried
 
-MOST_CHANGES = 8
-# Shares of the loss.
-LEAST_VARIANCE = 0.02  # with less, nothing that only lowers variance can gain
-BAGGING_VARIANCE = 0.1  # halving the rows costs a bag's members more than a smaller share repays
-CURED_VARIANCE = 0.3  # with more, another family's gain is put down to its being steadier
-
-OTHERS = "Other model families"
 NO_GAIN = Estimate(0, 0, 0)
-CAPACITY_KINDS = ("regularize", "add_capacity", "add_features", "train_longer", "dropout")
+CAPACITY_KINDS = ("regularize", "add_capacity", "add_features", "train_longer", "dropout", TUNED)
+KEPT_TO_OWN = "You left them out, with other_families=False (--own-family)."
 
 
 @dataclass(frozen=True)
@@ -52,14 +43,12 @@ class Trials:
     """How surely any model beats the best constant."""
     history: History | None = None
     retraining: Retraining | None = None
+    runners: Sequence[Runner] = ()
 
     def without_remedies(self) -> Trials:
         """Where there is no signal: to come nearer to the constant is no remedy."""
-        unlisted = (
-            remedy if remedy.same_family else replace(remedy, description=OTHERS)
-            for remedy in self.helped
-        )
-        return replace(self, helped=(), did_not=_listed([*unlisted, *self.did_not], ()))
+        unlisted = [*map(listing.unnamed, self.helped), *self.did_not]
+        return replace(self, helped=(), did_not=listing.did_not_help(unlisted, ()))
 
     @property
     def warnings(self) -> list[str]:
@@ -69,88 +58,80 @@ class Trials:
         return named if self.tried_rivals else [*named, no_ceiling]
 
 
-def try_remedies(study: TableStudy, measured: Measurement, floor: float) -> Trials:
+def try_remedies(track: Track, wishes: Wishes, floor: float) -> Trials:
     """`floor` is a known noise, which no number of rows gets below."""
+    study, measured = track.study, track.measured
     if measured.estimates.is_flawless:
         return Trials()
     study.engine.guard()
-    terms = measured.estimates.terms
-    spread_share = terms.spread.value / terms.loss.value
-    rows = min((fit.train for fit in measured.first_fits[Role.LARGE]), key=len)
-    training = TrainingSet(study.data, rows, study.engine.features)
-    own = [
-        change
-        for change in changes(measured.learner, training)
-        if spread_share > LEAST_VARIANCE or change.kind not in ("regularize", "bagging")
-    ]
-    raced = [*called_for(study, measured), *own[:MOST_CHANGES]]
     history = measure_history(study, measured, shares_to_try(study), floor)
-    gains, trials = _race(study, measured, raced, history)
-    cut = f"Only the first {MOST_CHANGES} changes to a model are tried."
-    untried = [*trials.untried, *(_untried(change, cut) for change in own[MOST_CHANGES:])]
-    if spread_share > BAGGING_VARIANCE:
+    gains, trials = _race(track, own_entries(track, wishes), wishes, history)
+    gains = [named_by_effect(track, one) if one.candidate.kind == TUNED else one for one in gains]
+    untried = list(trials.untried)
+    if is_worth_bagging(measured):
         if isinstance(bag := try_bagging(study, measured), Tried):
             gains.append(bag)
         else:
             untried.append(_untried(bag[0], bag[1].reason))
 
-    cures = (
-        "regularize" if terms.variance.value > CURED_VARIANCE * terms.loss.value else "add_capacity"
-    )
     helped: list[Remedy] = []
     did_not: list[Remedy] = []
-    for one in _without_lookalikes(gains, measured):
-        remedy = _remedy(study, measured, one, cures)
+    for one in listing.without_lookalikes(gains, measured):
+        remedy = listing.remedy(study, measured, one)
         (helped if helps(remedy.share) and not remedy.loses_rare_class else did_not).append(remedy)
     for remedy, is_worth in more_rows(study, measured, history, trials.retraining, floor):
         (helped if is_worth else did_not).append(remedy)
     return replace(
         trials,
-        helped=_by_gain(helped),
-        did_not=_listed(did_not, helped),
+        helped=listing.ranked(helped),
+        did_not=listing.did_not_help(did_not, helped),
         best_gain=max(_best(gains), trials.best_gain, key=float),
         history=history,
         untried=tuple(untried),
-        signal=_signal(study, Pairing(measured.estimates).own_skill, gains),
+        signal=_signal(study, track.pairing.own_skill, gains),
     )
 
 
-def try_other_families(study: TableStudy, measured: Measurement) -> Trials:
+def try_other_families(track: Track) -> Trials:
     """For a ceiling on the noise. No remedy is listed."""
-    if measured.estimates.is_flawless:
+    if track.measured.estimates.is_flawless:
         return Trials()
-    study.engine.guard()
-    return _race(study, measured, [], None)[1]
+    track.study.engine.guard()
+    return _race(track, Entries(track.tuned_user()), Wishes(), None)[1]
 
 
 def _race(
-    study: TableStudy, measured: Measurement, changes: Sequence[Candidate], history: History | None
+    track: Track, own: Entries, wishes: Wishes, history: History | None
 ) -> tuple[list[Tried], Trials]:
-    """The gains of the best of those changes and the other families, and what was measured."""
-    drift = try_drift(study, measured, history)
-    race, aim = Race(study, measured), replace(aim_of(study), drift=drift.best)
-    rivals = references(measured.learner.template, study.rivals_data, aim)
-    own = [*race.tuned_user(), *map(race.runner, changes)]
-    linear, flexible = ([race.rival(one, aim) for one in some] for some in rivals[:2])
-    gains = race.run(runners := [*own, *linear, *flexible])
-    gains, runners = [*drift.tried, *gains], [*drift.runners, *runners]
-    untried = [_untried(one.candidate, one.failure) for one in runners if one.failure]
+    """The gains of the best of those and of the other families, and what was measured."""
+    study, measured = track.study, track.measured
+    drift = try_drift(track, history)
+    rivals = Entries(
+        [], untried=[Untried(description=listing.OTHERS, reason=KEPT_TO_OWN, same_family=False)]
+    )
+    if wishes.other_families:
+        rivals = rival_entries(track, replace(aim_of(study), drift=drift.best))
+    runners = [*own.runners, *rivals.runners]
+    gains = [*drift.tried, *race(track, runners, blend=wishes.other_families)]
+    failed = (one for one in (*drift.runners, *runners) if one not in (*own.spare, *rivals.spare))
+    untried = [_untried(one.candidate, one.failure) for one in failed if one.failure]
     best, retraining = _best(gains), None
     if measured.shift and measured.shift.is_clear:
-        fitted = [one for one in (*linear, *flexible) if one.learner and not one.failure]
-        leaders = [one.learner for one in race.ranked(fitted)[:1] if one.learner]
+        leaders = [one.learner for one in track.ranked(rivals.runners)[:1] if one.learner]
         if isinstance(outcome := try_retraining(study, measured, leaders), Failure):
             untried.append(Untried(description=RETRAIN, reason=outcome.reason))
         else:
             best, retraining = max(best, outcome.best.amount, key=float), outcome
-    for description, reason in rivals.left_out.items():
-        untried.append(Untried(description=description, reason=reason, same_family=False))
     return gains, Trials(
         best_gain=best,
         retraining=retraining,
-        untried=tuple(dict.fromkeys(untried)),
-        tried_capacity=any(one.candidate.kind in CAPACITY_KINDS and not one.failure for one in own),
-        tried_rivals=not any(one.failure for one in flexible),
+        untried=tuple(dict.fromkeys([*untried, *own.untried, *rivals.untried])),
+        tried_capacity=any(
+            one.candidate.kind in (*CAPACITY_KINDS, GIVEN) and not one.failure
+            for one in own.runners
+        ),
+        tried_rivals=wishes.other_families and not any(one.failure for one in rivals.needed),
+        runners=runners,
     )
 
 
@@ -172,48 +153,3 @@ def _untried(candidate: Candidate, reason: str) -> Untried:
 
 def _best(gains: Iterable[Tried]) -> Estimate:
     return max([NO_GAIN, *(one.gain.amount for one in gains)], key=float)
-
-
-def _by_gain(remedies: Iterable[Remedy]) -> tuple[Remedy, ...]:
-    return tuple(sorted(remedies, key=lambda remedy: -remedy.gain.value))
-
-
-def _without_lookalikes(gains: Sequence[Tried], measured: Measurement) -> list[Tried]:
-    """To switch to the very class that the user has is a remedy only if it beats their own."""
-    family = type(final_step(measured.learner.template)[1]).__name__
-    own = max((one.gain.share.value for one in gains if one.candidate.same_family), default=0)
-    return [
-        one
-        for one in gains
-        if one.candidate.family != family or not 0 < one.gain.share.value < own + LEAST_GAIN
-    ]
-
-
-def _listed(did_not: Sequence[Remedy], helped: Sequence[Remedy]) -> tuple[Remedy, ...]:
-    """Other families are one line among those that didn't help, and only if none of them did."""
-    others = _by_gain(remedy for remedy in did_not if not remedy.same_family)
-    unlisted = others if any(not remedy.same_family for remedy in helped) else others[1:]
-    kept = (remedy for remedy in _by_gain(did_not) if remedy not in unlisted)
-    return tuple(sorted(kept, key=lambda remedy: not remedy.code))
-
-
-def _remedy(study: TableStudy, measured: Measurement, tried: Tried, cures: str) -> Remedy:
-    candidate, gain, probabilities = tried
-    precision = measured.rare.gain(probabilities) if measured.rare and probabilities else None
-    kind, description = candidate.kind, candidate.description
-    if not candidate.same_family:
-        kind = cures
-        description = f"Switch to {description}" if helps(gain.share) else OTHERS
-        description += f", {study.view.words}" if study.view else ""
-    return Remedy(
-        kind=kind,
-        description=description,
-        gain=gain.amount,
-        share=gain.share,
-        n_train=study.split.n_train,
-        model=candidate.model,
-        code=candidate.code,
-        same_family=candidate.same_family,
-        average_precision_gain=precision,
-        loses_rare_class=helps(gain.share) and lowers(precision),
-    )

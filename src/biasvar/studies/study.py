@@ -113,7 +113,7 @@ class Study:
             batch = learners[start : start + step]
             for outcomes in self.engine.run(data, asked, batch, fits):
                 pairs = zip(outcomes, fits, strict=True)
-                is_judged = output in (None, self.loss.output)
+                is_judged = output in (None, self.loss.output) and not fits[0].stages
                 yield [self._scorable(o, data, fit) if is_judged else o for o, fit in pairs]
 
     def _scorable(self, outcome: NDArray | Failure, data: Dataset, fit: Fit) -> NDArray | Failure:

@@ -7,9 +7,10 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from sklearn.base import clone
-from sklearn.pipeline import Pipeline, make_pipeline
+from sklearn.pipeline import make_pipeline
 
-from biasvar.models.candidate import Candidate, typed
+from biasvar.models.candidate import Candidate
+from biasvar.models.code import Written, call
 
 
 @dataclass(frozen=True, eq=False)
@@ -18,18 +19,14 @@ class View:
 
     X: Any
     X_test: Any
-    steps: Sequence[Any]
+    steps: Sequence[Written]
     """Unfitted transformers that make such columns from the user's own."""
     words: str
     """Such as `on 24 principal components`."""
 
     def for_user(self, rival: Candidate) -> Candidate:
         """A model that was measured on the view, behind the steps that it needs in use."""
-        own = (
-            [s for _, s in rival.model.steps]
-            if isinstance(rival.model, Pipeline)
-            else [rival.model]
+        model = call(make_pipeline, *self.steps, rival.written)
+        return replace(
+            rival, model=clone(model.value), expression=model.expression, uses=model.uses
         )
-        model = make_pipeline(*map(clone, self.steps), *own)
-        expression, uses = typed(model)
-        return replace(rival, model=model, expression=expression, uses=uses)

@@ -7,6 +7,7 @@ from sklearn.neighbors import KNeighborsRegressor
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
+from biasvar.data import learner
 from biasvar.data.dataset import check_dataset
 from biasvar.data.learner import Learner
 from biasvar.engines.run import Engine
@@ -25,10 +26,8 @@ FAMILIES = {
 @pytest.fixture
 def study(plan, monkeypatch):
     """Two batches of six fits: their predictions, and the size of each training that was made."""
-    sizes, fit = [], Learner.fit_rows
-    monkeypatch.setattr(
-        Learner, "fit_rows", lambda *a, **k: sizes.append(len(a[2])) or fit(*a, **k)
-    )
+    sizes, fit = [], learner._fit
+    monkeypatch.setattr(learner, "_fit", lambda *a: sizes.append(len(a[2])) or fit(*a))
 
     def call(models, X=X, y=Y, **options):
         sizes.clear()

@@ -79,6 +79,12 @@ class Adapter:
         """Make `fit` leave what a copy has learnt as it is."""
         self.model.fit = lambda *_, **__: self.model
 
+    def cut(self, share: float) -> None:
+        """Make a fitted booster or forest predict with only that share of its rounds or trees."""
+
+    def _rounds(self, share: float, name: str, usual: int = 100) -> int:
+        return max(round(share * (self.parameters().get(self.name_in_force(name)) or usual)), 1)
+
     def code_classes(self, coding: Coding) -> Coding:
         """The coding that it needs in place of that one."""
         return coding

@@ -52,6 +52,10 @@ class CatBoost(ScikitLearn):
     def reseed(self, seed: int) -> None:
         self.model.set_params(**{self.name_in_force("random_seed"): seed})
 
+    def cut(self, share: float) -> None:
+        if self.model.is_fitted():
+            self.model.shrink(min(self._rounds(share, "iterations", 1_000), self.model.tree_count_))
+
     def code_classes(self, coding: Coding) -> Coding:
         """Settings for each class need it to know of those that a fit lacks."""
         given = self.parameters()

@@ -48,6 +48,10 @@ class LightGBM(ScikitLearn):
         given = self.parameters().keys() & self.aliases(name)
         self.model.set_params(**dict.fromkeys(given or [name], value))
 
+    def cut(self, share: float) -> None:
+        if self.model.__sklearn_is_fitted__():
+            self.model.booster_.best_iteration = self._rounds(share, "n_estimators")
+
     def code_classes(self, coding: Coding) -> Coding:
         """It counts the classes itself only where there are over 2."""
         if len(coding.present) == 2:

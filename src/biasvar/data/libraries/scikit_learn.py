@@ -26,6 +26,7 @@ RECODING = {
     *("VotingClassifier", "StackingClassifier", "BaggingClassifier"),
     *("OneVsRestClassifier", "OneVsOneClassifier", "OutputCodeClassifier"),
 }
+GROWN = {"BaseForest", "BaseGradientBoosting"}
 
 
 class ScikitLearn(Adapter):
@@ -94,6 +95,12 @@ class ScikitLearn(Adapter):
             return self.model
 
         self.model.fit = fit_and_put_back
+
+    def cut(self, share: float) -> None:
+        if hasattr(self.model, "_predictors"):  # histogram boosting has no public list of its trees
+            del self.model._predictors[self._rounds(share, "max_iter") :]
+        elif is_one_of(self.model, GROWN) and hasattr(self.model, "estimators_"):
+            self.model.estimators_ = self.model.estimators_[: self._rounds(share, "n_estimators")]
 
     def _networks(self) -> list[Any]:
         """The torch modules among its parameters, whose weights `clone` keeps."""
@@ -165,6 +172,7 @@ def members(model: Any) -> dict[str, Any]:
         for entry in entries
         if isinstance(entry, (list, tuple))
     ]
+    named += getattr(model, "named_members", {}).items()
     single = ("estimator", "base_estimator", "regressor", "final_estimator")
     named += [(name, state.get(name)) for name in single]
     return {

@@ -43,6 +43,12 @@ class XGBoost(ScikitLearn):
         given = getattr(self.model, "kwargs", None) or {}
         self.model.set_params(**dict.fromkeys([name, *given.keys() & aliases], value))
 
+    def cut(self, share: float) -> None:
+        if self.model.__sklearn_is_fitted__():
+            booster = self.model.get_booster()
+            rounds = min(self._rounds(share, "n_estimators"), booster.num_boosted_rounds())
+            booster.best_iteration = rounds - 1
+
     def code_classes(self, coding: Coding) -> Coding:
         """It takes only the labels 0 to k - 1, and counts them itself only where k is over 2."""
         if not is_classifier(self.model):  # it only ranks the columns

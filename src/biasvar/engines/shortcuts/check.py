@@ -28,6 +28,8 @@ class Shortcut(NamedTuple):
     """Yields what it can get exactly, and leaves the rest to the general engine."""
     imitates: bool = True
     """False if it only calls the model's own methods, and so needs no check."""
+    is_general: bool = False
+    """Whether it gives any output of any fit, as the general engine does."""
 
 
 class Checked:
@@ -35,6 +37,7 @@ class Checked:
 
     def __init__(self, shortcut: Shortcut) -> None:
         self._shortcut, self._trusted = shortcut, True
+        self.is_general = shortcut.is_general
         self._verified: WeakSet[Learner] = WeakSet()
 
     def outcomes(self, batch: Batch, workers: Workers) -> Generator[Outcome]:

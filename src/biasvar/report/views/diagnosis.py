@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 
@@ -11,12 +12,15 @@ from biasvar.report import canvas, criterion, history, outputs, words
 from biasvar.report.amounts import ERROR_RATE, UP_TO_ONE, Writer
 from biasvar.report.summary import GREEN, GREY, NEXT, ORANGE, Appendix, Grid, Section, Summary
 from biasvar.report.target import target_section
-from biasvar.report.verdict import FORECASTS, fitted, own_remedy, verdict, without_remedy
+from biasvar.report.verdict import fitted, own_remedy, verdict, without_remedy
 from biasvar.report.view import Call, Chart, View
 from biasvar.report.views import curve, decomposition
-from biasvar.results.diagnosis import Diagnosis, Hotspot, Remedy
+from biasvar.results.diagnosis import FORECASTS, Diagnosis, Hotspot, Remedy
 
 WORST_SHOWN = -0.5  # a change that multiplies the loss would squeeze the others to nothing
+LONGEST_NAME = 320  # characters: a tuned booster has a dozen parameters
+GIVEN_TO_FIT = {"groups": "groups", "sample_weight": "weights", "fit_params": "fit_params"}
+LOADS = " It needs biasvar to load."
 IN_TIME_ORDER = re.compile(r"\b(Recent|Fading|Timed|Trend)\(")  # the models for drift
 
 
@@ -31,6 +35,7 @@ def summary(result: Diagnosis) -> Summary:
             *reasons,
             *history.old_rows_hurt(result.curve, by_how_much=False),
             *rare,
+            *_wrong_labels(result),
         ],
         style=terms.loss_style,
         next_step=_next_step(result),
@@ -45,6 +50,17 @@ def summary(result: Diagnosis) -> Summary:
         ],
         basis=words.basis(result.run, terms.n_train, terms.fits),
     )
+
+
+def _wrong_labels(result: Diagnosis) -> list[str]:
+    if result.wrong_labels is None:
+        return []
+    where = "label_doubt in --json" if result.run.command else "label_doubt"
+    return [
+        f"About {words.percent_of(result.wrong_labels)} of the labels look wrong: so many differ "
+        f"even where the best models are surest. They are wrong, or hang on something that the "
+        f"features lack. Check the rows that {where} ranks highest."
+    ]
 
 
 def _gain(remedy: Remedy) -> str:
@@ -75,7 +91,7 @@ def _with_more_data(result: Diagnosis) -> str:
 
 
 def _name(remedy: Remedy) -> str:
-    name = words.inert(remedy.description, 200)
+    name = words.inert(remedy.description, LONGEST_NAME)
     if remedy.kind not in FORECASTS:
         return name
     return f"{name[:-1]}, forecast)" if name.endswith(")") else f"{name} (forecast)"
@@ -85,8 +101,11 @@ def _next_step(result: Diagnosis) -> str:
     if not result.remedies:
         return without_remedy(result)
     first, own = result.remedies[0], own_remedy(result)
-    step = f"{words.inert(first.description, 200)}, which {_effect(result, first)}."
+    step = f"{words.inert(first.description, LONGEST_NAME)}, which {_effect(result, first)}."
+    step = " ".join([step, *_how_to_fit([first], "it")])
     how, other = "To keep your kind of model", own
+    if not fitted(result.remedies) and first.kind in FORECASTS:
+        return f"{_exhausted(result)} {step}"
     if not fitted([first]):
         how, other = "With the rows that you have", next(iter(fitted(result.remedies)), None)
     if other is not None and other is not first:
@@ -97,14 +116,51 @@ def _next_step(result: Diagnosis) -> str:
     return step
 
 
+def _exhausted(result: Diagnosis) -> str:
+    if any(not one.same_family for one in result.untried) or result.regime == "unclear":
+        return "No change was shown to help."
+    return "Stop here with the model: no change that we tried clearly helps."
+
+
+def _how_to_fit(remedies: Sequence[Remedy], subject: str) -> list[str]:
+    given = (
+        value.partition("[")[0] for remedy in remedies for value in remedy.fit_keywords.values()
+    )
+    needs = [GIVEN_TO_FIT[name] for name in dict.fromkeys(given)]
+    return [f"Fit {subject} with your {words.listed(needs)}, or the gain may not hold."] * bool(
+        needs
+    )
+
+
+def _to_deploy(result: Diagnosis) -> list[str]:
+    """What the listed models need, beside X and y."""
+    coded = {i: remedy for i, remedy in enumerate(result.remedies, 1) if remedy.code}
+    given = {i: remedy for i, remedy in coded.items() if remedy.fit_keywords}
+    which = "each" if len(given) == len(coded) > 1 else words.listed([*map(str, given)], 8)
+    sentences = _how_to_fit(list(given.values()), which)
+    if coded and (first := coded[min(coded)]).needs_biasvar and _standard(result) is not None:
+        free = result.remedies.index(_standard(result)) + 1
+        sentences.append(
+            f"{result.remedies.index(first) + 1} needs biasvar to load; {free} doesn't."
+        )
+    return [" ".join(sentences)] * bool(sentences)
+
+
+def _standard(result: Diagnosis) -> Remedy | None:
+    """The best model that loads without biasvar."""
+    return next((r for r in result.remedies if r.code and not r.needs_biasvar), None)
+
+
 def _in_sentence(remedy: Remedy) -> str:
     name = _name(remedy)
+    if remedy.kind == "given":
+        return name
     return name[:1].lower() + name[1:]
 
 
 def _remedies(result: Diagnosis) -> Section:
     own, write, changes = own_remedy(result), _write(result), fitted(result.remedies)
-    spare = [remedy for remedy in changes[1:] if remedy is not own]
+    spare = [remedy for remedy in changes[1:] if remedy not in (own, _standard(result))]
 
     def grid(most: int) -> Grid | None:
         rows = [
@@ -128,7 +184,8 @@ def _remedies(result: Diagnosis) -> Section:
         told = [*_headed(heading, unclear, most), *_headed("Clearly worse", worse, most // 2)]
         return [" ".join(told)] if told else []
 
-    lead = [] if result.remedies else [_next_step(result)]
+    lead = _to_deploy(result) if result.remedies else [_next_step(result)]
+    lead += [_exhausted(result)] * (bool(result.remedies) and result.remedies[0].kind in FORECASTS)
     brief = [*lead, *_losing(result, 1), *tried(2), *_untried(result, 120)]
     full = [*lead, *_losing(result, 4), *tried(8), *_untried(result, 300)]
     return Section(NEXT, full, grid(8), Section(NEXT, brief, grid(1)))
@@ -251,12 +308,15 @@ def _gains_caption(result: Diagnosis) -> str:
 
 
 def appendix(result: Diagnosis) -> list[Appendix]:
-    """Code for the best remedy that has any and for the best in the family, then the worst rows."""
+    """Code for the best model, the best in the family and without biasvar; then the worst rows."""
     coded, own = [remedy for remedy in result.remedies if remedy.code], own_remedy(result)
     snippets = [
-        (f"{remedy.description}. It {_effect(result, remedy)}.", remedy.code)
+        (
+            f"{remedy.description}. It {_effect(result, remedy)}.{LOADS * remedy.needs_biasvar}",
+            remedy.code,
+        )
         for remedy in coded
-        if remedy is coded[0] or remedy is own
+        if remedy in (coded[0], own, _standard(result))
     ]
     footnote = "`model` is your own, and `better` still has to be fitted"
     is_timed = any(IN_TIME_ORDER.search(code) for _, code in snippets)

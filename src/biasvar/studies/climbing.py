@@ -1,0 +1,95 @@
+"""Go on from the best change to the user's model: join it to others that help, and go further."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from itertools import islice
+from typing import Any
+
+from biasvar.models.candidate import TUNED, Candidate, in_words
+from biasvar.models.changes import WORDS
+from biasvar.models.code import Written
+from biasvar.models.knobs import Site, Step, TrainingSet
+from biasvar.models.steps import steps
+from biasvar.stats.gains import LEAST_GAIN
+from biasvar.studies.track import Runner, Track
+
+# What a climb may spend.
+ROUNDS, AT_ONCE = 3, 3
+WORTH = (
+    3 * LEAST_GAIN
+)  # of the loss: after a round that gains less, the next is unlikely to gain 1%
+PREPARED = ("scale_features", "select_features", "drop_columns", "add_features", "log_target")
+
+
+def climb(
+    track: Track, runners: Sequence[Runner], training: TrainingSet, settled: Sequence[str]
+) -> list[Runner]:
+    """Further runners. The parameters with a `settled` prefix are tuned already."""
+    own = [one for one in runners if one.candidate.kind in (*WORDS, *PREPARED, TUNED)]
+    climbed, last = list[Runner](), track.user
+    for _ in range(ROUNDS):
+        ranked = track.ranked([*own, *climbed])
+        if not ranked or track.lead(ranked[0], last).value < WORTH * track.loss:
+            break
+        last, known = ranked[0], {one.candidate.expression for one in ranked}
+        helpful = [one.candidate for one in ranked[1:] if track.lead(one, track.user).value > 0]
+        onward = _onward(last.candidate, helpful, training, tuple(settled))
+        fresh = {one.expression: one for one in onward if one.expression not in known}
+        new = [
+            replace(track.runner(one), luck=last.luck) for one in islice(fresh.values(), AT_ONCE)
+        ]
+        track.start(new)
+        climbed += [one for one in new if not one.failure]  # nobody asked for these
+    return climbed
+
+
+def _onward(
+    best: Candidate, helpful: Sequence[Candidate], training: TrainingSet, settled: tuple[str, ...]
+) -> Iterator[Candidate]:
+    """The likeliest first: the next best change too, a further step the same way, any other."""
+    is_prepared = best.kind in PREPARED
+    if not hasattr(best.model, "set_params"):
+        return
+    names = best.model.get_params().keys()
+    joinable = [
+        (one.kind, dict(one.settings))
+        for one in helpful
+        if one.kind not in PREPARED
+        and one.settings
+        and not one.settings.keys() & best.settings.keys()
+        and (one.settings.keys() <= names or not is_prepared)
+    ]
+    further = [
+        (kind, settings)
+        for kind, settings in steps(Site(best.model, training), "")
+        if not _is_settled(settings, settled, is_prepared)
+    ]
+    further.sort(key=lambda step: not (step[1].keys() & best.settings and step[0] == best.kind))
+    for step in (*joinable[:1], *further):
+        if not any(isinstance(value, Written) for value in step[1].values()):
+            yield _after(best, step)
+
+
+def _is_settled(settings: Mapping[str, Any], settled: tuple[str, ...], is_prepared: bool) -> bool:
+    """A step in front may have changed the names, and then leaves a tuned part alone."""
+    return bool(settled) and (is_prepared or any(name.startswith(settled) for name in settings))
+
+
+def _after(best: Candidate, step: Step) -> Candidate:
+    kind, settings = step
+    if best.kind in PREPARED:
+        if any(isinstance(value, Written) for value in best.settings.values()):
+            best = Candidate.of(best.kind, best.description, best.written)
+        new = best.with_settings(settings)
+        assert new.base
+        return replace(new, description=f"{new.base.description}, and {in_words(new.settings)}")
+    new = best.with_settings(settings)
+    is_one_way = kind == best.kind or (
+        new.settings.keys() == settings.keys() and best.kind != TUNED
+    )
+    kind = best.kind if is_one_way else TUNED
+    return replace(
+        new, kind=kind, description=f"{WORDS.get(kind, 'Tune it')}: {in_words(new.settings)}"
+    )

@@ -1,0 +1,237 @@
+"""The fits on which other models run against the user's, and what each has shown on them."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn import config_context, get_config
+
+from biasvar.arrays import Rows
+from biasvar.data.dataset import Dataset
+from biasvar.data.learner import Learner
+from biasvar.engines.run import STOPPED
+from biasvar.models.adjustments import Adjustment, is_uneven, unchanged
+from biasvar.models.aims import Aim
+from biasvar.models.candidate import Candidate
+from biasvar.models.changes import as_given
+from biasvar.models.costs import bounded
+from biasvar.models.defaults import default_config
+from biasvar.models.ensembles import Blend
+from biasvar.models.labels import LabelThreshold
+from biasvar.plans.fit import Failure, Fit
+from biasvar.stats.gains import Pairing
+from biasvar.stats.intervals import Estimate, Gain
+from biasvar.stats.layout import Role
+from biasvar.stats.losses import LOSSES, Output
+from biasvar.stats.scoring import Piece, Scoring
+from biasvar.studies.measure import Measurement
+from biasvar.studies.remarks import UNDEFINED, Failures
+from biasvar.studies.table import TableStudy
+from biasvar.studies.tuning import Tuning
+
+# What a race may spend. These set its time, and how small a gain it finds; not what it reports.
+FIRST_ROWS = 300  # test rows before anyone is dropped
+ENOUGH_ROWS = 4_000  # pin a paired gain down to about 2% of the loss
+STEADY_ROWS = 20_000  # on the same test rows, a second fit this large tells little new
+MOST_RETESTS = 3  # fits on the same test rows
+
+
+class Tried(NamedTuple):
+    candidate: Candidate
+    gain: Gain
+    probabilities: Sequence[Piece] = ()
+    """Its held-out ones, where it was asked for those."""
+    runner: Runner | None = None
+
+
+@dataclass(eq=False)
+class Runner:
+    candidate: Candidate
+    learner: Learner | None = None
+    """What is fitted for it. A blend's members are fitted already."""
+    is_tuned: bool = False
+    """Whether it gets a threshold or a shift."""
+    raw: dict[int, NDArray] = field(default_factory=dict)
+    """What each fit gave."""
+    data: Dataset | None = None
+    """What it is fitted on, if that is not what the user's model is."""
+    luck: float = 0.0
+    """What its lead on the first fits owes to choices that were made on them."""
+    is_cheap: bool = False
+    members: Sequence[Runner] = ()
+    adjustment: Adjustment | None = None
+    """What tuning chose."""
+    outputs: dict[int, NDArray] = field(default_factory=dict)
+    """What is judged."""
+    failure: str | None = None
+    """Why it could not be measured."""
+
+
+class Track:
+    def __init__(self, study: TableStudy, measured: Measurement) -> None:
+        self.study, self.measured = study, measured
+        self.pairing = Pairing(measured.estimates)
+        self.loss = float(measured.estimates.full.loss[0])
+        self.layout = measured.estimates.record.first(Role.LARGE).layout
+        self.planned = measured.first_fits[Role.LARGE]
+        self.tuning = Tuning(study, self.layout, self.planned)
+        own, outputs = as_given(measured.learner), self.pairing.user
+        self.user = Runner(own, measured.learner, raw=dict(outputs), outputs=dict(outputs))
+        large = list(outputs)
+        if len(study.split.folds) > 1:  # a gain may differ from fold to fold, and most in time
+            large, first, most = large[::-2] + large[-2::-2], max(len(large) // 3, 2), len(large)
+        elif study.split.is_cross_validated:
+            tested = np.cumsum([len(outputs[i]) for i in large]) * study.scoring.worth
+            first = 1 if tested[0] >= FIRST_ROWS else 2
+            most = int(np.searchsorted(tested, ENOUGH_ROWS)) + 1
+        else:
+            first, most = 1, 1 if len(study.split.pool) > STEADY_ROWS else MOST_RETESTS
+        if not self.pairing.is_defined(outputs, large[:first]):
+            first = most = len(large)
+        self.first, self.all = large[:first], large[:most]
+
+    def held(self, i: int) -> Rows:
+        """The scored rows that a fit is tested on."""
+        return np.flatnonzero(self.layout.held[i])
+
+    def tested(self, i: int) -> Fit:
+        """That fit, predicting only those."""
+        return self.planned[i].only(len(self.user.outputs[i]))
+
+    def share_of_first(self, fits: Sequence[int]) -> float:
+        """The share of the rows that those fits test, which the first ones do."""
+        first, every = (np.any([self.layout.held[i] for i in f], 0) for f in (self.first, fits))
+        return float(first.sum() / every.sum())
+
+    def runner(self, candidate: Candidate) -> Runner:
+        """For a change to the user's model."""
+        return Runner(candidate, Learner(bounded(candidate.model, self.measured.learner.template)))
+
+    def rival(self, candidate: Candidate, aim: Aim, fuller: Candidate | None = None) -> Runner:
+        """`fuller` is handed over in its place: the same with more trees, or smaller steps."""
+        study, view, shown = self.study, self.study.view, fuller or candidate
+        shown = aim.adapted(view.for_user(shown) if view else shown, study.data)
+        learner = Learner(aim.adapted(candidate, study.data).model)
+        return Runner(shown, learner, Tuning.is_called_for(study), data=study.rivals_data)
+
+    def tuned_user(self) -> list[Runner]:
+        """The user's model with a threshold or a shift, where the loss may call for one."""
+        study, learner, own = self.study, self.measured.learner, self.user.candidate
+        if not Tuning.is_called_for(study):
+            return []
+        if not study.loss.is_for_classes:
+            own = replace(own, kind="calibrate", description="Shift the predictions")
+            return [
+                Runner(
+                    own, learner, True, {} if self.tuning.needs_spare_rows else {**self.user.raw}
+                )
+            ]
+        if not learner.has_scores or not (
+            study.data.outputs == 2 or study.data.multilabel or is_uneven(study.scoring.scored.y)
+        ):
+            return []
+        own = replace(own, kind="threshold", description="Move the threshold")
+        return [Runner(own, learner, True)]
+
+    def start(self, runners: Sequence[Runner]) -> None:
+        """Make their first fits, unless they have."""
+        new = [runner for runner in runners if not runner.outputs]
+        self.fit(new, self.first)
+        self.judge(new, self.first, roughly=True)
+
+    def finish(self, finalists: Sequence[Runner]) -> None:
+        """Make their other fits. After Ctrl-C the race is judged on the first ones."""
+        self.fit(finalists, self.all[len(self.first) :])
+        if stopped := [runner for runner in finalists if runner.failure == STOPPED.reason]:
+            self.all = self.first
+            for runner in stopped:
+                runner.failure = None
+        self.judge(finalists, self.all)
+
+    def output(self, runner: Runner) -> Output:
+        return self.tuning.output if runner.is_tuned else self.study.loss.output
+
+    def guide(self, output: Output, scoring: Scoring | None = None) -> Scoring:
+        """What to choose by, among outputs of that kind. Probabilities get a smooth loss."""
+        scoring = scoring or self.study.scoring
+        if output != "probabilities":
+            return scoring
+        plain = scoring.rowwise
+        return plain if plain.loss.output == output else replace(plain, loss=LOSSES["brier"])
+
+    def predictions(
+        self, runners: Sequence[Runner], fits: Sequence[Fit], output: Output
+    ) -> list[list[NDArray | Failure]]:
+        """The user's models keep the user's settings. Under the usual ones, all run at once."""
+        batches: dict[tuple[Any, ...], dict[Runner, Learner]] = defaultdict(dict)
+        for runner in runners:
+            assert runner.learner
+            config = get_config() if runner.candidate.same_family else default_config()
+            batches[runner.data or self.study.data, *config.items()][runner] = runner.learner
+        outcomes = dict[Runner, list[NDArray | Failure]]()
+        for (data, *settings), learners in batches.items():
+            with config_context(**dict(settings)):
+                each = self.study.predictions(data, list(learners.values()), fits, output)
+                outcomes |= dict(zip(learners, each, strict=True))
+        return [outcomes[runner] for runner in runners]
+
+    def fit(self, runners: Sequence[Runner], which: Sequence[int]) -> None:
+        batches: dict[tuple[Any, ...], list[Runner]] = defaultdict(list)
+        for runner in runners:
+            has_spare_rows = runner.is_tuned and self.tuning.needs_spare_rows
+            keys = [
+                i for i in (*which, *self.tuning.own_fits * has_spare_rows) if i not in runner.raw
+            ]
+            if runner.learner and keys and not runner.failure:
+                batches[self.output(runner), has_spare_rows, *keys].append(runner)
+        for (output, has_spare_rows, *keys), some in batches.items():
+            fits = list(map(self.tuning.fit if has_spare_rows else self.tested, keys))
+            for runner, outcomes in zip(some, self.predictions(some, fits, output), strict=True):
+                for i, outcome in zip(keys, outcomes, strict=True):
+                    if not isinstance(outcome, Failure):
+                        runner.raw[i] = outcome
+                if (failures := Failures().plus(outcomes)).reasons:
+                    runner.failure = failures.commonest()
+
+    def judge(self, runners: Sequence[Runner], fits: Sequence[int], roughly: bool = False) -> None:
+        """Work out their outputs from what those fits gave."""
+        for runner in runners:
+            if not runner.failure:
+                runner.outputs = {i: runner.raw[i] for i in fits}
+                if runner.is_tuned:
+                    raw = {i: runner.raw[i] for i in (*fits, *self.tuning.own_fits)}
+                    runner.adjustment, runner.outputs = self.tuning.tuned(raw, roughly)
+                if not self.pairing.is_defined(runner.outputs, fits):
+                    runner.failure = UNDEFINED
+
+    def tried(self, runner: Runner, luck: float) -> Tried:
+        own = [(self.held(i), runner.raw[i][: len(one)]) for i, one in runner.outputs.items()]
+        gain = self.pairing.gain(runner.outputs, luck)
+        has_probabilities = self.output(runner) == "probabilities"
+        return Tried(self.adjusted(runner), gain, own * has_probabilities, runner)
+
+    def adjusted(self, runner: Runner) -> Candidate:
+        candidate, adjustment, data = runner.candidate, runner.adjustment, self.study.data
+        if adjustment is None:
+            return candidate
+        adjusted, words = adjustment.on(candidate, data.classes)
+        if adjustment in (unchanged(data.n_classes), LabelThreshold()):
+            # A blend would vote, and the user's model may have a threshold of its own.
+            has_own_rule = candidate.same_family or isinstance(candidate.model, Blend)
+            if not (has_own_rule and self.study.loss.is_for_classes):
+                return candidate
+        between = ": " if candidate.same_family else ", and "
+        return replace(adjusted, description=candidate.description + between + words)
+
+    def lead(self, runner: Runner, over: Runner, fits: Sequence[int] = ()) -> Estimate:
+        """By default on the first fits, which all have."""
+        return self.pairing.lead(runner.outputs, over.outputs, fits or self.first)
+
+    def ranked(self, runners: Sequence[Runner], fits: Sequence[int] = ()) -> list[Runner]:
+        alive = [runner for runner in runners if not runner.failure]
+        return sorted(alive, key=lambda runner: -self.lead(runner, self.user, fits).value)
