@@ -69,6 +69,10 @@ def test_a_member_that_names_its_classes_keeps_them(class_weight, needs):
     assert set(blend.model.fit(x[:, None], labels).predict([[-3], [3]])) == {"no", "yes"}
 
 
+def test_numpy_numbers_in_a_dict_are_written_plainly():
+    assert written({np.int64(0): np.float64(0.5)}).expression == "{0: 0.5}"
+
+
 PLAIN = st.recursive(
     st.text(max_size=40) | st.integers() | st.none(),
     lambda inner: st.lists(inner, max_size=9) | st.lists(inner, max_size=3).map(tuple),

@@ -155,7 +155,8 @@ def words(model, inputs=X):
 
 def test_steps_stay_within_the_table():
     assert words(make_pipeline(PCA(6), KNN(50))) == [
-        *("n_neighbors=76", "n_components=3", "n_neighbors=15", "n_components=8")
+        *("n_neighbors=76", "n_components=3", "n_neighbors=15", "n_components=8"),
+        "weights='distance'",
     ]
 
 

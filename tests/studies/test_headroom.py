@@ -15,7 +15,7 @@ from sklearn.ensemble import (
 )
 from sklearn.linear_model import LinearRegression, LogisticRegression, Ridge
 from sklearn.metrics import roc_auc_score
-from sklearn.model_selection import cross_val_score
+from sklearn.model_selection import GridSearchCV, GroupKFold, cross_val_score
 from sklearn.multiclass import OneVsRestClassifier
 from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
 from sklearn.pipeline import make_pipeline
@@ -25,7 +25,12 @@ from sklearn.tree import DecisionTreeRegressor
 from threadpoolctl import threadpool_limits
 
 import biasvar as bv
+from biasvar.data.dataset import check_dataset
 from biasvar.models import Blend
+from biasvar.models.aims import Aim
+from biasvar.models.knobs import TrainingSet
+from biasvar.models.references import references
+from biasvar.models.starts import Size
 from biasvar.studies.listing import LOOSER, STIFFER, ranked
 
 QUICK = {"fits": 15, "n_jobs": 1}
@@ -134,7 +139,7 @@ def test_few_of_many_columns_are_selected(model):
 def test_columns_that_only_add_variance_are_dropped_and_named():
     def table(n, seed):
         X, y = bv.worlds.friedman(15).sample(n, seed)
-        return pd.DataFrame(X, columns=[*"abcde", *(f"junk{i}" for i in range(10))]), y
+        return pd.DataFrame(X, columns=[*"abcde", *(f"junk[{i}]" for i in range(10))]), y
 
     model = KNeighborsRegressor()
     remedy = of_kind(bv.diagnose(model, *table(500, 0), **OWN), "drop_columns")
@@ -301,3 +306,27 @@ def test_a_classifier_is_tuned_under_its_own_metric():
         )
     )
     assert holds(fitted(result)[0], (after - before) / (1 - before))
+
+
+def test_a_search_by_groups_is_handed_over_as_it_is():
+    X, y = NOISY.sample(200, 0)
+    search = GridSearchCV(KNeighborsRegressor(), {"n_neighbors": [1]}, cv=GroupKFold(2))
+    remedy = of_kind(bv.diagnose(search, X, y, groups=np.arange(200) // 2, **OWN), "regularize")
+    assert remedy.fit_keywords == {"groups": "groups"} and not remedy.needs_biasvar
+
+
+def test_boosted_rivals_see_a_target_far_from_zero():
+    X = np.random.default_rng(0).normal(size=(200, 3))
+    data = check_dataset(X, 1.7e9 + (X[:, 0] > 0), classes=False)
+    [start] = references(Ridge(), TrainingSet(data, np.arange(200), None), Aim()).boosters
+    assert start.model(Size(50, 0.2)).model.fit(X, data.y).score(X, data.y) > 0.8
+
+
+def test_a_shifted_rival_is_also_offered_without_its_shift():
+    X, y = bv.worlds.friedman().sample(200, 0)
+    result = bv.diagnose(DecisionTreeRegressor(max_depth=1), X, y, loss=bv.Pinball(0.8), **QUICK)
+    assert any(
+        not one.same_family and not one.needs_biasvar
+        for one in (*fitted(result), *result.tried)
+        if one.code
+    )

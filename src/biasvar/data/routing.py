@@ -20,7 +20,7 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils.metadata_routing import MetadataRouter, get_routing_for_object
 
 from biasvar.data.libraries import parts, unfitted_copy
-from biasvar.data.libraries.scikit_learn import is_frozen, is_one_of, members
+from biasvar.data.libraries.scikit_learn import is_frozen, is_one_of, is_search, members
 
 WEIGHTS, GROUPS = "sample_weight", "groups"
 
@@ -136,8 +136,9 @@ def _group_keywords(model: Any) -> Keywords:
         return None if None in steps else [keyword for step in steps for keyword in step or ()]
     if _takes(model, GROUPS):
         return [GROUPS]
-    inner = (_group_keywords(member) for member in members(model).values())
-    return None if _splits_by_group(model) or any(each != [] for each in inner) else []
+    if any(_group_keywords(member) != [] for member in members(model).values()):
+        return None
+    return ([GROUPS] if is_search(model) else None) if _splits_by_group(model) else []
 
 
 def _make_folds(model: Any, X: Any, y: Any, groups: Any) -> None:

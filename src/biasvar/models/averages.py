@@ -5,20 +5,24 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 import numpy as np
+from sklearn.base import is_classifier, is_regressor
 from sklearn.ensemble import BaggingClassifier, BaggingRegressor, VotingClassifier, VotingRegressor
 from sklearn.pipeline import make_pipeline
 
 from biasvar.data.dataset import Dataset
 from biasvar.data.learner import Learner
 from biasvar.data.libraries import parts
-from biasvar.models.candidate import OTHER_FAMILY, Candidate
+from biasvar.models.candidate import OTHER_FAMILY, OWN, UNCHANGED, Candidate
 from biasvar.models.changes import as_given
 from biasvar.models.code import Written, call
 from biasvar.models.encoder import is_plain
 from biasvar.models.ensembles import Bagged, Blend, member_names
 
 # The modules whose estimators ask nothing of a column's name, and take a weight of 0 for no row.
-BAGGABLE = tuple(f"sklearn.{name}." for name in ("tree", "neighbors", "linear_model", "svm"))
+BAGGABLE = tuple(
+    f"sklearn.{name}"
+    for name in ("tree.", "neighbors.", "linear_model.", "svm.", "pipeline", "preprocessing._data")
+)
 
 
 def unsaid_task(learner: Learner, data: Dataset) -> dict[str, bool]:
@@ -29,8 +33,9 @@ def unsaid_task(learner: Learner, data: Dataset) -> dict[str, bool]:
 def bag_of(learner: Learner, members: int, data: Dataset, *, votes: bool = True) -> Candidate:
     """`votes` says that its labels count, and not its probabilities."""
     model, keywords = as_given(learner).written, unsaid_task(learner, data)
-    is_simple = type(learner.template).__module__.startswith(BAGGABLE) and not data.pairwise
-    is_simple &= not hasattr(learner.template, "cv") and data.groups is None and not votes
+    is_simple = data.groups is None and not (votes or data.pairwise)
+    for part in parts(learner.template):
+        is_simple &= type(part).__module__.startswith(BAGGABLE) and not hasattr(part, "cv")
     if is_simple and is_plain(data.X) and _is_ordinary([learner], data):
         kind = BaggingRegressor if data.classes is None else BaggingClassifier
         bag = call(kind, model, n_estimators=members, max_samples=0.5, bootstrap=False)
@@ -46,7 +51,9 @@ def blend_of(
     members: Sequence[Candidate], weights: Sequence[int], learner: Learner, data: Dataset
 ) -> Candidate:
     """Of members whose values or probabilities are averaged. `learner` is the user's."""
-    *names, last = dict.fromkeys(member.family for member in members)
+    is_changed = any(one.family == OWN and one.kind != UNCHANGED for one in members)
+    own = f"{OWN} (changed)" if is_changed else OWN
+    *names, last = dict.fromkeys(own if one.family == OWN else one.family for one in members)
     description = (
         f"a blend of {', '.join(names)} and {last}"
         if names
@@ -70,7 +77,13 @@ def _is_ordinary(learners: Sequence[Learner], data: Dataset) -> bool:
     if data.y.ndim > 1 or data.y_was_column or data.weights is not None or data.fit_params:
         return False
     is_numbered = data.classes is None or np.array_equal(data.classes, np.arange(data.outputs))
-    return all(one.is_estimator and (is_numbered or not _names_classes(one)) for one in learners)
+    is_of_its_kind = is_regressor if data.classes is None else is_classifier
+    return all(
+        one.is_estimator
+        and is_of_its_kind(one.template)
+        and (is_numbered or not _names_classes(one))
+        for one in learners
+    )
 
 
 def _names_classes(learner: Learner) -> bool:

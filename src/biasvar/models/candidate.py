@@ -10,11 +10,12 @@ from typing import Any
 
 from biasvar.data.fingerprint import Fingerprint, UnreadableError
 from biasvar.data.libraries import parts
-from biasvar.models.code import Written, program, written
+from biasvar.models.code import Written, enclosed, program, written
 from biasvar.models.parameters import with_parameters
 
 UNCHANGED, OTHER_FAMILY, TUNED, GIVEN = "unchanged", "other_family", "tuned", "given"
 OWN = "your model"
+MOST_TYPED = 8  # parameters of several parts, in a description
 
 
 @dataclass(frozen=True)
@@ -52,13 +53,13 @@ class Candidate:
         base, settings = self.base or self, {**self.settings, **settings}
         given = {name: written(value) for name, value in settings.items()}
         if all(name.isidentifier() and not iskeyword(name) for name in given):
-            keywords = ", ".join(f"{name}={w.expression}" for name, w in given.items())
+            keywords = [f"{name}={w.expression}" for name, w in given.items()]
         else:
-            keywords = "**{" + ", ".join(f"{n!r}: {w.expression}" for n, w in given.items()) + "}"
+            keywords = ["**{" + ", ".join(f"{n!r}: {w.expression}" for n, w in given.items()) + "}"]
         return replace(
             self,
             model=with_parameters(base.model, {name: w.value for name, w in given.items()}),
-            expression=f"{base.expression}.set_params({keywords})",
+            expression=base.expression + enclosed(".set_params(", keywords, ")"),
             uses=(*base.uses, *(used for w in given.values() for used in w.uses)),
             base=base,
             settings=settings,
@@ -85,7 +86,9 @@ class Candidate:
 def in_words(settings: Mapping[str, Any]) -> str:
     """As one would type them, each under as much of its name as tells it from the others."""
     paths = [name.split("__") for name in settings]
-    ends = [path[-1] for path in paths]
+    ends, owners = [path[-1] for path in paths], dict.fromkeys(p[0] for p in paths if p[1:])
+    if len(paths) > MOST_TYPED and len(owners) > 1:
+        return f"{len(paths)} parameters of {', '.join(owners)}, as its code shows"
     names = (path[-1] if len(set(ends)) == len(ends) else "__".join(path) for path in paths)
     values = (one.words or one.expression for one in map(written, settings.values()))
     return ", ".join(f"{name}={value}" for name, value in zip(names, values, strict=True))

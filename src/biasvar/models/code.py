@@ -37,7 +37,7 @@ class Written(NamedTuple):
         ]
         return cls(
             function(*(one.value for one in first), **{k: v.value for k, v in named.items()}),
-            _enclosed(f"{function.__name__}(", texts, ")"),
+            enclosed(f"{function.__name__}(", texts, ")"),
             (function, *(used for one in (*first, *named.values()) for used in one.uses)),
         )
 
@@ -55,9 +55,11 @@ def written(value: Any) -> Written:
     if type(value) in (list, tuple) and value:
         items = list(map(written, value))
         ends = "[]" if type(value) is list else ("(", ",)" if len(value) == 1 else ")")
-        text = _enclosed(ends[0], [item.expression for item in items], ends[1])
+        text = enclosed(ends[0], [item.expression for item in items], ends[1])
         uses = tuple(used for item in items for used in item.uses)
         return Written(type(value)(item.value for item in items), text, uses)
+    if type(value) is dict:
+        value = {written(key).value: written(item).value for key, item in value.items()}
     value = value.item() if isinstance(value, np.generic) else value
     return Written(value, repr(value))
 
@@ -66,7 +68,7 @@ def named_function(function: Any) -> Written:
     return Written(function, function.__name__, (function,))
 
 
-def _enclosed(start: str, texts: Sequence[str], end: str) -> str:
+def enclosed(start: str, texts: Sequence[str], end: str) -> str:
     """Plain values fill their lines, and anything else that is too long gets one of its own."""
     line = start + ", ".join(texts) + end
     if len(line) <= WIDTH and "\n" not in line:

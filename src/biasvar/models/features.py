@@ -56,6 +56,11 @@ class AddedFeatures(TransformerMixin, BaseEstimator):
         return np.hstack([X, scaled[:, a] * scaled[:, b]])
 
 
+def quantiles_for(rows: float) -> int:
+    """Few enough for the smallest fit of a later diagnosis."""
+    return int(np.clip(rows // 10, 2, 100))
+
+
 def knots_for(rows: float, columns: int) -> int:
     return int(np.clip(np.sqrt(rows / columns) / 2, 4, 10))
 

@@ -109,6 +109,11 @@ _GAMMA = Knob(
 _NEIGHBOURS = Knob("n_neighbors", (3, 10), (0.3,), most=lambda s: s.rows / 2, whole=True)
 
 
+def _by_distance(site: Site) -> Iterator[Step]:
+    if site["weights"] == "uniform" and site["n_neighbors"] != 1:
+        yield "add_capacity", {"weights": "distance"}
+
+
 def _length_scales(site: Site) -> Iterator[Step]:
     """Of a Gaussian process. Those that a fit would tune by itself are left to it."""
     from sklearn.gaussian_process.kernels import RBF, ConstantKernel
@@ -277,7 +282,7 @@ FLEXIBILITY: dict[str, tuple[Steps, ...]] = {
         _GAMMA,
         replace(_NEIGHBOURS, when=lambda s: s["kernel"] == "knn"),
     ),
-    **_each("KNeighborsRegressor KNeighborsClassifier", _NEIGHBOURS),
+    **_each("KNeighborsRegressor KNeighborsClassifier", _NEIGHBOURS, _by_distance),
     **_each("RadiusNeighbors", Knob("radius", (2,), ())),  # a smaller one may hold no row
     **_each("PLSRegression", _count("n_components", _rank)),
     **_each("PLS CCA", _count("n_components", _outputs)),

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from scipy import sparse
+from scipy.stats import skew
 from sklearn.base import clone
 from sklearn.feature_selection import SelectFromModel
 from sklearn.linear_model import LinearRegression, RidgeCV
@@ -17,6 +18,7 @@ from sklearn.pipeline import Pipeline, make_pipeline, make_union
 from sklearn.preprocessing import (
     FunctionTransformer,
     PolynomialFeatures,
+    QuantileTransformer,
     SplineTransformer,
     StandardScaler,
 )
@@ -27,8 +29,8 @@ from biasvar.data.libraries.scikit_learn import final_step, is_one_of, is_search
 from biasvar.models import selection
 from biasvar.models.candidate import Candidate
 from biasvar.models.changes import copy_of, with_settings
-from biasvar.models.code import Written, call, written
-from biasvar.models.features import FAR, AddedFeatures, expandable, knots_for
+from biasvar.models.code import Written, call, named_function, written
+from biasvar.models.features import FAR, AddedFeatures, expandable, knots_for, quantiles_for
 from biasvar.models.knobs import Site, TrainingSet
 from biasvar.models.references import ALPHAS
 from biasvar.models.steps import sites_in
@@ -44,6 +46,8 @@ SCALE_FREE = {
     *("DummyRegressor", "DummyClassifier", "_Kernel", "QuadraticDiscriminantAnalysis"),
 }
 UNEVEN_SCALES = 3.0  # a column's spread is this many times another's, or this far from 1
+BY_DISTANCE = {"KNeighborsMixin", "BaseLibSVM", "KernelRidge"}
+SKEWED = 2.0  # the far rows of such a column swamp its other distances
 FEW_COLUMNS = 4  # among so few, none is looked for to drop
 USELESS, USELESS_TO_TREES = 1 / 3, 2 / 3  # of the columns: with fewer, little is to be gained
 
@@ -97,7 +101,7 @@ class _LastStep:
         *first, final = copy.value.get_params()[name]
         own = f"{copy.expression}.get_params()[{name!r}]" if prefix else f"{copy.expression}.steps"
         added = written([(f"{kind}_{i}", one) for i, one in enumerate(steps, len(first) + 1)])
-        expression = f"[*{own}[:-1], *{added.expression}, {own}[-1]]"
+        expression = f"[*{own}[:-1], {added.expression[1:-1].strip().rstrip(',')}, {own}[-1]]"
         longer = Written([*first, *added.value, final], expression, added.uses)
         changed = with_settings(self.learner, kind, description, {name: longer})
         return Candidate.of(kind, description, changed.written)
@@ -147,10 +151,18 @@ def _scaling(last: _LastStep) -> Iterator[Candidate]:
         return
     if not np.isfinite(X := site.sample[0]).all():
         return
-    spreads = [column.std() for column in X.T if len(np.unique(column)) > 2]  # flags may stay small
+    varied = [column for column in X.T if len(np.unique(column)) > 2]  # flags may stay small
+    spreads = [column.std() for column in varied]
     if spreads and max(*spreads, 1) > UNEVEN_SCALES * min(*spreads, 1):
         words = f"Scale the features: StandardScaler before {type(last.inner).__name__}"
         yield last.behind("scale_features", words, call(StandardScaler))
+    is_skewed = any(abs(skew(column)) > SKEWED for column in varied)
+    if is_skewed and is_one_of(last.inner, BY_DISTANCE):
+        ranks = call(QuantileTransformer, n_quantiles=quantiles_for(site.rows))
+        words = (
+            f"Scale the features by rank: QuantileTransformer before {type(last.inner).__name__}"
+        )
+        yield last.behind("scale_features", words, ranks)
 
 
 def _selecting(last: _LastStep) -> Iterator[Candidate]:
@@ -169,10 +181,11 @@ def _selecting(last: _LastStep) -> Iterator[Candidate]:
         words = f"Select features: SelectKBest(k={k}) before {type(last.inner).__name__}"
         yield last.behind("select_features", words, selector)
     if last.is_linear and not last.is_searched:
-        scaler = call(StandardScaler, with_mean=False) if last.is_sparse else call(StandardScaler)
+        standard = call(StandardScaler, **{"with_mean": False} if last.is_sparse else {})
+        scaler = [] if site.before and isinstance(site.before[-1], StandardScaler) else [standard]
         for model in selection.sparse_models(X, y, site.rows, data.classes is not None, last.inner):
-            words = f"Use an L1 penalty: {model.words} in place of {type(last.inner).__name__}"
-            yield last.replaced("select_features", words, scaler, model)
+            words = f"Use an L1 penalty: {' '.join(model.expression.split())}"
+            yield last.replaced("select_features", words, *scaler, model)
 
 
 def _dropping(last: _LastStep, X: Any, y: Any, classes: bool) -> Iterator[Candidate]:
@@ -189,7 +202,11 @@ def _dropping(last: _LastStep, X: Any, y: Any, classes: bool) -> Iterator[Candid
         words += f", such as {', '.join(map(repr, names[useless[:3]].tolist()))}"
     kept = X.shape[1] - len(useless)
     selector = call(SelectFromModel, ranker, threshold=0.0, max_features=kept)
-    yield last.behind("drop_columns", f"{words}: SelectFromModel", selector)
+    has_odd_names = not all(
+        str(name).isidentifier() for name in getattr(given and given.X, "columns", ())
+    )
+    bare = [call(FunctionTransformer, named_function(np.asarray))] * has_odd_names  # for LightGBM
+    yield last.behind("drop_columns", f"{words}: SelectFromModel", *bare, selector)
 
 
 def _keeps_columns(step: Any) -> bool:

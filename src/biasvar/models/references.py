@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from lightgbm import LGBMClassifier, LGBMRegressor
 from scipy import sparse
-from sklearn.compose import make_column_transformer
+from sklearn.compose import TransformedTargetRegressor, make_column_transformer
 from sklearn.ensemble import ExtraTreesClassifier, ExtraTreesRegressor
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import LogisticRegression, Ridge, RidgeCV
@@ -22,12 +22,12 @@ from sklearn.multioutput import MultiOutputRegressor
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.neural_network import MLPClassifier
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import QuantileTransformer, SplineTransformer
+from sklearn.preprocessing import QuantileTransformer, SplineTransformer, StandardScaler
 
 from biasvar.data import inputs
 from biasvar.data.dataset import Dataset
 from biasvar.data.fingerprint import same_model
-from biasvar.data.learner import final_step
+from biasvar.data.libraries.scikit_learn import final_step, members
 from biasvar.models import selection
 from biasvar.models.aims import Aim
 from biasvar.models.candidate import OTHER_FAMILY, Candidate
@@ -40,6 +40,7 @@ from biasvar.models.encoder import (
     is_corpus,
 )
 from biasvar.models.encodings import LARGEST, target_type
+from biasvar.models.features import quantiles_for
 from biasvar.models.kernel import CENTRES, KernelClassifier, KernelLabeller, KernelRegressor
 from biasvar.models.knobs import Site, TrainingSet
 from biasvar.models.labels import Thresholded
@@ -54,10 +55,10 @@ FOREST_TREES, FOREST_CELLS = 40, 60_000_000  # each node keeps a number for each
 FULLER, FULLER_CENTRES, FULLER_CELLS = 5, 1_500, 200_000
 NETWORK_ROWS = 300_000  # in all its epochs
 BOOSTING_CELLS = 2_000_000  # of X, for each output: so many for each booster after the first
+BOOSTING_ROWS = 250  # for each booster after the first: fewer rows can't tell them apart
 MOST_TREES = 12  # in a round of all the boosters, unless one alone has more
 WIDE_COLUMNS = 50  # with more, trees look at fewer columns and at coarser steps along each
 SPLINE_CELLS = 2_000_000  # of the columns that bend
-FOR_EACH = OneVsRestClassifier, MultiOutputRegressor
 USUAL = BOOSTED, FOREST, KERNEL = "boosted trees", "extra-trees", "a smooth kernel model"
 LINEAR, SPARSE = "a scaled linear model", "a sparse linear model"
 ADDITIVE, NEIGHBOURS, NETWORK = "a curve for each column", "nearest neighbours", "a small network"
@@ -149,7 +150,9 @@ class _Table:
         *front, last = filter(None, steps)
         model = call(make_pipeline, *front, last) if front else last
         inner = final_step(last.value)[1]
-        family = type(inner.estimator if isinstance(inner, FOR_EACH) else inner).__name__
+        while wrapped := members(inner):
+            [inner] = wrapped.values()
+        family = type(inner).__name__
         own = Candidate.of(OTHER_FAMILY, f"{name}: {family}", model, family)
         is_sparse = self.data.multilabel and self.data.y_was_sparse
         return own.inside(Thresholded) if is_sparse else own  # which hands on a dense y
@@ -201,7 +204,7 @@ class _Table:
         data, curved = self.data, self.whole.curved if self.whole else []
         if not 0 < len(curved) <= min(data.n / 20, SPLINE_CELLS / data.n) or data.outputs > 10:
             return
-        ranks = call(QuantileTransformer, n_quantiles=min(data.n // 2, 100))
+        ranks = call(QuantileTransformer, n_quantiles=quantiles_for(data.n))
         splines = call(make_pipeline, ranks, call(SplineTransformer))
         curves = call(make_column_transformer, (splines, curved), remainder="passthrough")
         last = call(RidgeCV, alphas=ALPHAS)
@@ -261,6 +264,7 @@ class _Table:
         data = self.data
         trees = 1 if data.n_classes == 2 else data.outputs
         count = min(MOST_TREES // trees, 1 + BOOSTING_CELLS // (data.n * self.width * trees))
+        count = min(count, 1 + data.n // BOOSTING_ROWS)
         starts = []
         for shape, takes_categories in BOOSTERS[: max(count, 1)]:
             shape, categories = shape.for_rows(data.n), list[int]()
@@ -290,6 +294,14 @@ class _Table:
             limits["reg_lambda"] = max(shape.penalty, 1)
         return limits
 
+    @cached_property
+    def _fits_float32(self) -> bool:
+        """LightGBM keeps the target so. A logarithm, its own or the aim's, takes any."""
+        if self.aim.is_relative or self.aim.objective.get("objective") == "poisson":
+            return True
+        mean, spread = abs(self.data.y.mean(axis=0)), self.data.y.std(axis=0)
+        return bool(np.all((mean < 1e4 * spread) & (spread > 1e-5) & (spread < 1e12)))
+
     def _booster(self, front: Written, settings: dict[str, Any], size: Size) -> Candidate:
         model = call(
             LGBMClassifier if self.classes else LGBMRegressor,
@@ -302,4 +314,6 @@ class _Table:
         )
         if not self.classes and self.data.outputs > 1:
             model = call(MultiOutputRegressor, model)
+        if not self.classes and not self._fits_float32:
+            model = call(TransformedTargetRegressor, model, transformer=call(StandardScaler))
         return self.rival(BOOSTED, front, self._for_each(model))

@@ -42,16 +42,14 @@ def sparse_models(
     most = float(abs(scaled.T @ (y - y.mean(axis=0))).max()) / len(y)
     for strength in (share * most for share in STRENGTHS if most > 0):
         if not classes:
-            model = call(Lasso, alpha=float(f"{strength:.2g}"), tol=1e-3)
-            yield model._replace(words=f"Lasso(alpha={model.value.alpha})")
+            yield call(Lasso, alpha=float(f"{strength:.2g}"), tol=1e-3)
             continue
         # From scikit-learn 1.8 on, the mix of penalties alone says which it is.
         keywords: dict[str, Any] = {"penalty": "l1"} if _names_penalty() else {"l1_ratio": 1}
         keywords |= {"solver": "liblinear"} if y.shape[1] == 2 else {"solver": "saga", "tol": 0.003}
         if class_weight := getattr(users, "class_weight", None):
             keywords["class_weight"] = class_weight
-        model = call(LogisticRegression, C=float(f"{1 / strength / rows:.2g}"), **keywords)
-        yield model._replace(words=f"LogisticRegression(C={model.value.C})")
+        yield call(LogisticRegression, C=float(f"{1 / strength / rows:.2g}"), **keywords)
 
 
 def _names_penalty() -> bool:

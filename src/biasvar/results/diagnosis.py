@@ -53,7 +53,7 @@ class Remedy:
     model: Any = field(default=None, compare=False, repr=False, metadata={"saved": False})
     """Unfitted and ready for the same X. `None` for a remedy that needs rows, and after `load`."""
     code: str = ""
-    """Python that builds `better` from the user's `model`."""
+    """Python that builds `better` from the user's `model`, and from any `remedies` they gave."""
     same_family: bool = True
     """Whether it keeps the user's kind of model."""
     needs_biasvar: bool = False

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from biasvar.data.features import some
 from biasvar.models.averages import blend_of
-from biasvar.models.candidate import TUNED, Candidate
+from biasvar.models.candidate import GIVEN, OTHER_FAMILY, TUNED, Candidate
 from biasvar.models.ensembles import combine
 from biasvar.stats.losses import Output
 from biasvar.stats.weighing import blend_weights
@@ -83,17 +83,20 @@ def wanted_in_a_blend(track: Track, runners: Sequence[Runner]) -> list[Runner]:
 def blends(track: Track, finalists: Sequence[Runner]) -> Iterator[Runner]:
     """The best; and if that needs biasvar, the best of the members that don't."""
     pool = _pool(track, finalists)
-    if (best := _blend(track, pool)) is None:
-        return
-    yield best
+    found = [best := _blend(track, pool)]
     standard = [one for one in pool if not _member(track, one).needs_biasvar]
-    if set(best.members) - set(standard) and (other := _blend(track, standard)):
-        yield other
+    if best and set(best.members) - set(standard):
+        found.append(_blend(track, standard))
+    for blend in filter(None, found):
+        if any(one.candidate.kind in (OTHER_FAMILY, GIVEN) for one in blend.members):
+            yield blend
 
 
 def own_blend(track: Track, finalists: Sequence[Runner]) -> Iterator[Runner]:
-    """Of the user's model and its tuned variants."""
-    variants = [one for one in finalists if one.candidate.kind == TUNED]
+    """Of the user's model and its variants, if one of those was tuned jointly."""
+    variants = [one for one in finalists if one.candidate.kind not in (OTHER_FAMILY, GIVEN)]
+    if not any(one.candidate.kind == TUNED for one in variants):
+        return
     if not _is_tuned(track) and (blend := _blend(track, _pool(track, variants))):
         name = type(blend.candidate.model).__name__
         words = f"Average {len(blend.members)} variants of your model: {name}"

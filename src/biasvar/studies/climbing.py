@@ -65,6 +65,8 @@ def _onward(
         (kind, settings)
         for kind, settings in steps(Site(best.model, training), "")
         if not _is_settled(settings, settled, is_prepared)
+        # A lower degree would undo added products, and a higher one has no bound on its cost.
+        and not (best.kind == "add_features" and any(name.endswith("degree") for name in settings))
     ]
     further.sort(key=lambda step: not (step[1].keys() & best.settings and step[0] == best.kind))
     for step in (*joinable[:1], *further):

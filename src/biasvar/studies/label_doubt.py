@@ -19,7 +19,7 @@ from biasvar.stats.losses import Output
 from biasvar.studies.blending import weigh
 from biasvar.studies.track import Runner, Track
 
-FOLDS = 5
+FOLDS, EVENINGS = 5, 10
 LONG_ROWS = 20_000  # on more, the best model alone is fitted again
 MOST_TRAINED, MOST_CELLS = 50_000, 20_000_000  # the rows of such a fit, and of its predictions
 
@@ -89,7 +89,10 @@ def _folds(track: Track) -> dict[int | tuple[int], Fit]:
 def _held_out(
     track: Track, members: dict[Runner, int], key: object, fit: Fit, output: Output
 ) -> Floats | None:
-    """The members' mean probabilities, without any class weights. `None` if all of them fail."""
+    """The members' mean probabilities, or `None` if all of them fail.
+
+    They are scaled to the classes' own shares, which undoes any class weights or resampling.
+    """
     study = track.study
     known = {one: one.raw[key] for one in members if isinstance(key, int) and key in one.raw}
     missing = [one for one in members if one not in known]
@@ -101,6 +104,8 @@ def _held_out(
         np.eye(study.data.outputs)[o[:, 0]] if output == "labels" else o for o in known.values()
     )
     mean = combine(each, "values", None, [members[one] for one in known])
-    if (class_weights := study.criterion.class_weights) is not None:
-        mean = mean / np.maximum(class_weights, 1e-12)
-    return mean / np.maximum(mean.sum(axis=1, keepdims=True), 1e-300)
+    shares = study.data.targets(fit.predict).mean(axis=0)
+    for _ in range(EVENINGS):
+        mean = mean * (shares + 1 / len(mean)) / (mean.mean(axis=0) + 1 / len(mean))
+        mean /= np.maximum(mean.sum(axis=1, keepdims=True), 1e-300)
+    return mean

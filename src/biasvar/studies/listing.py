@@ -25,8 +25,8 @@ from biasvar.studies.track import Tried
 OTHERS = "Other model families"
 CURED_VARIANCE = 0.3  # of the loss: with more, another family's gain is put down to steadiness
 FORECAST_WORTH = 2 / 3  # of a measured gain of the same size
-STIFFER = ("regularize", "dropout", "select_features", "drop_columns")
-LOOSER = ("add_capacity", "train_longer", "add_features")
+STIFFER = ("regularize", "dropout")
+LOOSER = ("add_capacity", "train_longer")
 
 
 def is_same_family(model: Any, learner: Learner) -> bool:
@@ -34,14 +34,16 @@ def is_same_family(model: Any, learner: Learner) -> bool:
 
 
 def without_lookalikes(gains: Sequence[Tried], measured: Measurement) -> list[Tried]:
-    """To switch to the very class that the user has is a remedy only if it beats their own."""
-    family = type(final_step(measured.learner.template)[1]).__name__
-    own = max((one.gain.share.value for one in gains if one.candidate.same_family), default=0)
+    """To switch to a class that a change to their model ends in must beat those changes."""
+    changes = [one for one in gains if one.candidate.same_family and one.candidate.kind != GIVEN]
+    models = [measured.learner.template, *(one.candidate.model for one in changes)]
+    families = {type(final_step(model)[1]).__name__ for model in models}
+    own = max((one.gain.share.value for one in changes), default=0)
     return [
         one
         for one in gains
         if one.candidate.same_family
-        or one.candidate.family != family
+        or one.candidate.family not in families
         or not 0 < one.gain.share.value < own + LEAST_GAIN
     ]
 
@@ -102,8 +104,8 @@ def unnamed(remedy: Remedy) -> Remedy:
 def ranked(helped: Sequence[Remedy]) -> tuple[Remedy, ...]:
     """By gain, with a forecast counting for less. More rows come first only if nothing else helps.
 
-    Of the changes to the user's model, only the best of each kind stays, and none that goes the
-    other way from the best one.
+    Of the changes to the user's parameters, only the best of each kind stays, and none that goes
+    the other way from the best one.
     """
     worth = sorted(
         helped, key=lambda r: -r.gain.value * (FORECAST_WORTH if r.kind in FORECASTS else 1)
@@ -111,7 +113,8 @@ def ranked(helped: Sequence[Remedy]) -> tuple[Remedy, ...]:
     own = [r for r in worth if r.same_family and r.kind in (*STIFFER, *LOOSER)]
     way = STIFFER if own and own[0].kind in STIFFER else LOOSER
     best = {r.kind: r for r in reversed(own) if r.kind in way}
-    kept = [r for r in worth if r not in own or r is best.get(r.kind)]
+    standard = [r for r in own if r.kind in way and not r.needs_biasvar][:1]
+    kept = [r for r in worth if r not in own or r in (best.get(r.kind), *standard)]
     first = [r for r in kept if r.kind not in FORECASTS][:1]
     return (*first, *(r for r in kept if r not in first))
 
@@ -121,5 +124,8 @@ def did_not_help(remedies: Iterable[Remedy], helped: Sequence[Remedy]) -> tuple[
     by_gain = sorted(remedies, key=lambda remedy: -remedy.gain.value)
     rivals = [r for r in by_gain if not r.same_family and r.kind != GIVEN]
     unlisted = rivals if any(not r.same_family and r.kind != GIVEN for r in helped) else rivals[1:]
+    if helped and all(r.needs_biasvar for r in helped if r.code):  # then the next best stays
+        standard = [r for r in rivals if not r.needs_biasvar][:1]
+        unlisted = [r for r in unlisted if r not in standard or not any(r.code for r in helped)]
     kept = (r for r in by_gain if not any(r is other for other in unlisted))
     return tuple(sorted(kept, key=lambda remedy: remedy.kind in NEED_ROWS))

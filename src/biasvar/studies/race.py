@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from biasvar.models.candidate import GIVEN, OTHER_FAMILY, TUNED
+from biasvar.models.candidate import GIVEN, OTHER_FAMILY
 from biasvar.stats.gains import LEAST_GAIN, helps
 from biasvar.studies.blending import blends, own_blend, wanted_in_a_blend
 from biasvar.studies.track import Runner, Track, Tried
@@ -31,42 +31,49 @@ def race(track: Track, runners: Sequence[Runner], *, blend: bool = False) -> lis
     finalists = [one for heat in heats.values() for one in _survivors(track, heat, wanted)]
     track.finish(finalists)
     finalists = track.ranked(finalists, track.all)
+    for heat in heats.values():
+        dropped = [one for one in track.ranked(heat) if one not in finalists]
+        if len(dropped) == len(track.ranked(heat)):  # its leader stands on its first fits
+            track.judge(dropped[:1], track.first)
+        for one in (one for one in heat if one in finalists and dropped):
+            one.luck += _lucks(track, [one, *dropped], track.first)[one]
     blended = track.ranked(list(blends(track, finalists)), track.all) if blend else []
     variants = track.ranked(list(own_blend(track, finalists)), track.all)
     overall = _lucks(track, [*finalists, *blended, *variants], track.all)
 
-    tried, share = list[Tried](), track.share_of_first(track.all)
+    def judged(some: Sequence[Runner], fits: Sequence[int]) -> dict[Runner, Tried]:
+        """The luck of the first fits counts for their share of the rows."""
+        among, share = _lucks(track, some, fits), track.share_of_first(fits)
+        lucks = {one: max(overall.get(one, 0), among[one]) + one.luck * share for one in some}
+        return {one: track.tried(one, luck) for one, luck in lucks.items()}
+
+    tried = list[Tried]()
     for key, heat in heats.items():
-        ended, fits = [one for one in finalists if one in heat], track.all
-        if not ended:
-            ended, fits = track.ranked(heat)[:1], track.first
-            track.judge(ended, fits)
-        final = _lucks(track, ended, fits)
-        dropped = [one for one in track.ranked(heat) if one not in ended]
-        for one in ended:  # the luck of the first fits counts for their share of the rows
-            one.luck += _lucks(track, [one, *dropped], track.first)[one] if dropped else 0
-        picked = {
-            one: max(overall.get(one, 0), final[one]) + one.luck * track.share_of_first(fits)
-            for one in ended
-            if not one.failure
-        }
+        ended = [one for one in finalists if one in heat]
         if key == OTHER_FAMILY:
-            picked |= {one: overall[one] + one.luck * share for one in blended}
-            tried += _worth_listing({one: track.tried(one, luck) for one, luck in picked.items()})
+            ended += track.ranked(_unadjusted(track, ended), track.all)
+            tried += _worth_listing(judged(ended, track.all) | judged(blended, track.all))
+        elif ended:
+            best, *others = judged(ended, track.all).values()
+            standard = [one for one in others if not one.candidate.needs_biasvar][:1]
+            tried += [best, *standard * best.candidate.needs_biasvar]
         else:
-            tried += [track.tried(one, luck) for one, luck in [*picked.items()][:1]]
-    for one in variants:
-        tried += _beside_its_members(track.tried(one, overall[one] + one.luck * share), tried)
-    return tried
+            tried += [*judged(track.ranked(heat), track.first).values()][:1]
+    means = judged(variants, track.all).values()
+    return [*tried, *(mean for mean in means if _is_worth_its_bulk(mean, tried))]
 
 
-def _beside_its_members(mean: Tried, tried: Sequence[Tried]) -> list[Tried]:
-    """A mean of variants is worth its bulk if it gains more, or more surely, than one of them."""
-    alone = [one.gain.share for one in tried if one.candidate.kind == TUNED]
-    is_better = all(
-        not helps(one) or mean.gain.share.value > one.value + LEAST_GAIN for one in alone
-    )
-    return [mean] if is_better and helps(mean.gain.share) else []
+def _unadjusted(track: Track, ranked: Sequence[Runner]) -> list[Runner]:
+    """The best that needs no biasvar, if only its threshold or shift would."""
+    standard = [one for one in ranked if not one.candidate.needs_biasvar][:1]
+    return [track.unadjusted(one) for one in standard if track.adjusted(one).needs_biasvar]
+
+
+def _is_worth_its_bulk(mean: Tried, tried: Sequence[Tried]) -> bool:
+    """A mean of variants must gain more than any one change that helps."""
+    own = (one.gain.share for one in tried if one.candidate.same_family)
+    ahead = (mean.gain.share.value > share.value + LEAST_GAIN for share in filter(helps, own))
+    return helps(mean.gain.share) and all(ahead)
 
 
 def _lucks(track: Track, runners: Sequence[Runner], fits: Sequence[int]) -> dict[Runner, float]:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
-from biasvar.models.candidate import GIVEN, TUNED, Candidate
+from biasvar.models.candidate import TUNED, Candidate
 from biasvar.plans.fit import Failure
 from biasvar.results.diagnosis import Remedy, Untried
 from biasvar.stats.gains import Signal, brier_skill, helps, signal
@@ -127,8 +127,7 @@ def _race(
         retraining=retraining,
         untried=tuple(dict.fromkeys([*untried, *own.untried, *rivals.untried])),
         tried_capacity=any(
-            one.candidate.kind in (*CAPACITY_KINDS, GIVEN) and not one.failure
-            for one in own.runners
+            one.candidate.kind in CAPACITY_KINDS and not one.failure for one in own.runners
         ),
         tried_rivals=wishes.other_families and not any(one.failure for one in rivals.needed),
         runners=runners,

@@ -55,15 +55,11 @@ def _cause(
     if features is None:
         return (), "unknown" if shift.is_clear else None
     units = [len(old), len(new)]
-    if split.scored_times is not None and data.time is not None:
+    if study.errors_run_on and split.scored_times is not None and data.time is not None:
         times = data.time[split.pool[split.watched[old]]], split.scored_times[new]
         units = [
             min(n, max(len(np.unique(t)) // DATES_AS_ONE, 10))
             for n, t in zip(units, times, strict=True)
-        ]
-        units = [
-            u if study.errors_run_on else n
-            for u, n in zip(units, (len(old), len(new)), strict=True)
         ]
     moved = moved_columns(features.values, len(old), units)
     names = tuple(features.names[j] for j in moved)

@@ -228,6 +228,14 @@ class Track:
         between = ": " if candidate.same_family else ", and "
         return replace(adjusted, description=candidate.description + between + words)
 
+    def unadjusted(self, runner: Runner) -> Runner:
+        """The same fits, without a threshold or a shift of their own."""
+        data = self.study.data
+        none = LabelThreshold() if data.multilabel else unchanged(data.n_classes)
+        outputs = {i: none(runner.raw[i][: len(own)]) for i, own in runner.outputs.items()}
+        failure = None if self.pairing.is_defined(outputs, outputs) else UNDEFINED
+        return replace(runner, adjustment=None, outputs=outputs, failure=failure)
+
     def lead(self, runner: Runner, over: Runner, fits: Sequence[int] = ()) -> Estimate:
         """By default on the first fits, which all have."""
         return self.pairing.lead(runner.outputs, over.outputs, fits or self.first)

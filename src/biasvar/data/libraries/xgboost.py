@@ -46,8 +46,8 @@ class XGBoost(ScikitLearn):
     def cut(self, share: float) -> None:
         if self.model.__sklearn_is_fitted__():
             booster = self.model.get_booster()
-            rounds = min(self._rounds(share, "n_estimators"), booster.num_boosted_rounds())
-            booster.best_iteration = rounds - 1
+            last = getattr(booster, "best_iteration", booster.num_boosted_rounds() - 1)
+            booster.best_iteration = min(self._rounds(share, "n_estimators") - 1, last)
 
     def code_classes(self, coding: Coding) -> Coding:
         """It takes only the labels 0 to k - 1, and counts them itself only where k is over 2."""

@@ -20,6 +20,7 @@ from biasvar.results.diagnosis import FORECASTS, Diagnosis, Hotspot, Remedy
 WORST_SHOWN = -0.5  # a change that multiplies the loss would squeeze the others to nothing
 LONGEST_NAME = 320  # characters: a tuned booster has a dozen parameters
 GIVEN_TO_FIT = {"groups": "groups", "sample_weight": "weights", "fit_params": "fit_params"}
+PROMISING = 0.05  # of the loss: an unclear gain that is cheaper to try than more rows
 LOADS = " It needs biasvar to load."
 IN_TIME_ORDER = re.compile(r"\b(Recent|Fading|Timed|Trend)\(")  # the models for drift
 
@@ -117,6 +118,12 @@ def _next_step(result: Diagnosis) -> str:
 
 
 def _exhausted(result: Diagnosis) -> str:
+    """Where only more rows are listed."""
+    unsure = (r for r in fitted(result.tried) if not r.loses_rare_class)
+    best = max(unsure, key=lambda remedy: remedy.share.value, default=None)
+    if best and best.share.value > max(PROMISING, result.remedies[0].share.value / 2):
+        name = _in_sentence(best).partition(":")[0]
+        return f"No change was shown to help, but try one first: {name} measured {_gain(best)}."
     if any(not one.same_family for one in result.untried) or result.regime == "unclear":
         return "No change was shown to help."
     return "Stop here with the model: no change that we tried clearly helps."
@@ -127,22 +134,21 @@ def _how_to_fit(remedies: Sequence[Remedy], subject: str) -> list[str]:
         value.partition("[")[0] for remedy in remedies for value in remedy.fit_keywords.values()
     )
     needs = [GIVEN_TO_FIT[name] for name in dict.fromkeys(given)]
-    return [f"Fit {subject} with your {words.listed(needs)}, or the gain may not hold."] * bool(
-        needs
-    )
+    sentence = f"Fit {subject} with your {words.listed(needs)}, or the gain may not hold."
+    return [sentence] if needs else []
 
 
 def _to_deploy(result: Diagnosis) -> list[str]:
     """What the listed models need, beside X and y."""
     coded = {i: remedy for i, remedy in enumerate(result.remedies, 1) if remedy.code}
     given = {i: remedy for i, remedy in coded.items() if remedy.fit_keywords}
-    which = "each" if len(given) == len(coded) > 1 else words.listed([*map(str, given)], 8)
+    which = (
+        "each" if len(given) == len(coded) > 1 else f"remedy {words.listed([*map(str, given)], 8)}"
+    )
     sentences = _how_to_fit(list(given.values()), which)
-    if coded and (first := coded[min(coded)]).needs_biasvar and _standard(result) is not None:
-        free = result.remedies.index(_standard(result)) + 1
-        sentences.append(
-            f"{result.remedies.index(first) + 1} needs biasvar to load; {free} doesn't."
-        )
+    if coded and coded[min(coded)].needs_biasvar:
+        free = [f"; remedy {i} doesn't" for i, one in coded.items() if not one.needs_biasvar]
+        sentences.append(f"Remedy {min(coded)} needs biasvar to load{''.join(free[:1])}.")
     return [" ".join(sentences)] * bool(sentences)
 
 
@@ -185,7 +191,8 @@ def _remedies(result: Diagnosis) -> Section:
         return [" ".join(told)] if told else []
 
     lead = _to_deploy(result) if result.remedies else [_next_step(result)]
-    lead += [_exhausted(result)] * (bool(result.remedies) and result.remedies[0].kind in FORECASTS)
+    if result.remedies and result.remedies[0].kind in FORECASTS:
+        lead.append(_exhausted(result))
     brief = [*lead, *_losing(result, 1), *tried(2), *_untried(result, 120)]
     full = [*lead, *_losing(result, 4), *tried(8), *_untried(result, 300)]
     return Section(NEXT, full, grid(8), Section(NEXT, brief, grid(1)))
