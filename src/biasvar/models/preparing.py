@@ -48,6 +48,7 @@ SCALE_FREE = {
 UNEVEN_SCALES = 3.0  # a column's spread is this many times another's, or this far from 1
 BY_DISTANCE = {"KNeighborsMixin", "BaseLibSVM", "KernelRidge"}
 SKEWED = 2.0  # the far rows of such a column swamp its other distances
+MOST_ROWS_FOR_TREES = 5_000  # on more, they pass over a useless column by themselves
 FEW_COLUMNS = 4  # among so few, none is looked for to drop
 USELESS, USELESS_TO_TREES = 1 / 3, 2 / 3  # of the columns: with fewer, little is to be gained
 
@@ -191,8 +192,10 @@ def _selecting(last: _LastStep) -> Iterator[Candidate]:
 def _dropping(last: _LastStep, X: Any, y: Any, classes: bool) -> Iterator[Candidate]:
     """The columns are chosen anew in each fit, so no tested row has a say in that."""
     site, ranker = last.site, selection.ranker(classes)
+    if (has_trees := is_of_tree_ensembles(site.model)) and site.rows > MOST_ROWS_FOR_TREES:
+        return
     useless = selection.useless_columns(clone(ranker.value), X, y.argmax(1) if classes else y[:, 0])
-    least = USELESS_TO_TREES if is_of_tree_ensembles(site.model) else USELESS
+    least = USELESS_TO_TREES if has_trees else USELESS
     if not least <= len(useless) / X.shape[1] < 1:
         return
     words = f"Drop the {len(useless)} least useful of {X.shape[1]} columns"

@@ -30,7 +30,7 @@ from biasvar.studies.track import Runner, Track
 MOST_CHANGES = 8
 MOST_IDEAS = 50
 LEAST_VARIANCE = 0.02  # of the loss: with less, nothing that only lowers variance can gain
-FOR_VARIANCE = ("regularize", "bagging")
+FOR_VARIANCE = ("regularize", "bagging", "drop_columns")
 
 
 @dataclass(frozen=True)

@@ -30,6 +30,7 @@ SHORT, STAGES = 100, (1.0, 0.7, 0.45, 0.3, 0.2, 0.12, 0.06)
 LONG, LONG_STAGES, HASTE, MOST_RATE = 300, (1.0, 0.7, 0.5, 0.33), 1.3, 0.3
 STILL_FALLING = 0.003  # of the loss, over the last stage: with less, more rounds win little
 MOST_LONG = 2  # of the user's own starts
+FEW_OUTPUTS = 10  # a round grows a tree for each, so with more none goes long, and one start races
 TREES, FULL_TREES = 24, 100
 LEAST_ROUNDS = 30  # of a booster that races. With fewer, its steps are too coarse
 # A lower rate costs time, and does a little better. So a booster is handed over with smaller steps.
@@ -180,13 +181,14 @@ def tuned(track: Track, tunables: Sequence[Tunable]) -> Tuned:
     is_smooth = learner.has_probabilities and not study.criterion.metric  # which may want a bias
     output = "probabilities" if is_smooth and not study.data.multilabel else study.loss.output
     guide = study.scoring if study.criterion.metric else track.guide(output)
+    is_cheap = study.data.outputs <= FEW_OUTPUTS
     choices, luck, found = list[list[Scout]](), 0.0, Tuned([], [], [])
     for prefix, given, starts, is_whole in tunables:
         scouting = _Scouting(track, track.runner, output, guide)
         if given.rate is None:
             scouting.grow(starts, max(given.rounds, FULL_TREES))
         else:
-            scouting.boost(starts, MOST_LONG)
+            scouting.boost(starts, MOST_LONG * is_cheap)
         if not (ranked := sorted(map(scouting.best, scouting.seen), key=scouting.loss)):
             continue
         found.prefixes.append(prefix)
@@ -195,7 +197,9 @@ def tuned(track: Track, tunables: Sequence[Tunable]) -> Tuned:
             found.undertrained.extend([prefix] * is_short)
         leads = (scouting.sample.estimate(ranked[0].losses - one.losses) for one in ranked[1:2])
         is_close = any(lead.value + lead.margin / 2 > 0 for lead in leads)
-        choices.append(ranked[: 1 + (is_close and is_whole and given.rate is not None)])
+        choices.append(
+            ranked[: 1 + (is_close and is_whole and is_cheap and given.rate is not None)]
+        )
         beaten = ranked[len(choices[-1]) :]
         luck += scouting.luck([one.start for one in (ranked[0], *beaten)]) / len(tunables)
     for scouts in zip(*choices, strict=False):
