@@ -154,3 +154,12 @@ def test_a_cluster_gives_the_local_numbers(run):
 def test_rows_keep_their_place_in_the_file(run, frame):
     for row in run(f"decompose {TABLE} {RIDGE} --rows 40")["rows"]:
         assert row["target"] == frame["y"][row["row"]]
+
+
+def test_own_ideas_race_within_the_family_and_doubt_goes_by_the_files_rows(run):
+    options = "--model linear --remedy tree --own-family --fits 6 --rows 60 --jobs 1"
+    result = run(f"diagnose t.csv --target kind {options}")
+    listed = [*result["remedies"], *result["tried"]]
+    assert [one["description"] for one in listed if not one["same_family"]] == ["tree"]
+    rows = [one["row"] for one in result["label_doubt"]]
+    assert rows == [one["row"] for one in result["decomposition"]["rows"]] and max(rows) >= 60

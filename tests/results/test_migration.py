@@ -76,3 +76,11 @@ def test_a_current_file_is_not_migrated(monkeypatch):
     assert bv.load(SAVED / f"format{files.FORMAT}" / "diagnosis.npz").remedies
     with pytest.raises(bv.BiasvarError):
         bv.load(SAVED / "format1" / "diagnosis.npz")
+
+
+def test_a_remedy_of_format_1_says_whether_it_needs_biasvar():
+    result = bv.load(SAVED / "format1" / "diagnosis.npz")
+    needs = {
+        one.kind: one.needs_biasvar for one in (*result.remedies, *result.tried) if one.same_family
+    }
+    assert needs["bagging"] and not needs["regularize"] and not needs["more_data"]

@@ -1,6 +1,7 @@
 """What a competent model leaves: joint tuning, blends, forgotten remedies, and advice that ends."""
 
 import pickle
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -330,3 +331,10 @@ def test_a_shifted_rival_is_also_offered_without_its_shift():
         for one in (*fitted(result), *result.tried)
         if one.code
     )
+
+
+@pytest.mark.parametrize(("gain", "advice"), [(0.01, "Stop here"), (0.3, '"bagging" measured 30%')])
+def test_more_rows_come_with_a_stop_or_with_a_cheaper_thing_to_try(gain, advice):
+    result = bv.diagnose(DecisionTreeRegressor(), *NOISY.sample(100, 0), fits=6, n_jobs=1)
+    listed = {"remedies": (remedy("more_data", 0.2),), "tried": (remedy("bagging", gain),)}
+    assert advice in " ".join(str(replace(result, regime="high_variance", **listed)).split())

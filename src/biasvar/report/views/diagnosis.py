@@ -100,7 +100,11 @@ def _name(remedy: Remedy) -> str:
 
 def _next_step(result: Diagnosis) -> str:
     if not result.remedies:
-        return without_remedy(result)
+        is_settled = result.regime not in (
+            "unclear",
+            "shift",
+        )  # those have a next step of their own
+        return (is_settled and _worth_a_try(result)) or without_remedy(result)
     first, own = result.remedies[0], own_remedy(result)
     step = f"{words.inert(first.description, LONGEST_NAME)}, which {_effect(result, first)}."
     step = " ".join([step, *_how_to_fit([first], "it")])
@@ -117,13 +121,21 @@ def _next_step(result: Diagnosis) -> str:
     return step
 
 
+def _worth_a_try(result: Diagnosis) -> str:
+    """Where no change clearly helps, one may still gain much. Then it is too early to stop."""
+    least = max([PROMISING, *(remedy.share.value / 2 for remedy in result.remedies)])
+    unsure = (r for r in fitted(result.tried) if r.share.value > least and not r.loses_rare_class)
+    best = max(unsure, key=lambda r: (r.same_family, r.share.value), default=None)
+    if best is None or result.regime in ("no_signal", "acceptable"):
+        return ""
+    name = _name(best).partition(":")[0]
+    return f'No change was shown to help, but "{name}" measured {_gain(best)}, and is worth a try.'
+
+
 def _exhausted(result: Diagnosis) -> str:
     """Where only more rows are listed."""
-    unsure = (r for r in fitted(result.tried) if not r.loses_rare_class)
-    best = max(unsure, key=lambda remedy: remedy.share.value, default=None)
-    if best and best.share.value > max(PROMISING, result.remedies[0].share.value / 2):
-        name = _in_sentence(best).partition(":")[0]
-        return f"No change was shown to help, but try one first: {name} measured {_gain(best)}."
+    if promising := _worth_a_try(result):
+        return promising
     if any(not one.same_family for one in result.untried) or result.regime == "unclear":
         return "No change was shown to help."
     return "Stop here with the model: no change that we tried clearly helps."
