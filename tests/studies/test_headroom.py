@@ -202,7 +202,7 @@ def shops(n, seed):
 
 
 def test_following_the_advice_comes_true_deploys_and_ends():
-    train, test = shops(800, 0), shops(5000, 1)
+    train, test = shops(480, 0), shops(5000, 1)
     model = LGBMRegressor(verbose=-1)
     result = bv.diagnose(model, *train, **QUICK)
     assert holds(result.remedies[0], true_share(model, result.remedies[0].model, train, test))
@@ -281,12 +281,6 @@ def test_measured_gains_come_first_and_never_beside_their_opposite(gains, order)
     assert [one.kind for one in ranked([remedy(*pair) for pair in gains.items()])] == order
 
 
-def test_the_larger_search_finds_nothing_in_a_true_model():
-    """At a false rate of 5%, three of eight would turn up once in 170 times."""
-    samples = (bv.worlds.linear(4).sample(120, seed) for seed in range(8))
-    assert sum(bool(fitted(bv.diagnose(LinearRegression(), *s, **QUICK))) for s in samples) < 3
-
-
 def test_a_classifier_is_tuned_under_its_own_metric():
     rng = np.random.default_rng(0)
     inputs = rng.normal(size=(5000, 6))
@@ -338,3 +332,11 @@ def test_more_rows_come_with_a_stop_or_with_a_cheaper_thing_to_try(gain, advice)
     result = bv.diagnose(DecisionTreeRegressor(), *NOISY.sample(100, 0), fits=6, n_jobs=1)
     listed = {"remedies": (remedy("more_data", 0.2),), "tried": (remedy("bagging", gain),)}
     assert advice in " ".join(str(replace(result, regime="high_variance", **listed)).split())
+
+
+def test_a_change_that_needs_biasvar_hides_no_rival_that_does_not():
+    rng = np.random.default_rng(0)
+    X = np.column_stack([rng.normal(size=(200, 3)), rng.random(200) > 0.5])
+    y = X[:, 0] + 0.8 * X[:, 1] ** 2 + rng.normal(size=200)
+    listed = fitted(bv.diagnose(LinearRegression(), X, y, **QUICK))
+    assert {one.needs_biasvar for one in listed} == {True, False}

@@ -44,7 +44,8 @@ def test_boosters_with_categories(library, classes, tmp_path, monkeypatch, capfd
     monkeypatch.chdir(tmp_path)
     model = BOOSTERS[library][classes](**BOOSTERS[library][2], learning_rate=0.3)
     y = LABELS if classes else Y
-    found = bv.diagnose(make_pipeline(model), FRAME, y, fits=15, sample_weight=1 + X[:, 0])
+    options = {"sample_weight": 1 + X[:, 0], "other_families": library == "lightgbm"}
+    found = bv.diagnose(make_pipeline(model), FRAME, y, fits=15, **options)
     assert not [text for text in found.warnings if "failed" in text or "sample_weight" in text]
     assert found.decomposition.loss.value < (0.62 if classes else 0.6 * Y.var())
     assert any(r.description.startswith("Tune it") for r in (*found.remedies, *found.tried))

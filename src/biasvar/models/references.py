@@ -56,6 +56,7 @@ FULLER, FULLER_CENTRES, FULLER_CELLS = 5, 1_500, 200_000
 NETWORK_ROWS = 300_000  # in all its epochs
 BOOSTING_CELLS = 2_000_000  # of X, for each output: so many for each booster after the first
 BOOSTING_ROWS = 250  # for each booster after the first: fewer rows can't tell them apart
+LONG_BOOSTERS = 2  # on a long table, where each costs seconds and they differ little
 MOST_TREES = 12  # in a round of all the boosters, unless one alone has more
 WIDE_COLUMNS = 50  # with more, trees look at fewer columns and at coarser steps along each
 SPLINE_CELLS = 2_000_000  # of the columns that bend
@@ -263,8 +264,9 @@ class _Table:
         """Behind standard parts that read those `columns`, or else behind an `Encoder`."""
         data = self.data
         trees = 1 if data.n_classes == 2 else data.outputs
+        is_long = data.n > FOREST_ROWS
         count = min(MOST_TREES // trees, 1 + BOOSTING_CELLS // (data.n * self.width * trees))
-        count = min(count, 1 + data.n // BOOSTING_ROWS)
+        count = min(count, 1 + data.n // BOOSTING_ROWS, LONG_BOOSTERS if is_long else count)
         starts = []
         for shape, takes_categories in BOOSTERS[: max(count, 1)]:
             shape, categories = shape.for_rows(data.n), list[int]()

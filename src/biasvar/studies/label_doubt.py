@@ -104,7 +104,7 @@ def _held_out(
         np.eye(study.data.outputs)[o[:, 0]] if output == "labels" else o for o in known.values()
     )
     mean = combine(each, "values", None, [members[one] for one in known])
-    shares = study.data.targets(fit.predict).mean(axis=0)
+    shares = np.bincount(study.data.y[: study.data.n], minlength=mean.shape[1]) / study.data.n
     for _ in range(EVENINGS):
         mean = mean * (shares + 1 / len(mean)) / (mean.mean(axis=0) + 1 / len(mean))
         mean /= np.maximum(mean.sum(axis=1, keepdims=True), 1e-300)

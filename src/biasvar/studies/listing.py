@@ -16,7 +16,7 @@ from biasvar.models.candidate import GIVEN, Candidate
 from biasvar.models.code import call
 from biasvar.models.ensembles import Blend
 from biasvar.results.diagnosis import FORECASTS, NEED_ROWS, Remedy
-from biasvar.stats.gains import LEAST_GAIN, helps
+from biasvar.stats.gains import helps
 from biasvar.studies.measure import Measurement
 from biasvar.studies.rare_class import lowers
 from biasvar.studies.table import TableStudy
@@ -34,17 +34,17 @@ def is_same_family(model: Any, learner: Learner) -> bool:
 
 
 def without_lookalikes(gains: Sequence[Tried], measured: Measurement) -> list[Tried]:
-    """To switch to a class that a change to their model ends in must beat those changes."""
-    changes = [one for one in gains if one.candidate.same_family and one.candidate.kind != GIVEN]
-    models = [measured.learner.template, *(one.candidate.model for one in changes)]
-    families = {type(final_step(model)[1]).__name__ for model in models}
-    own = max((one.gain.share.value for one in changes), default=0)
+    """To switch to the class that a change to their model ends in must beat that change."""
+    own = type(final_step(measured.learner.template)[1]).__name__
+
+    def stands_in(change: Tried, rival: Tried) -> bool:
+        family = type(final_step(change.candidate.model)[1]).__name__
+        return rival.candidate.family in (own, family) and change.covers(rival)
+
     return [
         one
         for one in gains
-        if one.candidate.same_family
-        or one.candidate.family not in families
-        or not 0 < one.gain.share.value < own + LEAST_GAIN
+        if one.candidate.same_family or not any(stands_in(change, one) for change in gains)
     ]
 
 
@@ -124,8 +124,5 @@ def did_not_help(remedies: Iterable[Remedy], helped: Sequence[Remedy]) -> tuple[
     by_gain = sorted(remedies, key=lambda remedy: -remedy.gain.value)
     rivals = [r for r in by_gain if not r.same_family and r.kind != GIVEN]
     unlisted = rivals if any(not r.same_family and r.kind != GIVEN for r in helped) else rivals[1:]
-    if helped and all(r.needs_biasvar for r in helped if r.code):  # then the next best stays
-        standard = [r for r in rivals if not r.needs_biasvar][:1]
-        unlisted = [r for r in unlisted if r not in standard or not any(r.code for r in helped)]
     kept = (r for r in by_gain if not any(r is other for other in unlisted))
     return tuple(sorted(kept, key=lambda remedy: remedy.kind in NEED_ROWS))

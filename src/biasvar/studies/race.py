@@ -39,7 +39,9 @@ def race(track: Track, runners: Sequence[Runner], *, blend: bool = False) -> lis
             one.luck += _lucks(track, [one, *dropped], track.first)[one]
     blended = track.ranked(list(blends(track, finalists)), track.all) if blend else []
     variants = track.ranked(list(own_blend(track, finalists)), track.all)
-    overall = _lucks(track, [*finalists, *blended, *variants], track.all)
+    rivals = [one for one in finalists if one.candidate.kind == OTHER_FAMILY]
+    rivals += (plain := track.ranked(_unadjusted(track, rivals), track.all))
+    overall = _lucks(track, [*finalists, *plain, *blended, *variants], track.all)
 
     def judged(some: Sequence[Runner], fits: Sequence[int]) -> dict[Runner, Tried]:
         """The luck of the first fits counts for their share of the rows."""
@@ -51,29 +53,21 @@ def race(track: Track, runners: Sequence[Runner], *, blend: bool = False) -> lis
     for key, heat in heats.items():
         ended = [one for one in finalists if one in heat]
         if key == OTHER_FAMILY:
-            ended += track.ranked(_unadjusted(track, ended), track.all)
-            tried += _worth_listing(judged(ended, track.all) | judged(blended, track.all))
+            tried += _worth_listing(judged(rivals, track.all) | judged(blended, track.all))
         elif ended:
             best, *others = judged(ended, track.all).values()
             standard = [one for one in others if not one.candidate.needs_biasvar][:1]
             tried += [best, *standard * best.candidate.needs_biasvar]
         else:
             tried += [*judged(track.ranked(heat), track.first).values()][:1]
-    means = judged(variants, track.all).values()
-    return [*tried, *(mean for mean in means if _is_worth_its_bulk(mean, tried))]
+    means = (mean for mean in judged(variants, track.all).values() if helps(mean.gain.share))
+    return [*tried, *(mean for mean in means if not any(one.covers(mean) for one in tried))]
 
 
 def _unadjusted(track: Track, ranked: Sequence[Runner]) -> list[Runner]:
     """The best that needs no biasvar, if only its threshold or shift would."""
     standard = [one for one in ranked if not one.candidate.needs_biasvar][:1]
     return [track.unadjusted(one) for one in standard if track.adjusted(one).needs_biasvar]
-
-
-def _is_worth_its_bulk(mean: Tried, tried: Sequence[Tried]) -> bool:
-    """A mean of variants must gain more than any one change that helps."""
-    own = (one.gain.share for one in tried if one.candidate.same_family)
-    ahead = (mean.gain.share.value > share.value + LEAST_GAIN for share in filter(helps, own))
-    return helps(mean.gain.share) and all(ahead)
 
 
 def _lucks(track: Track, runners: Sequence[Runner], fits: Sequence[int]) -> dict[Runner, float]:

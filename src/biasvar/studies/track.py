@@ -17,14 +17,14 @@ from biasvar.data.learner import Learner
 from biasvar.engines.run import STOPPED
 from biasvar.models.adjustments import Adjustment, is_uneven, unchanged
 from biasvar.models.aims import Aim
-from biasvar.models.candidate import Candidate
+from biasvar.models.candidate import GIVEN, Candidate
 from biasvar.models.changes import as_given
 from biasvar.models.costs import bounded
 from biasvar.models.defaults import default_config
 from biasvar.models.ensembles import Blend
 from biasvar.models.labels import LabelThreshold
 from biasvar.plans.fit import Failure, Fit
-from biasvar.stats.gains import Pairing
+from biasvar.stats.gains import LEAST_GAIN, Pairing, helps
 from biasvar.stats.intervals import Estimate, Gain
 from biasvar.stats.layout import Role
 from biasvar.stats.losses import LOSSES, Output
@@ -47,6 +47,13 @@ class Tried(NamedTuple):
     probabilities: Sequence[Piece] = ()
     """Its held-out ones, where it was asked for those."""
     runner: Runner | None = None
+
+    def covers(self, other: Tried) -> bool:
+        """Whether it is a change to the user's model that helps as much, and loads as well."""
+        is_change = self.candidate.same_family and self.candidate.kind != GIVEN
+        is_close = self.gain.share.value + LEAST_GAIN > other.gain.share.value
+        is_as_free = self.candidate.needs_biasvar <= other.candidate.needs_biasvar
+        return is_change and helps(self.gain.share) and is_close and is_as_free
 
 
 @dataclass(eq=False)

@@ -128,8 +128,9 @@ def _worth_a_try(result: Diagnosis) -> str:
     best = max(unsure, key=lambda r: (r.same_family, r.share.value), default=None)
     if best is None or result.regime in ("no_signal", "acceptable"):
         return ""
-    name = _name(best).partition(":")[0]
-    return f'No change was shown to help, but "{name}" measured {_gain(best)}, and is worth a try.'
+    name = _name(best) if best.kind == "given" else _name(best).partition(":")[0]
+    seen = f'No change was shown to help, but "{name}" measured {_gain(best)}.'
+    return f"{seen} It is worth a try, with its code in the result's tried."
 
 
 def _exhausted(result: Diagnosis) -> str:
