@@ -70,6 +70,11 @@ class Candidate:
         return self.kind != OTHER_FAMILY
 
     @property
+    def is_change(self) -> bool:
+        """Whether it is the user's model or made from it, and so neither a rival nor their idea."""
+        return self.kind not in (OTHER_FAMILY, GIVEN)
+
+    @property
     def code(self) -> str:
         return program(self.written)
 

@@ -27,12 +27,15 @@ STRENGTHS = np.logspace(-8, 0, 17)  # relative to the largest eigenvalue
 CHUNK_ROWS = 4_000
 
 
-def _kernel(X: NDArray, centres: NDArray, scales: NDArray) -> tuple[NDArray, NDArray]:
-    """Matérn 5/2, and the factor of each difference in its slope."""
+def _kernel(X: NDArray, centres: NDArray, scales: NDArray, curve: float = 1 / 3) -> NDArray:
+    """Matérn 5/2. Without its `curve`, that is the factor of each difference in its slope."""
     r = euclidean_distances(X * scales, centres * scales)
-    decay = np.exp(-r)
-    slope = (1 + r) * decay
-    return slope + r * r * decay / 3, slope
+    kernel = curve * r  # in place from here on, as new arrays would take most of the time
+    kernel += 1
+    kernel *= r
+    kernel += 1
+    kernel *= np.exp(np.negative(r, out=r), out=r)
+    return kernel
 
 
 @dataclass(frozen=True)
@@ -47,12 +50,12 @@ class _Ridge:
     def predict(self, X: NDArray) -> NDArray:
         chunks = np.array_split(X, len(X) // CHUNK_ROWS + 1)
         return np.vstack(
-            [_kernel(c, self.centres, self.scales)[0] @ self.coefficients for c in chunks]
+            [_kernel(c, self.centres, self.scales) @ self.coefficients for c in chunks]
         )
 
     def importance(self, X: NDArray) -> NDArray:
         """The root mean square slope along each column."""
-        factor = _kernel(X, self.centres, self.scales)[1]
+        factor = _kernel(X, self.centres, self.scales, curve=0)
         total = np.zeros(X.shape[1])
         for coefficients in self.coefficients.T[:10]:
             weighted = factor * coefficients
@@ -62,7 +65,7 @@ class _Ridge:
 
 def _ridge(X: NDArray, Y: NDArray, weights: NDArray, scales: NDArray, centres: int) -> _Ridge:
     """Nyström kernel ridge on the first rows as centres, its strength chosen by leave-one-out."""
-    kernel = _kernel(X, X[:centres], scales)[0]
+    kernel = _kernel(X, X[:centres], scales)
     root = linalg.cholesky(kernel[:centres] + 1e-8 * np.eye(kernel.shape[1]), lower=True)
     features = linalg.solve_triangular(root, kernel.T, lower=True, check_finite=False).T
     coefficients, left_out, error = tuned_ridge(features, Y, weights, STRENGTHS, CHUNK_ROWS)

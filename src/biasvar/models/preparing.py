@@ -25,7 +25,13 @@ from sklearn.preprocessing import (
 
 from biasvar.data.learner import Learner
 from biasvar.data.libraries import parts
-from biasvar.data.libraries.scikit_learn import final_step, is_one_of, is_search, members
+from biasvar.data.libraries.scikit_learn import (
+    final_step,
+    is_one_of,
+    is_search,
+    members,
+    predictors,
+)
 from biasvar.models import selection
 from biasvar.models.candidate import Candidate
 from biasvar.models.changes import copy_of, with_settings
@@ -120,15 +126,9 @@ def _last_step(site: Site) -> tuple[str, Site]:
     return "", site
 
 
-def _predictors(model: Any) -> list[Any]:
-    """The models at the ends of its pipelines and wrappers."""
-    last = final_step(model)[1]
-    return [one for member in members(last).values() for one in _predictors(member)] or [last]
-
-
 def is_of_tree_ensembles(model: Any) -> bool:
     """Whether a forest or a booster makes its predictions, or a part of them."""
-    return any(is_one_of(one, TREE_ENSEMBLES) for one in _predictors(model))
+    return any(is_one_of(one, TREE_ENSEMBLES) for one in predictors(model))
 
 
 def _takes_arrays(last: _LastStep) -> bool:
@@ -146,7 +146,7 @@ def _takes_arrays(last: _LastStep) -> bool:
 def _scaling(last: _LastStep) -> Iterator[Candidate]:
     site = last.site
     scales_itself = any(isinstance(part, StandardScaler) for part in parts(site.model))
-    if scales_itself or all(is_one_of(one, SCALE_FREE) for one in _predictors(site.model)):
+    if scales_itself or all(is_one_of(one, SCALE_FREE) for one in predictors(site.model)):
         return
     if not (_takes_arrays(last) and site.sample) or last.is_sparse:
         return

@@ -27,7 +27,7 @@ from sklearn.preprocessing import QuantileTransformer, SplineTransformer, Standa
 from biasvar.data import inputs
 from biasvar.data.dataset import Dataset
 from biasvar.data.fingerprint import same_model
-from biasvar.data.libraries.scikit_learn import final_step, members
+from biasvar.data.libraries.scikit_learn import final_step, predictors
 from biasvar.models import selection
 from biasvar.models.aims import Aim
 from biasvar.models.candidate import OTHER_FAMILY, Candidate
@@ -150,10 +150,7 @@ class _Table:
     def rival(self, name: str, *steps: Written | None) -> Candidate:
         *front, last = filter(None, steps)
         model = call(make_pipeline, *front, last) if front else last
-        inner = final_step(last.value)[1]
-        while wrapped := members(inner):
-            [inner] = wrapped.values()
-        family = type(inner).__name__
+        family = type(predictors(last.value)[0]).__name__
         own = Candidate.of(OTHER_FAMILY, f"{name}: {family}", model, family)
         is_sparse = self.data.multilabel and self.data.y_was_sparse
         return own.inside(Thresholded) if is_sparse else own  # which hands on a dense y

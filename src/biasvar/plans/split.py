@@ -71,6 +71,11 @@ class Split:
         return np.repeat(np.arange(len(self.folds)), [len(fold.test) for fold in self.folds])
 
     @cached_property
+    def cluster_numbers(self) -> Rows:
+        """The clusters, counted from 0."""
+        return np.unique(self.clusters, return_inverse=True)[1]
+
+    @cached_property
     def unit_of(self) -> Rows:
         """For each row up to the last scored or pooled one; -1 outside the pool."""
         units = np.full(max(self.pool.max(), self.scored.max()) + 1, -1)

@@ -83,11 +83,9 @@ def tuned_ridge(
     shrinks = 1 / (np.maximum(values, 0) + strengths[:, None] * values[-1])
     rotated, Y, weights = X[:scored_rows] @ vectors, Y[:scored_rows], weights[:scored_rows]
     leverages = np.minimum(shrinks @ (rotated**2).T * weights, 1 - 1e-12)
-    misses = [
-        (Y - rotated @ (shrink[:, None] * moments)) / (1 - leverage)[:, None]
-        for shrink, leverage in zip(shrinks, leverages, strict=True)
-    ]
-    errors = [weights @ (miss**2).sum(axis=1) for miss in misses]
+    fitted = np.tensordot(shrinks[:, :, None] * moments, rotated, (1, 1)).swapaxes(1, 2)
+    misses = (Y - fitted) / (1 - leverages)[:, :, None]
+    errors = (misses**2).sum(axis=2) @ weights
     best = int(np.argmin(np.where(leverages.mean(axis=1) < MOST_LEVERAGE, errors, np.inf)))
     return TunedRidge(vectors @ (shrinks[best, :, None] * moments), Y - misses[best], errors[best])
 

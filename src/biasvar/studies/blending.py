@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from biasvar.data.features import some
 from biasvar.models.averages import blend_of
-from biasvar.models.candidate import GIVEN, OTHER_FAMILY, TUNED, Candidate
+from biasvar.models.candidate import TUNED, Candidate
 from biasvar.models.ensembles import combine
 from biasvar.stats.losses import Output
 from biasvar.stats.weighing import blend_weights
@@ -52,13 +52,17 @@ def _member(track: Track, runner: Runner) -> Candidate:
 
 def _part(track: Track, i: int) -> NDArray[np.intp]:
     """That of each row that a fit is tested on."""
-    return np.unique(track.study.split.clusters, return_inverse=True)[1][track.held(i)] % PARTS
+    return track.study.split.cluster_numbers[track.held(i)] % PARTS
 
 
 def weigh(
-    track: Track, outputs: Sequence[dict[int, NDArray]], fits: Sequence[int], output: Output
+    track: Track,
+    outputs: Sequence[dict[int, NDArray]],
+    fits: Sequence[int],
+    output: Output,
+    parts: int = PARTS,
 ) -> NDArray:
-    """`(1 + PARTS, models)`: their weights by all rows, and then without each part."""
+    """`(1 + parts, models)`: their weights by all rows, and then without each part."""
     guide, held = track.guide(output), [track.held(i) for i in fits]
     rows, part = np.hstack(held), np.hstack([_part(track, i) for i in fits])
     at = some(
@@ -67,7 +71,7 @@ def weigh(
     each = [
         np.vstack([own[i][: len(r)] for i, r in zip(fits, held, strict=True)]) for own in outputs
     ]
-    targets, known = guide.scored.at(rows[at]), part[at] != np.arange(-1, PARTS)[:, None]
+    targets, known = guide.scored.at(rows[at]), part[at] != np.arange(-1, parts)[:, None]
     return blend_weights(guide, [one[at] for one in each], targets, targets.weights * known)
 
 
@@ -88,13 +92,13 @@ def blends(track: Track, finalists: Sequence[Runner]) -> Iterator[Runner]:
     if best and set(best.members) - set(standard):
         found.append(_blend(track, standard))
     for blend in filter(None, found):
-        if any(one.candidate.kind in (OTHER_FAMILY, GIVEN) for one in blend.members):
+        if any(not one.candidate.is_change for one in blend.members):
             yield blend
 
 
 def own_blend(track: Track, finalists: Sequence[Runner]) -> Iterator[Runner]:
     """Of the user's model and its variants, if one of those was tuned jointly."""
-    variants = [one for one in finalists if one.candidate.kind not in (OTHER_FAMILY, GIVEN)]
+    variants = [one for one in finalists if one.candidate.is_change]
     if not any(one.candidate.kind == TUNED for one in variants):
         return
     if not _is_tuned(track) and (blend := _blend(track, _pool(track, variants))):

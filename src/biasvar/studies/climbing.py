@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from itertools import islice
 from typing import Any
 
 from biasvar.models.candidate import TUNED, Candidate, in_words
@@ -17,9 +16,7 @@ from biasvar.studies.track import Runner, Track
 
 # What a climb may spend.
 ROUNDS, AT_ONCE = 3, 3
-WORTH = (
-    3 * LEAST_GAIN
-)  # of the loss: after a round that gains less, the next is unlikely to gain 1%
+WORTH = 3 * LEAST_GAIN  # of the loss: after a round that gains less, the next seldom gains 1%
 PREPARED = ("scale_features", "select_features", "drop_columns", "add_features", "log_target")
 
 
@@ -36,10 +33,13 @@ def climb(
         last, known = ranked[0], {one.candidate.expression for one in ranked}
         helpful = [one.candidate for one in ranked[1:] if track.lead(one, track.user).value > 0]
         onward = _onward(last.candidate, helpful, training, tuple(settled))
-        fresh = {one.expression: one for one in onward if one.expression not in known}
-        new = [
-            replace(track.runner(one), luck=last.luck) for one in islice(fresh.values(), AT_ONCE)
-        ]
+        new = list[Runner]()
+        for one in onward:
+            if one.expression not in known:
+                known.add(one.expression)
+                new.append(replace(track.runner(one), luck=last.luck))
+            if len(new) == AT_ONCE:
+                break
         track.start(new)
         climbed += [one for one in new if not one.failure]  # nobody asked for these
     return climbed

@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
-from biasvar.arrays import Floats
+from biasvar.arrays import Floats, Rows
+from biasvar.data.dataset import Dataset
 from biasvar.data.features import some
 from biasvar.models.ensembles import combine
 from biasvar.plans.fit import Failure, Fit, new_seed
@@ -41,20 +43,19 @@ def label_doubt(track: Track, runners: Sequence[Runner]) -> Doubt:
         if not one.failure and track.output(one) == output and set(track.all) <= one.raw.keys()
     ]
     if pool:
-        weights = weigh(track, [one.raw for one in pool], track.all, output)[0]
+        weights = weigh(track, [one.raw for one in pool], track.all, output, parts=0)[0]
         best = np.argsort(-weights, kind="stable")[: 1 if data.n > LONG_ROWS else None]
         members = {pool[k]: weights[k] for k in best if weights[k]}
+    elif track.measured.learner.has_scores:
+        members = {replace(track.user, raw={}): 1}
     else:
-        members = {
-            replace(track.user, raw={}) if track.measured.learner.has_scores else track.user: 1
-        }
-        output = output if track.measured.learner.has_scores else "labels"
+        members, output = {track.user: 1}, "labels"
     chances, agreed = np.full((2, data.n), np.nan)
-    fits = _folds(track)
-    for i, fit in fits.items():
-        if (found := _held_out(track, members, i, fit, output)) is not None:
-            chances[fit.predict] = found[np.arange(len(found)), data.y[fit.predict]]
-            agreed[fit.predict] = found.max(axis=1)
+    for rows, outputs in _held_out(track, list(members), output):
+        if outputs:
+            found = _mean(data, outputs, members, output)
+            chances[rows] = found[np.arange(len(found)), data.y[rows]]
+            agreed[rows] = found.max(axis=1)
     if not (known := ~np.isnan(chances)).any():
         return Doubt()
     doubt = pd.Series(1 - chances, pd.RangeIndex(data.n, name="row"), name="label_doubt")
@@ -71,40 +72,46 @@ def _units(track: Track) -> np.ndarray:
     return units
 
 
-def _folds(track: Track) -> dict[int | tuple[int], Fit]:
-    """The user's own large fits by their keys, if those hold out every row once."""
+def _new_folds(track: Track) -> list[Fit]:
     study, data = track.study, track.study.data
-    if study.split.is_cross_validated and sum(map(len, track.user.outputs.values())) == data.n:
-        return {i: track.tested(i) for i in track.user.outputs}
     units, rng = _units(track), np.random.default_rng(study.options.seed)
     rows = np.arange(data.n) if data.time is None else np.argsort(data.time, kind="stable")
     folds = max(FOLDS, -(-data.n * data.outputs // MOST_CELLS))
     fold = (rng.permutation(units.max() + 1) % folds)[units[rows]]
-    return {
-        (k,): Fit(some(rows[fold != k], MOST_TRAINED, rng), rows[fold == k], new_seed(rng))
-        for k in np.unique(fold).tolist()
-    }
+    return [
+        Fit(some(rows[fold != k], MOST_TRAINED, rng), rows[fold == k], new_seed(rng))
+        for k in np.unique(fold)
+    ]
 
 
 def _held_out(
-    track: Track, members: dict[Runner, int], key: object, fit: Fit, output: Output
-) -> Floats | None:
-    """The members' mean probabilities, or `None` if all of them fail.
+    track: Track, members: Sequence[Runner], output: Output
+) -> Iterator[tuple[Rows, dict[Runner, NDArray]]]:
+    """Each fold's rows, with the outputs of the members that worked on it.
 
-    They are scaled to the classes' own shares, which undoes any class weights or resampling.
+    The user's own large fits are the folds, if they hold out every row once.
     """
-    study = track.study
-    known = {one: one.raw[key] for one in members if isinstance(key, int) and key in one.raw}
-    missing = [one for one in members if one not in known]
-    for one, [outcome] in zip(missing, track.predictions(missing, [fit], output), strict=True):
-        known |= {} if isinstance(outcome, Failure) else {one: outcome}
-    if not known:
-        return None
-    each = (
-        np.eye(study.data.outputs)[o[:, 0]] if output == "labels" else o for o in known.values()
-    )
-    mean = combine(each, "values", None, [members[one] for one in known])
-    shares = np.bincount(study.data.y[: study.data.n], minlength=mean.shape[1]) / study.data.n
+    data, own = track.study.data, track.user.outputs
+    if track.study.split.is_cross_validated and sum(map(len, own.values())) == data.n:
+        track.fit([one for one in members if one is not track.user], list(own), output)
+        for i in own:
+            yield track.tested(i).predict, {one: one.raw[i] for one in members if i in one.raw}
+        return
+    fits = _new_folds(track)
+    step = max(MOST_CELLS * len(fits) // (data.n * data.outputs), 1)
+    for batch in (fits[start : start + step] for start in range(0, len(fits), step)):
+        for fit, *outcomes in zip(batch, *track.predictions(members, batch, output), strict=True):
+            each = zip(members, outcomes, strict=True)
+            yield fit.predict, {one: o for one, o in each if not isinstance(o, Failure)}
+
+
+def _mean(
+    data: Dataset, outputs: dict[Runner, NDArray], weights: dict[Runner, int], output: Output
+) -> Floats:
+    """Scaled to the classes' own shares, which undoes any class weights or resampling."""
+    each = (np.eye(data.outputs)[o[:, 0]] if output == "labels" else o for o in outputs.values())
+    mean = combine(each, "values", None, [weights[one] for one in outputs])
+    shares = np.bincount(data.y[: data.n], minlength=mean.shape[1]) / data.n
     for _ in range(EVENINGS):
         mean = mean * (shares + 1 / len(mean)) / (mean.mean(axis=0) + 1 / len(mean))
         mean /= np.maximum(mean.sum(axis=1, keepdims=True), 1e-300)

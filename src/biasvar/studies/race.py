@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from typing import TypeVar
 
 import numpy as np
 
@@ -18,6 +19,8 @@ SETTLED = 0.06  # of the loss: on a costly table, a gain known this closely need
 BLEND_REACH = 0.3  # a cheap model this far above the best one's loss may still add to a blend
 WORTH_BULK = 0.003  # of the loss: what a blend, or a need for biasvar, must gain over none
 
+Entry = TypeVar("Entry", Runner, Tried)
+
 
 def race(track: Track, runners: Sequence[Runner], *, blend: bool = False) -> list[Tried]:
     """The best of each kind, each with its gain. With `blend`, weighted means of them too."""
@@ -27,16 +30,7 @@ def race(track: Track, runners: Sequence[Runner], *, blend: bool = False) -> lis
     for runner in track.ranked(runners):
         kind = runner.candidate.kind
         heats[runner if kind == GIVEN else kind].append(runner)
-    wanted = wanted_in_a_blend(track, runners) if blend else []
-    finalists = [one for heat in heats.values() for one in _survivors(track, heat, wanted)]
-    track.finish(finalists)
-    finalists = track.ranked(finalists, track.all)
-    for heat in heats.values():
-        dropped = [one for one in track.ranked(heat) if one not in finalists]
-        if len(dropped) == len(track.ranked(heat)):  # its leader stands on its first fits
-            track.judge(dropped[:1], track.first)
-        for one in (one for one in heat if one in finalists and dropped):
-            one.luck += _lucks(track, [one, *dropped], track.first)[one]
+    finalists = _final(track, [*heats.values()], wanted_in_a_blend(track, runners) if blend else [])
     blended = track.ranked(list(blends(track, finalists)), track.all) if blend else []
     variants = track.ranked(list(own_blend(track, finalists)), track.all)
     rivals = [one for one in finalists if one.candidate.kind == OTHER_FAMILY]
@@ -56,18 +50,35 @@ def race(track: Track, runners: Sequence[Runner], *, blend: bool = False) -> lis
             tried += _worth_listing(judged(rivals, track.all) | judged(blended, track.all))
         elif ended:
             best, *others = judged(ended, track.all).values()
-            standard = [one for one in others if not one.candidate.needs_biasvar][:1]
-            tried += [best, *standard * best.candidate.needs_biasvar]
+            tried += [best, *_standard(others) * best.candidate.needs_biasvar]
         else:
             tried += [*judged(track.ranked(heat), track.first).values()][:1]
     means = (mean for mean in judged(variants, track.all).values() if helps(mean.gain.share))
     return [*tried, *(mean for mean in means if not any(one.covers(mean) for one in tried))]
 
 
+def _final(track: Track, heats: Sequence[list[Runner]], wanted: Sequence[Runner]) -> list[Runner]:
+    """Those that went on to all the fits, the best first. Each bears the luck of its heat."""
+    finalists = [one for heat in heats for one in _survivors(track, heat, wanted)]
+    track.finish(finalists)
+    finalists = track.ranked(finalists, track.all)
+    for heat in heats:
+        dropped = [one for one in track.ranked(heat) if one not in finalists]
+        if len(dropped) == len(track.ranked(heat)):  # its leader stands on its first fits
+            track.judge(dropped[:1], track.first)
+        for one in (one for one in heat if one in finalists and dropped):
+            one.luck += _lucks(track, [one, *dropped], track.first)[one]
+    return finalists
+
+
+def _standard(ranked: Iterable[Entry]) -> list[Entry]:
+    """The first that needs no biasvar, if any."""
+    return [one for one in ranked if not one.candidate.needs_biasvar][:1]
+
+
 def _unadjusted(track: Track, ranked: Sequence[Runner]) -> list[Runner]:
     """The best that needs no biasvar, if only its threshold or shift would."""
-    standard = [one for one in ranked if not one.candidate.needs_biasvar][:1]
-    return [track.unadjusted(one) for one in standard if track.adjusted(one).needs_biasvar]
+    return [track.unadjusted(one) for one in _standard(ranked) if track.adjusted(one).needs_biasvar]
 
 
 def _lucks(track: Track, runners: Sequence[Runner], fits: Sequence[int]) -> dict[Runner, float]:
@@ -79,10 +90,9 @@ def _survivors(track: Track, ranked: Sequence[Runner], wanted: Sequence[Runner])
     """Those of a kind that could be its best, could beat the user's, and need more fits."""
     leader, least, split = ranked[0], LEAST_GAIN * track.loss, track.study.split
     if leader.candidate.kind == OTHER_FAMILY:
-        standard = [one for one in ranked if not one.candidate.needs_biasvar][:1]
         reach = -BLEND_REACH * (track.loss - max(track.lead(leader, track.user).value, 0))
         cheap = [one for one in ranked if one.is_cheap and track.lead(one, leader).value > reach]
-        return [one for one in ranked if one in (leader, *standard, *cheap[:2], *wanted)]
+        return [one for one in ranked if one in (leader, *_standard(ranked), *cheap[:2], *wanted)]
     if leader.is_tuned or leader.candidate.kind == GIVEN:  # a threshold gains from more rows
         return [leader]
     if leader.learner is None:  # its fits are made already

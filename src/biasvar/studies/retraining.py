@@ -42,7 +42,7 @@ def try_retraining(
     old = split.folds[0].train
     old = old[~np.isin(old, split.scored)]
     # With time these are stretches, so that a fit can't learn a date's luck from its other rows.
-    fold = np.unique(split.clusters, return_inverse=True)[1]
+    fold = split.cluster_numbers
     fold = (fold if split.is_forward else study.rng.permutation(fold.max() + 1)[fold]) % FOLDS
     held = [rows for k in range(FOLDS) if 0 < len(rows := np.flatnonzero(fold == k)) < len(fold)]
     if not held:

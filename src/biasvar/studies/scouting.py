@@ -143,11 +143,10 @@ def _handed(size: Size) -> Size:
 
 def _with_first_fits(track: Track, runner: Runner, scout: Scout, output: Output) -> Runner:
     """The scout's own, where they are the very fits that the race would make."""
-    has_spare_rows = runner.is_tuned and track.tuning.needs_spare_rows
-    is_same = (
-        scout.size.rate and _raced(scout.size) == scout.size and track.output(runner) == output
-    )
-    return replace(runner, raw=dict(scout.outputs)) if is_same and not has_spare_rows else runner
+    is_same = scout.size.rate and _raced(scout.size) == scout.size
+    if is_same and track.output(runner) == output and not track.has_spare_rows(runner):
+        return replace(runner, raw=dict(scout.outputs))
+    return runner
 
 
 def stopped_early(track: Track, starts: Sequence[Start], aim: Aim) -> list[Runner]:

@@ -17,7 +17,7 @@ from biasvar.data.learner import Learner
 from biasvar.engines.run import STOPPED
 from biasvar.models.adjustments import Adjustment, is_uneven, unchanged
 from biasvar.models.aims import Aim
-from biasvar.models.candidate import GIVEN, Candidate
+from biasvar.models.candidate import Candidate
 from biasvar.models.changes import as_given
 from biasvar.models.costs import bounded
 from biasvar.models.defaults import default_config
@@ -50,10 +50,9 @@ class Tried(NamedTuple):
 
     def covers(self, other: Tried) -> bool:
         """Whether it is a change to the user's model that helps as much, and loads as well."""
-        is_change = self.candidate.same_family and self.candidate.kind != GIVEN
         is_close = self.gain.share.value + LEAST_GAIN > other.gain.share.value
         is_as_free = self.candidate.needs_biasvar <= other.candidate.needs_biasvar
-        return is_change and helps(self.gain.share) and is_close and is_as_free
+        return self.candidate.is_change and helps(self.gain.share) and is_close and is_as_free
 
 
 @dataclass(eq=False)
@@ -163,9 +162,13 @@ class Track:
     def output(self, runner: Runner) -> Output:
         return self.tuning.output if runner.is_tuned else self.study.loss.output
 
-    def guide(self, output: Output, scoring: Scoring | None = None) -> Scoring:
+    def has_spare_rows(self, runner: Runner) -> bool:
+        """Whether its fits also predict rows that serve only to choose a threshold or a shift."""
+        return runner.is_tuned and self.tuning.needs_spare_rows
+
+    def guide(self, output: Output) -> Scoring:
         """What to choose by, among outputs of that kind. Probabilities get a smooth loss."""
-        scoring = scoring or self.study.scoring
+        scoring = self.study.scoring
         if output != "probabilities":
             return scoring
         plain = scoring.rowwise
@@ -187,18 +190,20 @@ class Track:
                 outcomes |= dict(zip(learners, each, strict=True))
         return [outcomes[runner] for runner in runners]
 
-    def fit(self, runners: Sequence[Runner], which: Sequence[int]) -> None:
+    def fit(
+        self, runners: Sequence[Runner], which: Sequence[int], output: Output | None = None
+    ) -> None:
         batches: dict[tuple[Any, ...], list[Runner]] = defaultdict(list)
         for runner in runners:
-            has_spare_rows = runner.is_tuned and self.tuning.needs_spare_rows
+            has_spare_rows = self.has_spare_rows(runner)
             keys = [
                 i for i in (*which, *self.tuning.own_fits * has_spare_rows) if i not in runner.raw
             ]
             if runner.learner and keys and not runner.failure:
-                batches[self.output(runner), has_spare_rows, *keys].append(runner)
-        for (output, has_spare_rows, *keys), some in batches.items():
+                batches[output or self.output(runner), has_spare_rows, *keys].append(runner)
+        for (asked, has_spare_rows, *keys), some in batches.items():
             fits = list(map(self.tuning.fit if has_spare_rows else self.tested, keys))
-            for runner, outcomes in zip(some, self.predictions(some, fits, output), strict=True):
+            for runner, outcomes in zip(some, self.predictions(some, fits, asked), strict=True):
                 for i, outcome in zip(keys, outcomes, strict=True):
                     if not isinstance(outcome, Failure):
                         runner.raw[i] = outcome

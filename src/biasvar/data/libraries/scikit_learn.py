@@ -180,3 +180,9 @@ def members(model: Any) -> dict[str, Any]:
         for name, member in named
         if hasattr(member, "fit") and not isinstance(member, type)
     }
+
+
+def predictors(model: Any) -> list[Any]:
+    """The models at the ends of its pipelines and wrappers."""
+    last = final_step(model)[1]
+    return [one for member in members(last).values() for one in predictors(member)] or [last]

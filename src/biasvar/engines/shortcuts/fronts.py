@@ -48,7 +48,9 @@ _KEPT: WeakKeyDictionary[Dataset, dict[bytes, _Front]] = WeakKeyDictionary()
 
 def families(batch: Batch) -> list[Family]:
     data = batch.data
-    if data.fit_params or get_config()["enable_metadata_routing"] or len(batch.learners) < 2:
+    if len(batch.learners) < 2 and data not in _KEPT:  # it has no one to share with
+        return []
+    if data.fit_params or get_config()["enable_metadata_routing"]:
         return []
     if data.pairwise or data.multilabel or data.y_was_column:
         return []
@@ -68,6 +70,7 @@ def _has_plain_front(learner: Learner, data: Dataset) -> bool:
 
 
 def solve(batch: Batch, families: list[Family], workers: Workers) -> Generator[Outcome]:
+    _KEPT.setdefault(batch.data, {})
     wanted = [(i, j) for j in range(len(batch.fits)) for [i] in families if batch.lacks([i], [j])]
     for i, j, (predictions, warnings, _) in attempt_each(_predict, batch, workers, wanted):
         if not isinstance(predictions, Failure):  # an ordinary fit says why
