@@ -11,6 +11,7 @@ from biasvar.version import __version__ as __version__
 
 if TYPE_CHECKING:
     from biasvar.data import worlds
+    from biasvar.data.recipe import Recipe
     from biasvar.data.worlds import World
     from biasvar.results.comparison import BaggingCurve, Comparison, Sweep, VarianceSources
     from biasvar.results.curve import LearningCurve
@@ -42,6 +43,7 @@ __all__ = [
     "LearningCurve",
     "Loss",
     "Pinball",
+    "Recipe",
     "Remedy",
     "Sweep",
     "Tweedie",
@@ -71,6 +73,7 @@ _HOMES = {
     "LearningCurve": "results.curve",
     "Loss": "stats.losses",
     "Pinball": "stats.objectives",
+    "Recipe": "data.recipe",
     "Remedy": "results.diagnosis",
     "Sweep": "results.comparison",
     "Tweedie": "stats.objectives",

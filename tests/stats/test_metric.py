@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from sklearn import metrics
 
-from biasvar.data.recipes import Recipe
+from biasvar.data.declarations import Declaration
 from biasvar.data.scorers import fitting_scorer
 from biasvar.stats.intervals import Sample
 from biasvar.stats.metric import guesses
@@ -86,7 +86,7 @@ def test_a_cost_gets_a_formula_only_if_each_mistake_has_its_price(function, is_l
 def test_a_formula_that_disagrees_steps_aside():
     targets = targets_of(np.random.default_rng(0).choice(3, 60, p=[0.6, 0.3, 0.1]), 3)
     scorer = fitting_scorer("roc_auc_ovo", [], targets, np.arange(3))
-    assert Recipe.of("roc_auc_ovo").function == "roc_auc_score"
+    assert Declaration.of("roc_auc_ovo").function == "roc_auc_score"
     assert scorer.sped_up(STAND_INS["probabilities"], targets).shortcut is None
 
 

@@ -11,7 +11,7 @@ import pandas as pd
 
 from biasvar.cli.options import Running
 from biasvar.cli.sources import UsersCode, is_source
-from biasvar.data.recipes import Recipe
+from biasvar.data.declarations import Declaration
 from biasvar.data.tables.names import find
 from biasvar.data.tables.reading import quote
 from biasvar.errors import BiasvarError
@@ -34,7 +34,7 @@ class Scoring:
         if running.loss != "auto":
             raise BiasvarError("--scoring takes the place of --loss. Give only one of them.")
         given = code.load(spec) if is_source(spec) else spec
-        if not _takes_positive(Recipe.of(given)) and positive is not None:
+        if not _takes_positive(Declaration.of(given)) and positive is not None:
             raise BiasvarError(f"--scoring {spec} takes no positive class. Leave --positive out.")
         return cls(given, positive)
 
@@ -49,7 +49,7 @@ class Scoring:
             )
         if self.given is None or len(rows) != 2:
             return self.given, []
-        recipe = Recipe.of(self.given)
+        recipe = Declaration.of(self.given)
         if not _takes_positive(recipe) or ("pos_label" in recipe.keywords and not self.positive):
             return self.given, []
         if self.positive is not None:
@@ -70,7 +70,7 @@ class Scoring:
         return scorer, [note]
 
 
-def _takes_positive(recipe: Recipe) -> bool:
+def _takes_positive(recipe: Declaration) -> bool:
     """Whether `make_scorer` made it from a metric of one class against the other."""
     if recipe.reads_inputs or recipe.keywords.get("average", "binary") != "binary":
         return False

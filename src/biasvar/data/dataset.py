@@ -59,6 +59,8 @@ class Dataset:
     pairwise: bool = False
     """Whether X is a kernel or distances, with a column for each of the `n` rows. A fit then sees
     only the columns of its own training rows."""
+    positional: bool = False
+    """Whether X holds only positions in the user's own store."""
 
     @property
     def n(self) -> int:
@@ -76,6 +78,24 @@ class Dataset:
     @property
     def outputs(self) -> int:
         return self.n_classes or (1 if self.y.ndim == 1 else self.y.shape[1])
+
+    @property
+    def is_table(self) -> bool:
+        """Whether its rows are columns or texts, and so neither images, sequences nor positions."""
+        row = self.X[0] if isinstance(self.X, (list, tuple)) else None
+        is_deep = len(getattr(self.X, "shape", ())) > 2 or len(getattr(row, "shape", ())) > 1
+        return not (self.positional or is_deep)
+
+    @property
+    def positions(self) -> Rows:
+        """What a `Recipe` knows each row by, test rows too."""
+        if not self.positional:
+            return np.arange(len(self.y))
+        return self.X if self.X_test is None else np.append(self.X, self.X_test)
+
+    def by_position(self) -> Dataset:
+        X, X_test = np.split(self.positions, [self.n])
+        return replace(self, X=X, X_test=X_test if len(X_test) else None, positional=True)
 
     def inputs(self, rows: Rows) -> list[Any]:
         """X at those rows, in order: one piece for each stretch of training or of test rows."""

@@ -15,6 +15,7 @@ from biasvar.data.inputs import count, take_columns
 from biasvar.data.libraries import adapter_for, parts
 from biasvar.data.libraries.adapter import Coding
 from biasvar.data.libraries.scikit_learn import final_step
+from biasvar.data.tensors import as_array, as_output
 
 MARGINS: Final = "margins"  # an output: probabilities, in the order of any margins that there are
 TIES = 1e-6
@@ -68,7 +69,7 @@ class Fitted:
 
     def align(self, raw: Any, output: str) -> NDArray:
         """What the model's `predict` or `predict_proba` returned, in the form of `predict`."""
-        raw = np.asarray(raw)
+        raw = as_array(raw) if hasattr(raw, "detach") else np.asarray(raw)
         raw = raw.reshape(len(raw), -1)
         if self.coding is None:
             return raw.astype(float, copy=False)
@@ -114,6 +115,14 @@ class FittedLabels(Fitted):
             raise ValueError(f"its predictions have shape {raw.shape}, but y has {labels} labels")
         raw = raw.reshape(len(raw), -1)
         return (raw > 0.5).astype(float) if output == "labels" else raw
+
+
+@dataclass(frozen=True, kw_only=True)
+class FittedRecipe(Fitted):
+    classes: NDArray | None
+
+    def predict(self, X: Any, output: str) -> NDArray:
+        return as_output(self.model.outputs(X), output, self.classes)
 
 
 def margin_of(score: Any) -> Any:

@@ -13,11 +13,15 @@ from sklearn.utils import _safe_indexing
 
 from biasvar.arrays import Rows
 from biasvar.data.limits import MOST_COLUMNS, MOST_ROWS
+from biasvar.data.positions import LEADS_HERE, is_store
 from biasvar.errors import BiasvarError
 
 
 def check_inputs(X: Any, name: str = "X") -> Any:
     """X in a form whose rows can be taken, without a copy wherever it already is one."""
+    if X is None or is_store(X):
+        what = "None" if X is None else f"a {type(X).__name__}, whose rows only you can load"
+        raise BiasvarError(f"{name} is {what}, so the model must be a Recipe. {LEADS_HERE}")
     is_list = hasattr(X, "__len__") and not isinstance(X, (str, bytes, dict))
     if not (is_list or getattr(X, "shape", None)):  # a sparse DOK array is a dict with a shape
         raise BiasvarError(

@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 
 from biasvar.arrays import Rows
 from biasvar.data.dataset import Dataset
-from biasvar.data.fitted import Fitted, FittedLabels
+from biasvar.data.fitted import Fitted, FittedLabels, FittedRecipe
 from biasvar.data.inputs import take, take_columns
 from biasvar.data.libraries import adapter_for, can_clone, parts, unfitted_copy
 from biasvar.data.libraries.adapter import Coding
@@ -28,15 +28,20 @@ from biasvar.data.libraries.scikit_learn import (
     members,
     tags_of,
 )
+from biasvar.data.positions import LEADS_HERE
+from biasvar.data.recipe import Recipe
 from biasvar.data.routing import GROUPS, WEIGHTS, find_route, fit_with
 from biasvar.errors import BiasvarError
 
 
 class Learner:
-    """A recipe for fresh, seeded fits of one model. The caller's object is never touched."""
+    """A source of fresh, seeded fits of one model. The caller's object is never touched."""
 
-    def __init__(self, model: Any, *, keep_seed: bool = False) -> None:
+    def __init__(self, model: Any, *, keep_seed: bool = False, trainings: int = 1) -> None:
+        self.trainings = trainings
+        """Of the user's model or a variant, in one fit. A rival costs their budget none."""
         self.factory: Callable[[], Any] | None = None
+        _refuse_network(model if inspect.isclass(model) else type(model))
         if inspect.isclass(model) or (callable(model) and not hasattr(model, "fit")):
             self.factory = model
             try:
@@ -44,8 +49,9 @@ class Learner:
             except TypeError as error:
                 raise BiasvarError(
                     f"The model is a function, but it can't be called without arguments ({error})."
-                    " Give an estimator; for a torch module, use biasvar.nn.NeuralRegressor."
+                    " Give an estimator, or a function that trains one as biasvar.Recipe(train)."
                 ) from error
+            _refuse_network(type(model))
         if not (hasattr(model, "fit") and _predicts(model)):
             raise BiasvarError(
                 f"The model is a {type(model).__name__}, which lacks fit or predict. Give an "
@@ -73,10 +79,21 @@ class Learner:
     @cached_property
     def task(self) -> str | None:
         """`"classifier"`, `"regressor"`, another scikit-learn kind, or `None` if it doesn't say."""
+        if self.is_recipe:
+            return None
         last = final_step(self.template)[1]
         tags = tags_of(last)
         kind = tags.estimator_type if tags else getattr(last, "_estimator_type", None)
         return kind or ("classifier" if hasattr(last, "predict_proba") else None)
+
+    @property
+    def is_recipe(self) -> bool:
+        return isinstance(self.template, Recipe)
+
+    @cached_property
+    def takes_positions(self) -> bool:
+        """Whether it is a `Recipe`, or is made of those."""
+        return any(isinstance(part, Recipe) for part in parts(self.template))
 
     @cached_property
     def has_probabilities(self) -> bool:
@@ -125,8 +142,18 @@ class Learner:
         return fit_model(self.fresh(seed), data, rows)
 
 
+def _refuse_network(kind: type) -> None:
+    if hasattr(kind, "named_parameters") and not hasattr(kind, "fit"):
+        raise BiasvarError(
+            f"The model is a torch module, {kind.__name__}, which doesn't say how it is trained. "
+            f"{LEADS_HERE} Or let biasvar.nn.NeuralRegressor or NeuralClassifier train it."
+        )
+
+
 def fit_model(model: Any, data: Dataset, rows: Rows) -> Fitted:
     """Fit that very object, as it is."""
+    if isinstance(model, Recipe):
+        return FittedRecipe(model.fit(take(data.X, rows)), classes=data.model_classes)
     if not data.multilabel:
         return _fit(model, data, rows, data.y[rows])
     y = data.y[rows].astype(np.float32 if data.y.dtype == np.float32 else int)  # torch's type

@@ -16,8 +16,8 @@ from sklearn.utils import Tags
 from sklearn.utils.metaestimators import available_if
 
 from biasvar.arrays import Floats, Rows
+from biasvar.data.declarations import HOW, Declaration
 from biasvar.data.learner import Learner
-from biasvar.data.recipes import HOW, Recipe
 from biasvar.errors import BiasvarError
 from biasvar.stats.formulas import REGRESSION, Formula, formula, label_formula, priced
 from biasvar.stats.losses import LOSSES, Loss, Output
@@ -73,7 +73,7 @@ def _as_given(y: Floats, classes: NDArray | None) -> NDArray:
 class Scorer:
     """Call it as a `stats.metric.Score`."""
 
-    recipe: Recipe
+    recipe: Declaration
     classes: NDArray | None
     methods: Collection[str]
     """Those that the model is shown to have."""
@@ -185,7 +185,7 @@ def fitting_scorer(
     scoring: Any, learners: Sequence[Learner], targets: Targets, classes: NDArray | None
 ) -> Scorer:
     """The scorer, set to the predictions that it asks for and that those models can give."""
-    recipe = Recipe.of(scoring)
+    recipe = Declaration.of(scoring)
     is_per_label = classes is not None and classes.ndim == 2
     if is_per_label and recipe.is_scikit_learns and recipe.function == "log_loss":
         raise BiasvarError(

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
-from biasvar.data.recipes import Recipe
+from biasvar.data.declarations import Declaration
 from biasvar.errors import BiasvarError
 from biasvar.stats.losses import LOSSES, Loss
 
@@ -52,7 +52,7 @@ def stated_task(
                 f"the losses for {'classes' if classes else 'regression'} are {', '.join(fitting)}."
             )
     if not claims and scoring is not None:
-        recipe = Recipe.of(scoring)
+        recipe = Declaration.of(scoring)
         if (said := recipe.is_for_classes) is not None:
             return Task(said, f"{recipe.name} is for {'classes' if said else 'quantities'}")
     return claims[0] if claims else None

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import signal
-import sys
 import traceback
 from collections.abc import Callable, Generator, Sequence
 from itertools import product
@@ -17,6 +16,7 @@ from biasvar.data.fitted import Fitted
 from biasvar.data.learner import Learner
 from biasvar.data.libraries import parts
 from biasvar.data.sources import is_own
+from biasvar.data.tensors import RAW
 from biasvar.engines.batch import Batch, Outcome
 from biasvar.engines.isolation import Finished, global_seed
 from biasvar.engines.workers import Workers
@@ -25,14 +25,17 @@ from biasvar.plans.fit import Failure, Fit
 
 def general(batch: Batch, workers: Workers) -> Generator[Outcome]:
     """The outcomes that the batch still lacks."""
-    pairs = product(range(len(batch.learners)), range(len(batch.fits)))
-    wanted = [pair for pair in pairs if pair not in batch.known]
+    pairs = product(range(len(batch.fits)), range(len(batch.learners)))
+    wanted = [(i, j) for j, i in pairs if (i, j) not in batch.known]
     for i, j, finished in attempt_each(predict, batch, workers, wanted):
         yield Outcome(i, j, finished.result, finished.warnings)
 
 
 def predict(data: Dataset, learner: Learner, fit: Fit, output: str) -> NDArray:
+    data = data.by_position() if learner.takes_positions else data
     fitted = learner.fit_rows(data, fit.train, fit.seed)
+    if output == RAW:
+        return fitted.predict(data.positions[fit.predict[fit.order]], RAW)[fit.order.argsort()]
     return outputs_of(fitted, data.inputs(fit.predict), fit, output)
 
 
@@ -45,12 +48,8 @@ def attempt(
     data: Dataset, work: Callable[..., Any], learner: Learner, fit: Fit, *more: Any
 ) -> Any | Failure:
     """`work(data, learner, fit, *more)`, with the global generators seeded for that fit."""
-    had_torch = "torch" in sys.modules
     with global_seed(fit.seed):
-        result = or_failure(work, data, learner, fit, *more)
-    if "torch" in sys.modules and not had_torch:  # the model imported it too late to be seeded
-        return attempt(data, work, learner, fit, *more)
-    return result
+        return or_failure(work, data, learner, fit, *more)
 
 
 def or_failure(work: Callable[..., Any], *arguments: Any) -> Any | Failure:
@@ -75,7 +74,10 @@ def attempt_each(
     work: Callable[..., Any], batch: Batch, workers: Workers, wanted: Sequence[tuple[Any, ...]]
 ) -> Generator[tuple[int, int, Finished]]:
     """For each `(i, j, *more)`, attempt `work(data, learner i, fit j, output, *more)`."""
-    own = [any(is_own(type(p).__module__) for p in parts(each.template)) for each in batch.learners]
+    own = [
+        each.takes_positions or any(is_own(type(part).__module__) for part in parts(each.template))
+        for each in batch.learners
+    ]
     for own_code in (False, True):
         some = [task for task in wanted if own[task[0]] == own_code]
         calls = [(work, batch.learners[i], batch.fits[j], batch.output, *m) for i, j, *m in some]

@@ -70,6 +70,8 @@ class Guard:
 
 
 def _risks(learner: Learner) -> _Risks:
+    if learner.takes_positions:  # and reading all the data that it refers to would be slow
+        return _Risks(foreign=True, endless=False)
     try:
         modules = Fingerprint(learner.template, learner.factory).modules
         foreign = any(module.split(".")[0] not in _FAMILIAR for module in modules)

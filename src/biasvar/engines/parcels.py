@@ -35,9 +35,10 @@ class Task(NamedTuple):
     """Its time limit."""
     ticket: str = ""
     """With a limit, the name under which a worker says that it has begun."""
+    one_core: bool = True
 
     def run(self, data: Dataset) -> Finished:
-        return observe(self.config, self._call, data)
+        return observe(self.config, self._call, data, one_core=self.one_core)
 
     def _call(self, data: Dataset) -> Any:
         try:

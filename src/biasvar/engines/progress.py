@@ -8,6 +8,13 @@ from rich import progress
 from rich.console import Console
 
 
+def in_words(seconds: float) -> str:
+    """As roughly as a forecast deserves."""
+    units = ((3_600, "hours"), (60, "minutes"), (1, "seconds"))
+    size, unit = next((one for one in units if seconds >= 1.5 * one[0]), units[-1])
+    return f"about {max(round(seconds / size), 2)} {unit}"
+
+
 class Progress:
     """Counts finished steps. `show=None` shows the bar only in a terminal or a notebook."""
 

@@ -95,12 +95,12 @@ class Queue:
             self.running[self.pool.submit(self.data, task)] = task
         return task
 
-    def results(self) -> Generator[tuple[Task, Finished]]:
+    def results(self, deadline: float = math.inf) -> Generator[tuple[Task, Finished]]:
         """What the pool makes of all that is left. The tasks of a worker that dies run again."""
         deaths, stopwatches = 0, defaultdict[Future, Stopwatch](Stopwatch)
         look_at = time.monotonic() + TICK
         self._hand_out()
-        while self.running:
+        while self.running and time.monotonic() < deadline:
             if done := wait(self.running, TICK, FIRST_COMPLETED).done:
                 try:
                     finished = (future := done.pop()).result()

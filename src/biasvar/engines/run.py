@@ -22,18 +22,20 @@ from biasvar.data.fitted import MARGINS
 from biasvar.data.inputs import take
 from biasvar.data.learner import Learner
 from biasvar.data.limits import MOST_TARGET
+from biasvar.data.tensors import RAW, as_output
+from biasvar.engines.allowance import Allowance
 from biasvar.engines.batch import Batch
 from biasvar.engines.cache import Cache
-from biasvar.engines.general import attempt, general
+from biasvar.engines.general import attempt, general, or_failure
 from biasvar.engines.guard import Guard
 from biasvar.engines.interrupts import Interrupts
+from biasvar.engines.kept import Kept
 from biasvar.engines.progress import Progress
 from biasvar.engines.shortcuts import fronts, linear, logistic, neighbours, stacked, staged
 from biasvar.engines.shortcuts.check import Checked, Shortcut
 from biasvar.engines.workers import Workers
 from biasvar.errors import BiasvarError
-from biasvar.plans.fit import Failure, Fit
-from biasvar.stats.losses import Output
+from biasvar.plans.fit import Failure, Fit, Stopped
 
 SHORTCUTS = [
     Shortcut(linear.families, linear.solve),
@@ -46,7 +48,7 @@ SHORTCUTS = [
 
 LONG_SECONDS = 60  # a run that takes longer would be a pity to lose
 MOST_PREDICTED = 10 * MOST_TARGET  # a sound fit may overshoot the largest target
-STOPPED = Failure("The run was interrupted before it was measured.")
+STOPPED = Stopped("The run was interrupted before it was measured.")
 
 
 class Engine:
@@ -59,8 +61,11 @@ class Engine:
         cache: str | PathLike[str] | None = None,
         progress: bool | None = None,
         shortcuts: bool = True,
+        allowance: Allowance | None = None,
+        in_turn: bool = False,
     ) -> None:
-        self.workers = Workers(n_jobs)
+        self.allowance, self.kept = allowance or Allowance(), Kept()
+        self.workers = Workers(n_jobs, in_turn=in_turn, deadline=self.allowance.deadline)
         self.progress = Progress("Fitting", progress)
         self._shortcuts = [Checked(shortcut) for shortcut in SHORTCUTS if shortcuts]
         self._cache = None if cache is None else Cache(cache, self.workers.warnings)
@@ -98,18 +103,62 @@ class Engine:
         return sorted(self.workers.warnings)
 
     def run(
-        self, data: Dataset, output: Output, learners: Sequence[Learner], fits: Sequence[Fit]
+        self,
+        data: Dataset,
+        output: Any,
+        learners: Sequence[Learner],
+        fits: Sequence[Fit],
+        *,
+        keep: bool = False,
     ) -> list[list[NDArray | Failure]]:
-        """For each learner and each fit, its predictions as `Fitted.predict` gives them."""
-        known: dict[tuple[int, int], NDArray | Failure] = {}
-        guard, left = self.workers.guard, STOPPED
+        """For each learner and each fit, its predictions as `Fitted.predict` gives them.
+
+        With `keep`, none is made again in this study. Nor is a `Recipe`'s, for any output.
+        """
         self.progress.expect(len(learners) * len(fits))
+        recipes = [learner for learner in learners if learner.is_recipe]
+        raw = iter(self._outcomes(data, RAW, recipes, fits, keep=True))
+        others = [learner for learner in learners if not learner.is_recipe]
+        ready = iter(self._outcomes(data, output, others, fits, keep=keep))
+        return [
+            [_read(one, data, output, fit) for one, fit in zip(next(raw), fits, strict=True)]
+            if learner.is_recipe
+            else next(ready)
+            for learner in learners
+        ]
+
+    def cost(self, learner: Learner, fits: Sequence[Fit], output: str) -> int:
+        """The trainings that those fits would take of the budget."""
+        asked = RAW if learner.is_recipe else output
+        return learner.trainings * sum(self.kept.get(learner, fit, asked) is None for fit in fits)
+
+    def _outcomes(
+        self, data: Dataset, output: Any, learners: list[Learner], fits: Sequence[Fit], keep: bool
+    ) -> list[list[NDArray | Failure]]:
+        """A learner gets all of the fits that it lacks, or none if the budget can't pay them."""
+        known: dict[tuple[int, int], NDArray | Failure] = {}
+        allowance, began = self.allowance, time.monotonic()
+        purse = allowance.budget - allowance.spent
+        for i, learner in enumerate(learners):
+            is_paid = (cost := self.cost(learner, fits, output)) <= max(purse, 0)
+            purse -= cost * is_paid
+            for j, fit in enumerate(fits):
+                if (kept := self.kept.get(learner, fit, output)) is not None or not is_paid:
+                    known[i, j] = allowance.over_budget if kept is None else kept
+        before, guard, left = set(known), self.workers.guard, Failure("")
         try:
-            self._interrupts.run(self._fill, known, Batch(data, output, learners, fits, known))
+            if learners:
+                self._interrupts.run(self._fill, known, Batch(data, output, learners, fits, known))
+            left = STOPPED if self.was_interrupted else allowance.out_of_time
         except (BiasvarError, MemoryError) as error:  # of the workers, or of a shortcut
             if not guard:
                 raise
             left = Failure(str(error) or "Memory ran out.")
+        made = [(learners[i], fits[j], known[i, j]) for i, j in known.keys() - before]
+        for learner, fit, outcome in made if keep else ():
+            self.kept.put(learner, fit, output, outcome)
+        if sizes := [len(fit.train) for learner, fit, _ in made for _ in range(learner.trainings)]:
+            allowance.spend(len(sizes), sum(sizes), time.monotonic() - began, self.workers.cores)
         lost = guard.lost if guard else {}
         return [
             [known.get((i, j), lost.get(learner, left)) for j in range(len(fits))]
@@ -120,7 +169,7 @@ class Engine:
         cache, workers = self._cache, self.workers
         keys = dict(cache.keys(batch, shortcuts=bool(self._shortcuts))) if cache else {}
         for pair, key in keys.items():
-            if cache and (entry := cache.read(key)):
+            if cache and pair not in known and (entry := cache.read(key)):
                 known[pair] = workers.note(entry).result
         self.progress.advance(len(known))
         is_unusual = batch.data.pairwise or batch.data.multilabel
@@ -133,17 +182,23 @@ class Engine:
             for one in self._shortcuts
             if one.is_general or not is_unusual
         ]
-        for way in (*ways, partial(general, batch)):
+        for way in (*ways * (batch.output != RAW), partial(general, batch)):
+            if self.allowance.is_late:
+                return
             with closing(way(workers)) as outcomes:  # so Ctrl-C stops the workers
                 for i, j, predictions, warnings in outcomes:
                     self._interrupts.check()
                     if (i, j) in known:
                         continue
-                    known[i, j] = kept = _usable(predictions, batch, batch.fits[j])
+                    known[i, j] = kept = _usable(
+                        predictions, batch.data, batch.output, batch.fits[j]
+                    )
                     # A failure is not kept: its cause, such as a lack of memory, may pass.
                     if cache and (i, j) in keys and not isinstance(kept, Failure):
                         cache.write(keys[i, j], kept, warnings, workers.longest)
                     self._advance()
+                    if self.allowance.is_late:
+                        return
 
     def features(self, data: Dataset, learner: Learner, rows: Rows) -> Any:
         """What the last step of a pipeline gets when it is fitted on those rows, or a `Failure`."""
@@ -167,11 +222,19 @@ def _features(data: Dataset, learner: Learner, fit: Fit) -> Any:
     return X if sparse.issparse(X) else np.asarray(X, dtype=float)
 
 
-def _usable(predictions: NDArray | Failure, batch: Batch, fit: Fit) -> NDArray | Failure:
-    if isinstance(predictions, Failure):
+def _read(raw: NDArray | Failure, data: Dataset, output: str, fit: Fit) -> NDArray | Failure:
+    if isinstance(raw, Failure):
+        return raw
+    return _usable(or_failure(as_output, raw, output, data.model_classes), data, output, fit)
+
+
+def _usable(
+    predictions: NDArray | Failure, data: Dataset, output: str, fit: Fit
+) -> NDArray | Failure:
+    if isinstance(predictions, Failure) or output == RAW:
         return predictions
-    is_position = batch.output == "labels" and not batch.data.multilabel
-    shape = (len(fit.predict) * (len(fit.stages) or 1), 1 if is_position else batch.data.outputs)
+    is_position = output == "labels" and not data.multilabel
+    shape = (len(fit.predict) * (len(fit.stages) or 1), 1 if is_position else data.outputs)
     if predictions.shape != shape:
         return Failure(f"its predictions have shape {predictions.shape}, not {shape}")
     if not np.isfinite(predictions).all():

@@ -5,6 +5,8 @@ The numbers never depend on where a task runs.
 
 from __future__ import annotations
 
+import math
+import time
 from collections.abc import Callable, Generator, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
@@ -20,7 +22,7 @@ from biasvar.data.dataset import Dataset
 from biasvar.data.learner import Learner
 from biasvar.engines.cluster import Cluster
 from biasvar.engines.guard import Guard, Lost
-from biasvar.engines.isolation import SHARED_SETTINGS, Finished, observe
+from biasvar.engines.isolation import ONE_THREAD, Finished, observe
 from biasvar.engines.parcels import Task
 from biasvar.engines.processes import Processes
 from biasvar.engines.queue import Queue
@@ -35,8 +37,11 @@ THREAD_CELLS = 20_000  # work on smaller arrays is mostly Python, for which thre
 class Workers:
     """A study's cores. Every task runs on one thread, so none is oversubscribed."""
 
-    def __init__(self, n_jobs: int) -> None:
+    def __init__(self, n_jobs: int, *, in_turn: bool = False, deadline: float = math.inf) -> None:
+        """`in_turn` runs fits one at a time, with the caller's threads, if there is no cluster."""
         cluster = None if n_jobs == 1 else Cluster.active()
+        self._in_turn, self._deadline = in_turn and not cluster, deadline
+        n_jobs = 1 if self._in_turn else n_jobs
         childless = not cluster and current_process().daemon  # such a process may start none
         self._is_serial = n_jobs == 1 or childless
         self.cores = cpu_count() if cluster else 1 if childless else effective_n_jobs(n_jobs)
@@ -70,7 +75,7 @@ class Workers:
             yield from (self.here(function, item).result for item in items)
             return
         threads = ThreadPoolExecutor(self.cores)  # joblib would add 10 ms: more than many take
-        with SHARED_SETTINGS:  # threadpoolctl lets only the thread that set a limit lift it
+        with ONE_THREAD:  # threadpoolctl lets only the thread that set a limit lift it
             try:
                 for finished in threads.map(partial(observe, get_config(), function), items):
                     yield self.note(finished).result
@@ -92,7 +97,7 @@ class Workers:
 
         `sizes` are their rough relative costs. `own_code` says that they run the user's classes,
         and `here` that they must run in the calling thread. Under a guard a result may be `Lost`,
-        and the other calls of its owner are then left out.
+        and the other calls of its owner are then left out. So are all at the deadline.
         """
         config, guard = get_config(), self.guard if owners else None
 
@@ -100,15 +105,22 @@ class Workers:
             return bool(guard and guard.needs_worker(owners[i], sparingly=self._is_serial))
 
         def limited(task: Task) -> Task | None:
+            if (left := self._deadline - time.monotonic()) <= 0:
+                return None
             if not guard:
-                return task
+                return task._replace(seconds=left)
             if (owner := owners[task.position]) in guard.lost:
                 return None
-            return task._replace(seconds=guard.seconds(owner, data), ticket=uuid4().hex)
+            return task._replace(seconds=min(guard.seconds(owner, data), left), ticket=uuid4().hex)
 
-        tasks = [Task(i, function, a, config, needs_worker(i)) for i, a in enumerate(arguments)]
+        tasks = [
+            Task(i, function, given, config, needs_worker(i), one_core=not self._in_turn)
+            for i, given in enumerate(arguments)
+        ]
         with closing(self._run(data, tasks, sizes, limited, own_code, here)) as results:
             for task, finished in results:
+                if isinstance(finished.result, Lost) and time.monotonic() >= self._deadline:
+                    return
                 if guard and isinstance(finished.result, Lost):
                     guard.lost.setdefault(owners[task.position], finished.result)
                 yield task.position, self.note(finished)
@@ -139,7 +151,7 @@ class Workers:
                 for task, finished in queue.run_until_ready(pool, self._patience * own_code):
                     self._patience -= finished.seconds * own_code
                     yield task, finished
-            yield from queue.results()
+            yield from queue.results(self._deadline)
         for _, reason in queue.unsent:
             self.warnings[f"It ran on one core, as worker processes failed: {reason}"] = None
         yield from run_here(task for task, _ in queue.unsent)

@@ -47,6 +47,14 @@ def bag_of(learner: Learner, members: int, data: Dataset, *, votes: bool = True)
     return Candidate.of("bagging", f"Bag it: {bag.expression}", bag)
 
 
+def reseeded(learner: Learner, members: int, data: Dataset) -> Candidate:
+    """A blend draws a seed for each of its members."""
+    own, keywords = as_given(learner).written, unsaid_task(learner, data)
+    copies = Written([own.value] * members, f"[{own.expression}] * {members}", own.uses)
+    words = f"Average {members} trainings with different seeds"
+    return Candidate.of("bagging", words, call(Blend, copies, **keywords))
+
+
 def blend_of(
     members: Sequence[Candidate], weights: Sequence[int], learner: Learner, data: Dataset
 ) -> Candidate:

@@ -10,11 +10,13 @@ from typing import Any
 
 from biasvar.data.fingerprint import Fingerprint, UnreadableError
 from biasvar.data.libraries import parts
+from biasvar.data.recipe import Recipe
 from biasvar.models.code import Written, enclosed, program, written
 from biasvar.models.parameters import with_parameters
 
 UNCHANGED, OTHER_FAMILY, TUNED, GIVEN = "unchanged", "other_family", "tuned", "given"
 OWN = "your model"
+STIFFER, LOOSER = ("regularize", "dropout"), ("add_capacity", "train_longer")
 MOST_TYPED = 8  # parameters of several parts, in a description
 
 
@@ -34,6 +36,8 @@ class Candidate:
     base: Candidate | None = None
     settings: Mapping[str, Any] = field(default_factory=dict)
     """Where it is `base` with some parameters set: those, by their full names."""
+    trainings: int = 1
+    """Of the user's model, in one fit of this."""
 
     @classmethod
     def of(cls, kind: str, description: str, model: Written, family: str = OWN) -> Candidate:
@@ -81,6 +85,8 @@ class Candidate:
     @cached_property
     def needs_biasvar(self) -> bool:
         """Whether its pickle names this package."""
+        if any(isinstance(part, Recipe) for part in parts(self.model)):
+            return not isinstance(self.model, Recipe)  # whose settings are for the user's own code
         try:
             modules = Fingerprint(self.model).modules
         except UnreadableError:

@@ -12,6 +12,7 @@ from biasvar.data.libraries import unfitted_copy
 from biasvar.models.candidate import UNCHANGED, Candidate, in_words
 from biasvar.models.knobs import Site, TrainingSet
 from biasvar.models.steps import steps
+from biasvar.models.usual_names import words_for
 
 WORDS = {
     "regularize": "Regularize more",
@@ -31,9 +32,13 @@ def changes(learner: Learner, training: TrainingSet | None = None) -> list[Candi
     if not hasattr(learner.template, "set_params"):
         return []
     return [
-        with_settings(learner, kind, f"{WORDS[kind]}: {in_words(settings)}", settings)
+        with_settings(learner, kind, described(kind, settings), settings)
         for kind, settings in steps(Site(learner.template, training), copy_of(learner).expression)
     ]
+
+
+def described(kind: str, settings: Mapping[str, Any]) -> str:
+    return f"{words_for(kind, settings) or WORDS.get(kind, 'Tune it')}: {in_words(settings)}"
 
 
 def copy_of(learner: Learner, name: str = "model") -> Candidate:

@@ -84,7 +84,7 @@ class Ensemble(BaseEstimator):
     ) -> Self:
         rng = np.random.default_rng(check_random_state(self.random_state).randint(2**31))
         data = check_dataset(
-            X,
+            np.arange(len(y)) if X is None else X,  # the positions of a recipe
             y,
             classes=self._classifies(),
             groups=groups,

@@ -16,6 +16,7 @@ from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 from biasvar.data.libraries import ADAPTERS
 from biasvar.models.code import Written, call
 from biasvar.models.knobs import Knob, Site, Step, TreeLimits, is_number
+from biasvar.models.usual_names import by_usual_names
 
 Steps = Callable[[Site], Iterable[Step]]
 
@@ -201,6 +202,13 @@ _DECAY = Knob(
     when=lambda s: "weight_decay" in inspect.signature(s["optimizer"]).parameters,
 )
 
+
+def _skorch(site: Site) -> Iterator[Step]:
+    """Its optimizer has a weight decay even where none is set."""
+    yield from by_usual_names(site)
+    yield from () if site[_DECAY.name] is not None else _DECAY(site)
+
+
 # Features
 
 
@@ -306,7 +314,7 @@ FLEXIBILITY: dict[str, tuple[Steps, ...]] = {
         _EPOCHS,
         Knob("alpha", (), (0.1,), least=0.001),
     ),
-    **_each("NeuralNet", replace(_EPOCHS, name="max_epochs", stiffer=(0.4,), looser=(3,)), _DECAY),
+    **_each("NeuralNet", _skorch),
     **_each("PolynomialFeatures", _degree),
     **_each(
         "SplineTransformer",
@@ -330,4 +338,4 @@ def knobs(estimator: Any) -> tuple[Steps, ...]:
         for start, own in FLEXIBILITY.items():
             if kind.__name__.startswith(start):
                 return own
-    return ()
+    return () if type(estimator).__module__.startswith("sklearn") else (by_usual_names,)

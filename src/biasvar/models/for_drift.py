@@ -48,7 +48,7 @@ def wrappings(learner: Learner, data: Dataset, ahead: float) -> Iterator[Wrappin
     for life in HALF_LIVES if learner.weight_keyword else ():
         words = f"halve the weights with every {life:.0%} of the rows back"
         yield Wrapping("fading_weights", words, Fading, {"half_life": life} | unsaid)
-    if data.pairwise:
+    if data.pairwise or learner.takes_positions:  # a recipe gets no other targets than its own
         return
     is_table = isinstance(data.X, (pd.DataFrame, np.ndarray)) and data.X.ndim == 2
     column = _time_column(data) if is_table and not data.anonymous else None

@@ -55,6 +55,7 @@ def calibration(learner: Learner, data: Dataset, aim: Aim) -> Iterator[Candidate
         as_given(learner).inside(CalibratedClassifierCV, **keywords),
         kind="calibrate",
         description=f"Calibrate the probabilities: CalibratedClassifierCV({method=})",
+        trainings=INNER_FOLDS + 1,
     )
 
 

@@ -60,7 +60,11 @@ USELESS, USELESS_TO_TREES = 1 / 3, 2 / 3  # of the columns: with fewer, little i
 
 
 def preparations(learner: Learner, training: TrainingSet) -> list[Candidate]:
-    if not hasattr(learner.template, "set_params") or learner.is_pairwise:
+    if (
+        not hasattr(learner.template, "set_params")
+        or learner.is_pairwise
+        or learner.takes_positions
+    ):
         return []
     last = _LastStep(learner, *_last_step(Site(learner.template, training)))
     return [*_scaling(last), *_selecting(last), *_for_linear(last)]

@@ -27,6 +27,11 @@ class Fit:
         """The same fit, which predicts only so many of those rows."""
         return replace(self, predict=self.predict[:count])
 
+    @property
+    def order(self) -> Rows:
+        """In which the user's own code is asked for `predict`, so that a mix-up of runs shows."""
+        return np.random.default_rng(self.seed).permutation(len(self.predict))
+
 
 @dataclass(frozen=True, eq=False)
 class Fold:
@@ -48,6 +53,10 @@ class Failure:
     reason: str
     fix: str = ""
     """What to do, where the model itself worked."""
+
+
+class Stopped(Failure):
+    """A fit that was not made or not finished, through no fault of its model."""
 
 
 class TooCostly(BaseException):

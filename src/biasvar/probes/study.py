@@ -10,8 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from biasvar.data.dataset import Dataset
+from biasvar.data.declarations import Declaration
 from biasvar.data.learner import Learner
-from biasvar.data.recipes import Recipe
 from biasvar.errors import BiasvarError
 from biasvar.plans.fit import new_seed
 from biasvar.probes.cautions import cautions
@@ -139,7 +139,10 @@ def check_rows(y: Any, common: Mapping[str, Any]) -> NDArray:
 
 
 def _check_scoring(common: Mapping[str, Any]) -> None:
-    if common.get("scoring") is not None and (recipe := Recipe.of(common["scoring"])).reads_inputs:
+    if (
+        common.get("scoring") is not None
+        and (recipe := Declaration.of(common["scoring"])).reads_inputs
+    ):
         raise BiasvarError(
             f"scoring={recipe} is a function of (estimator, X, y), but a probe has no one X to "
             "give it. Give a scorer's name, or make_scorer of a function of y and the predictions."

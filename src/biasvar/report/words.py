@@ -86,7 +86,9 @@ def basis(run: Run, n_train: int, fits: int) -> str:
     """The model, its rows and the fits, for the foot of a summary."""
     model = f" of {name}" if (name := model_name(run)) else ""
     rows = f", for {count(n_train, 'training row')}" if n_train else ""
-    return f"From {count(fits, 'fit')}{model}{rows}. Intervals are 95%."
+    more = (run.trainings or 0) > fits
+    in_all = f"; {count(run.trainings or 0, 'training')} in all, with its variants" * more
+    return f"From {count(fits, 'fit')}{model}{rows}{in_all}. Intervals are 95%."
 
 
 def some(remarks: Sequence[str], most: int = 10) -> list[str]:

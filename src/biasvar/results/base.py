@@ -22,6 +22,8 @@ class Run:
     seed: int = 0
     options: dict[str, str] = field(default_factory=dict)
     """The other keywords that were given, each as one would type it."""
+    trainings: int | None = None
+    """All of the user's models and their variants that the result took, from a cache or not."""
     versions: dict[str, str] = field(default_factory=dict)
     command: str | None = None
     """The command line, where one made the result."""

@@ -77,6 +77,8 @@ class Untried:
     reason: str
     """Such as its error, or that it would cost many times the user's model."""
     same_family: bool = True
+    is_stopped: bool = False
+    """Whether only trainings or time were lacking. Such changes come the likeliest first."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -131,3 +133,8 @@ class Diagnosis(Result):
     from the best models' fits without it. The highest are the likeliest to be wrong."""
     wrong_labels: Estimate | None = None
     """Where many labels look wrong at random: their share."""
+
+    @property
+    def fits(self) -> int:
+        """Every training of the user's model and its variants."""
+        return self.run.trainings or self.decomposition.fits

@@ -37,6 +37,10 @@ class Constants:
     tail_reach: float = 300
     """A heavy tail of losses is continued to rows this many times rarer than the largest seen."""
 
+    # Their intervals with few fits, from `calibration/few_fits.py`
+    lucky_fits: float = 1
+    """The factor on the scatter between fits, of which a few show little."""
+
     # The terms under a metric of labels, from `calibration/votes.py`
     vote_fade: float = 8
     """How fast the small fits' votes lose weight, as the full size's loss falls below theirs."""

@@ -132,7 +132,8 @@ def at_full_size(means: Means, constants: Constants = CALIBRATED) -> FullSize:
     step_doubt = np.hypot(curve.doubt * np.log(n / means.top), UNKNOWN_SLOPE * uneven)
     # Rows also err together, through the training sets that they share.
     shared = constants.shared_rows * means.row_error * np.sqrt(share * (1 + 1 / means.repeats))
-    shared = np.maximum(shared, means.set_luck)
+    lucky = constants.lucky_fits * means.scatter / np.sqrt(means.fits)
+    shared = np.maximum(shared, np.maximum(means.set_luck, lucky))
     loss = curve.loss * np.exp(doubt("loss", np.hypot(step_doubt, shared), curve.loss))
     # A learner with little variance has few ways to err, and every row sees the same ones.
     odds_doubt = np.hypot(route.doubt, constants.stiff_doubt * (1 - share) ** constants.stiff_power)

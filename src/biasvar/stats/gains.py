@@ -109,8 +109,20 @@ class Pairing:
 
     def gain(self, model: Outputs, luck: float = 0.0) -> Gain:
         """The fall in loss at the full size, less `luck`, from all the fits that the model has."""
-        fits, step = model.keys(), self._step(self._large.layout.n_train)
-        own, user = (self._losses(one, fits) for one in (model, self.user))
+        own, user = (self._losses(one, model.keys()) for one in (model, self.user))
+        return self._paired_gain(own, user, model.keys(), luck)
+
+    def gain_of_mean(self, a: Outputs, b: Outputs, mean: Outputs, members: int) -> Gain:
+        """Of the mean of so many fits that differ only in their seed, from that of two."""
+        single = (self._losses(a, a.keys()) + self._losses(b, a.keys())) / 2
+        fall = (single - self._losses(mean, a.keys())) * 2 * (1 - 1 / members)
+        return self._paired_gain(single - fall, single, a.keys(), 0.0, is_paired=True)
+
+    def _paired_gain(
+        self, own: Floats, user: Floats, fits: Collection[int], luck: float, is_paired: bool = False
+    ) -> Gain:
+        """`is_paired` says that both losses are of the very same fits."""
+        step = self._step(self._large.layout.n_train)
         tested, sample = self._tested(fits), self._sample(fits)
         skill = self._skill(own + luck, tested)
         scoring = self._large.scoring
@@ -127,7 +139,10 @@ class Pairing:
         # A gain that is alike on all rows may be only a lucky level, which the rows can't show.
         alike = np.mean(user - own) ** 2 / (np.mean((user - own) ** 2) or 1)
         doubt = np.hypot(doubt, 1.96 * self.estimates.full.means.set_luck * np.sqrt(alike))
-        return Gain(*self._gain(user, step * own + luck, sample, doubt), skill)
+        # Either model may have had lucky fits, however many rows there are.
+        of_fits = 1.96 * self.estimates.full.means.scatter * np.sqrt(2 * apart / len(fits))
+        gain = self._gain(user, step * own + luck, sample, doubt, 0.0 if is_paired else of_fits)
+        return Gain(*gain, skill)
 
     def unpaired_gain(self, losses: Floats, n_train: int) -> Gain:
         """From a model's loss on each scored row, by fits of its own with that many rows to use."""
@@ -169,14 +184,16 @@ class Pairing:
         return float(np.hypot(self.constants.rival_doubt * carried, 1.96 * full.means.set_luck))
 
     def _gain(
-        self, user: Floats, own: Floats, sample: Sample, doubt: float
+        self, user: Floats, own: Floats, sample: Sample, doubt: float, of_fits: float = 0.0
     ) -> tuple[Estimate, Estimate]:
-        """The amount and the share. `doubt` is a margin on `own`, relative to it."""
+        """The amount and the share. `doubt` and `of_fits` are margins on `own`, relative to it."""
         loss, measured = self.estimates.full.loss, float(sample.mean(user)) or 1.0
         left = float(sample.mean(own)) / measured
         # The share is surer than the amount, since easy or hard rows move both losses.
         of_rows = sample.estimate(left * user - own).margin
-        of_rows = self.constants.shared_fits * np.hypot(of_rows, sample.unseen(user - own))
+        of_rows = np.hypot(of_rows, sample.unseen(user - own))
+        of_fits *= left * measured
+        of_rows = max(self.constants.shared_fits * of_rows, np.hypot(of_rows, of_fits))
         share = Estimate.around(1 - left, np.hypot(of_rows / measured, left * doubt))
         # The amount also rises and falls with the loss itself.
         total, amount = summarize(loss), share.scaled(loss[0])

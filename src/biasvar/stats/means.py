@@ -14,6 +14,7 @@ from biasvar.stats.record import Record
 from biasvar.stats.tally import RowSums
 
 LEAST_OPTIMISM = 0.03  # at the full size, where train and test loss are of different rows
+COMPARED = (Role.HALF, *NEAR_FULL)
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,6 +47,10 @@ class Means:
     """Under a metric: the rows of the rarest class."""
     set_luck: float = 0.0
     """Where the loss is that of whole folds: its relative error from having just these rows."""
+    scatter: float = 0.0
+    """How far the loss differs from fit to fit, relatively, beyond what their rows explain."""
+    fits: int = 1
+    """Those near the full size that worked."""
     shift: float = 0.0
     """The share of the loss that is clearly shift, and that more rows of the same kind leave."""
 
@@ -73,7 +78,8 @@ def means_of(record: Record) -> Means:
     sample, rows = record.scoring.scored.sample, np.array([one.means for one in sums.values()])
     means = sample.mean(rows)
     means = np.maximum(means, 1e-12 * means.max() + 1e-150)
-    pulls = sample.influence(rows) / means
+    # Where fits are missing, fewer rows stand for all.
+    pulls = sample.influence(rows) / means / [one.reached.mean() for one in sums.values()]
     margins = np.linalg.norm(pulls, axis=0) * quantile(sample.units)
     pulls /= np.maximum(margins / MOST_LOG_MARGIN, 1)
     root = matrix_root(pulls.T @ pulls) * quantile(sample.units) / 1.96
@@ -105,6 +111,8 @@ def means_of(record: Record) -> Means:
         shortfall=max(0, *shortfalls),
         most=most,
         set_luck=_set_luck(record),
+        scatter=max(record.first(role).scatter for role in sizes if role in COMPARED),
+        fits=sum(len([*one.held_out()]) for one in record.sets if one.layout.role in NEAR_FULL),
         fewest=record.scoring.fewest,
         triples={
             n: draws["triples", n] / draws["loss", n] for n in tallies if ("triples", n) in draws

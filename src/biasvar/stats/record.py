@@ -8,14 +8,18 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import islice
 
 import numpy as np
 from numpy.typing import NDArray
 
 from biasvar.arrays import Rows
+from biasvar.stats.intervals import Estimate
 from biasvar.stats.layout import Layout, Role
 from biasvar.stats.scoring import Scoring
 from biasvar.stats.tally import Tally
+
+MOST_COMPARED, LEAST_ROWS = 6, 5
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,6 +65,36 @@ class FitSet:
             targets = scoring.scored.at(np.concatenate(rows))
             losses.append(scoring.total(scoring.encode(np.vstack(outputs)), targets))
         return float(np.var(losses, ddof=1) / np.mean(losses) ** 2) if np.mean(losses) > 0 else None
+
+    @cached_property
+    def scatter(self) -> float:
+        """How far its fits' losses differ, relatively, beyond what their rows explain.
+
+        Some trainings of a network just go badly. Two fits are compared on the rows that they
+        share, or else each on its own.
+        """
+        plain, excess = self.scoring.rowwise, []
+        losses = {
+            i: plain.loss(plain.encode(outputs), plain.scored.y[rows])
+            for i, rows, outputs in islice(self.held_out(), MOST_COMPARED)
+            if len(rows) >= LEAST_ROWS
+        }
+
+        def mean(i: int) -> Estimate:
+            return plain.scored.among(self.layout.held[i]).estimate(losses[i])
+
+        for i, j in zip(losses, np.roll([*losses], 1).tolist(), strict=True):
+            both, (a, b) = self.layout.held_by_all(i, j)
+            if i != j and len(both) >= LEAST_ROWS:
+                gap = plain.scored.among(both).estimate(losses[i][a] - losses[j][b])
+            elif i != j and not self.layout.dealt:  # other folds may be harder
+                one, other = mean(i), mean(j)
+                gap = Estimate.around(one.value - other.value, np.hypot(one.margin, other.margin))
+            else:
+                continue
+            excess.append((gap.value**2 - (gap.margin / 1.96) ** 2) / 2)
+        level = np.mean([own.mean() for own in losses.values()]) if excess else 0
+        return min(float(np.sqrt(np.maximum(np.mean(excess), 0)) / level), 1) if level > 0 else 0.0
 
     @cached_property
     def tally(self) -> Tally:

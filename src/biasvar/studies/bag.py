@@ -38,7 +38,7 @@ class MemberError(BiasvarError):
 
     def __init__(self, failures: Failures, learner: Learner) -> None:
         super().__init__(*failures.error(learner).args)
-        self.reason = failures.commonest()
+        self.failure = failures.failure()
 
 
 def is_worth_bagging(measured: Measurement) -> bool:
@@ -55,7 +55,11 @@ def try_bagging(study: TableStudy, measured: Measurement) -> Tried | tuple[Candi
         measured.estimates,
         ring.fits_per_member(study.split),
     )
+    allowance, half = study.engine.allowance, study.split.size / 2
     members = max(min(MEMBERS, (study.options.fits or MEMBERS * each) // each), FIRST_MEMBERS)
+    if (paid := allowance.left(half) / each) < FIRST_MEMBERS:
+        return bag_of(learner, members, study.data), allowance.obstacle(half)
+    members = int(min(members, paid))
     study.engine.progress.expect(members * each, "Bagging")
 
     pieces = [np.flatnonzero(held) for held in estimates.record.first(Role.LARGE).layout.held]
@@ -83,13 +87,15 @@ def try_bagging(study: TableStudy, measured: Measurement) -> Tried | tuple[Candi
             members = FIRST_MEMBERS
         whole = outputs(chain(first, bag_members(study, learner, members - FIRST_MEMBERS)))
     except MemberError as error:
-        return bag(), Failure(error.reason)
+        return bag(), error.failure
     own = [(rows, whole[rows]) for rows in pieces] * (study.loss.output == "probabilities")
     return Tried(bag(), gain(losses([whole])), own)
 
 
-def bag_members(study: TableStudy, learner: Learner, members: int) -> Iterator[NDArray]:
-    """Each member's outputs, `(scored + watched rows, outputs)`.
+def bag_members(
+    study: TableStudy, learner: Learner, members: int, least: float = np.inf
+) -> Iterator[NDArray]:
+    """Each member's outputs, `(scored + watched rows, outputs)`. The clock may leave the `least`.
 
     A scored row is predicted by a fit on a random half that doesn't hold it. The watched rows are
     predicted by one fit, which holds half of them, as a bag's member does of its training rows.
@@ -97,6 +103,7 @@ def bag_members(study: TableStudy, learner: Learner, members: int) -> Iterator[N
     split = study.split
     watched = split.pool[split.watched]
     step = max(CELLS_AT_ONCE // 10 // (len(split.scored) * study.data.outputs), 1)
+    step = min(step, study.engine.workers.cores) if study.engine.allowance.is_timed else step
     for start in range(0, members, step):
         rungs = [ring.bag_member(split, study.rng) for _ in range(min(step, members - start))]
         fits = [
@@ -108,7 +115,9 @@ def bag_members(study: TableStudy, learner: Learner, members: int) -> Iterator[N
             for i, (fit, held) in enumerate(zip(rung.fits, rung.layout.held, strict=True))
         ]
         [outcomes] = study.predictions(study.data, [learner], fits)
-        if (failures := Failures().plus(outcomes)).reasons:
+        if (failures := Failures().plus(outcomes)).are_stopped and start >= least:
+            return
+        if failures.reasons:
             raise MemberError(failures, learner)
         arrays = iter(o for o in outcomes if not isinstance(o, Failure))
         for rung in rungs:

@@ -11,7 +11,6 @@ from numpy.typing import NDArray
 
 from biasvar.arrays import Floats
 from biasvar.data.learner import Learner
-from biasvar.errors import BiasvarError
 from biasvar.plans.ring import fits_per_member
 from biasvar.results.comparison import BaggingCurve
 from biasvar.results.decomposition import Decomposition
@@ -48,17 +47,19 @@ def bagging_curve(
     sizes = tuple(check_count(k, "A number of members", 1, MOST_MEMBERS) for k in given or [0])
     learner = Learner(model)
     fitted = max(*sizes, LEAST_FITTED)
-    with TableStudy(
-        "bagging_curve", [learner], X, y, common, fold_fits=fitted + FOLD_FITS
-    ) as study:
-        cap = study.options.fits
+    each = fitted + FOLD_FITS
+    with TableStudy("bagging_curve", [learner], X, y, common, fold_fits=each) as study:
         spent = fitted * fits_per_member(study.split)
-        if cap is not None and cap < spent + study.least_fits:
-            raise BiasvarError(
-                f"These bags need {spent + study.least_fits} fits. Raise fits, or use fewer."
-            )
+        study.require(
+            spent + study.least_fits, "these bags need {} fits", " Raise it, or use fewer."
+        )
         [measured] = measure(study, [learner], spent=spent)
-        rows, train = _bag_losses(study, learner, {1, 2, fitted, *sizes}, fitted)
+        rows, train = _bag_losses(study, learner, sizes, fitted)
+    if (finished := max(rows)) < fitted:
+        reason = study.engine.allowance.out_of_time.reason
+        study.warnings.append(f"Only {finished} of {fitted} members were fitted: {reason}")
+        sizes = tuple(k for k in sizes if k <= finished) or (finished,)
+        spent, fitted = spent * finished // fitted, finished
 
     # One member is a fit on half the rows. Averaging leaves its bias, and lowers its variance.
     sample, power, full = study.scoring.scored.sample, study.loss.power, measured.estimates.full
@@ -108,15 +109,19 @@ def bagging_curve(
 
 
 def _bag_losses(
-    study: TableStudy, learner: Learner, sizes: set[int], fitted: int
+    study: TableStudy, learner: Learner, wanted: Iterable[int], fitted: int
 ) -> tuple[dict[int, Floats], dict[int, Floats]]:
     """Each scored and each watched row's loss, averaged over all the bags of a size that fit."""
     loss, classes, scored = study.loss, study.data.n_classes, len(study.split.scored)
     on_watched = study.scoring.on_watched
     shape = scored + len(study.split.watched), study.data.outputs
+    members: Iterable[NDArray] = bag_members(study, learner, fitted, least=2)
+    if study.engine.allowance.is_timed:
+        fitted = len(members := list(members))
+    sizes = {k for k in (1, 2, fitted, *wanted) if k <= fitted}
     sums: dict[int, NDArray] = {k: np.zeros(shape) for k in sizes}
     losses = {k: np.zeros(shape[0]) for k in sizes}
-    for done, raw in enumerate(bag_members(study, learner, fitted), 1):
+    for done, raw in enumerate(members, 1):
         votes = loss.output == "labels"
         for k in sizes:
             sums[k] += loss.encode(raw, classes) if votes else raw

@@ -42,6 +42,11 @@ def _pool(track: Track, runners: Sequence[Runner]) -> list[Runner]:
     ]
 
 
+def _on_x(pool: Sequence[Runner]) -> list[Runner]:
+    """A recipe takes positions, and so can't share a blend with other families."""
+    return [one for one in pool if not (one.learner and one.learner.takes_positions)]
+
+
 def _given(track: Track, runner: Runner) -> dict[int, NDArray]:
     return runner.raw if _is_tuned(track) else runner.outputs
 
@@ -77,7 +82,7 @@ def weigh(
 
 def wanted_in_a_blend(track: Track, runners: Sequence[Runner]) -> list[Runner]:
     """Going by the first fits."""
-    if len(pool := _pool(track, runners)) < 2:
+    if len(pool := _on_x(_pool(track, runners))) < 2:
         return []
     weights = weigh(track, [_given(track, one) for one in pool], track.first, _output(track))
     is_wanted = (weights[0] > 0) | ((weights[1:] > 0).mean(axis=0) > 0.3)
@@ -86,7 +91,7 @@ def wanted_in_a_blend(track: Track, runners: Sequence[Runner]) -> list[Runner]:
 
 def blends(track: Track, finalists: Sequence[Runner]) -> Iterator[Runner]:
     """The best; and if that needs biasvar, the best of the members that don't."""
-    pool = _pool(track, finalists)
+    pool = _on_x(_pool(track, finalists))
     found = [best := _blend(track, pool)]
     standard = [one for one in pool if not _member(track, one).needs_biasvar]
     if best and set(best.members) - set(standard):

@@ -6,12 +6,14 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from biasvar.models.candidate import TUNED, Candidate, in_words
-from biasvar.models.changes import WORDS
+from biasvar.models.candidate import LOOSER, TUNED, Candidate, in_words
+from biasvar.models.changes import WORDS, described
 from biasvar.models.code import Written
 from biasvar.models.knobs import Site, Step, TrainingSet
 from biasvar.models.steps import steps
+from biasvar.models.usual_names import role_of
 from biasvar.stats.gains import LEAST_GAIN
+from biasvar.studies.likeliest import spare_fits
 from biasvar.studies.track import Runner, Track
 
 # What a climb may spend.
@@ -25,6 +27,7 @@ def climb(
 ) -> list[Runner]:
     """Further runners. The parameters with a `settled` prefix are tuned already."""
     own = [one for one in runners if one.candidate.kind in (*WORDS, *PREPARED, TUNED)]
+    is_costly = track.study.is_costly
     climbed, last = list[Runner](), track.user
     for _ in range(ROUNDS):
         ranked = track.ranked([*own, *climbed])
@@ -33,16 +36,25 @@ def climb(
         last, known = ranked[0], {one.candidate.expression for one in ranked}
         helpful = [one.candidate for one in ranked[1:] if track.lead(one, track.user).value > 0]
         onward = _onward(last.candidate, helpful, training, tuple(settled))
-        new = list[Runner]()
+        new, most = list[Runner](), min(spare_fits(track, last) / len(track.first), AT_ONCE)
         for one in onward:
-            if one.expression not in known:
+            if len(new) + 1 > most:
+                break
+            if one.expression not in known and not (is_costly and _is_rash(one, last.candidate, helpful)):
                 known.add(one.expression)
                 new.append(replace(track.runner(one), luck=last.luck))
-            if len(new) == AT_ONCE:
-                break
         track.start(new)
         climbed += [one for one in new if not one.failure]  # nobody asked for these
     return climbed
+
+
+def _is_rash(new: Candidate, old: Candidate, helpful: Sequence[Candidate]) -> bool:
+    """Where each training counts: a step that nothing points to, or that raises the cost again."""
+    step = {n: value for n, value in new.settings.items() if old.settings.get(n) is not value}
+    if step.keys().isdisjoint(old.settings):
+        return not any(in_words(step) == in_words(one.settings) for one in helpful)
+    is_dearer = new.kind in LOOSER and {*map(role_of, step)} & {"epochs", "width", "depth"}
+    return bool(is_dearer) or new.kind != old.kind
 
 
 def _onward(
@@ -91,7 +103,6 @@ def _after(best: Candidate, step: Step) -> Candidate:
     is_one_way = kind == best.kind or (
         new.settings.keys() == settings.keys() and best.kind != TUNED
     )
-    kind = best.kind if is_one_way else TUNED
-    return replace(
-        new, kind=kind, description=f"{WORDS.get(kind, 'Tune it')}: {in_words(new.settings)}"
-    )
+    is_longer = {kind, best.kind} == set(LOOSER) and all(map(role_of, new.settings))
+    kind = "train_longer" if is_longer else best.kind if is_one_way else TUNED
+    return replace(new, kind=kind, description=described(kind, new.settings))

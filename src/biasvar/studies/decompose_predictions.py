@@ -19,7 +19,7 @@ from biasvar.data.columns import (
     dense,
     has_several_labels,
 )
-from biasvar.data.recipes import Recipe
+from biasvar.data.declarations import Declaration
 from biasvar.data.task import infer_task
 from biasvar.errors import BiasvarError
 from biasvar.results.decomposition import Decomposition, VarianceKind
@@ -164,7 +164,7 @@ def _of_scorer(scoring: Any, raw: NDArray, y: NDArray) -> Criterion:
     criterion = of_scorer(scoring, [], targets, classes)
     if criterion.loss.output == "labels" and is_fractional and raw.ndim == 2:
         raise BiasvarError(
-            f"scoring={Recipe.of(scoring)} needs labels. Apply your threshold first."
+            f"scoring={Declaration.of(scoring)} needs labels. Apply your threshold first."
         )
     return criterion
 

@@ -12,21 +12,23 @@ from biasvar.studies import build
 from biasvar.studies.capacity import capacity
 from biasvar.studies.entries import Wishes
 from biasvar.studies.label_doubt import label_doubt
-from biasvar.studies.measure import measure
+from biasvar.studies.measure import LIKELY_CHANGES, measure
 from biasvar.studies.noise import Noise, bound_noise, check_noise, known_noise
 from biasvar.studies.options import check_loss_value
 from biasvar.studies.places import hotspots
 from biasvar.studies.regime import judge, threshold_regime
-from biasvar.studies.remedies import try_remedies
+from biasvar.studies.remedies import Trials, try_remedies
 from biasvar.studies.table import TableStudy
 from biasvar.studies.track import Track
 from biasvar.studies.view import View
+
+TERMS_SHARE = 0.5  # of a budget or a time. The rest is for remedies
 
 
 def diagnose(
     model: Any,
     X: Any,
-    y: Any,
+    y: Any = None,
     *,
     target_loss: float | None = None,
     target_score: float | None = None,
@@ -73,7 +75,7 @@ def diagnose_learner(
     view: View | None = None,
 ) -> Diagnosis:
     """Measure, try remedies, bound the noise, judge, and build the result."""
-    with TableStudy("diagnose", [learner], X, y, common, view) as study:
+    with TableStudy("diagnose", [learner], X, y, common, view, share=TERMS_SHARE) as study:
         study.typed |= {} if target_loss is None else {"target_loss": repr(target_loss)}
         if target_score is not None:
             study.typed["target_score"] = repr(target_score)
@@ -85,32 +87,38 @@ def diagnose_learner(
         wishes.check(study)
 
         [measured] = measure(study, [learner])
-        plain = measured.estimates.terms
+        if learner.takes_positions and not (allowance := study.engine.allowance).is_limited:
+            allowance.limit(allowance.spent + LIKELY_CHANGES + 2 * len(wishes.ideas))
         trials = try_remedies(track := Track(study, measured), wishes, floor)
-        doubt = label_doubt(track, trials.runners)
-        shift = measured.shift.amount if measured.shift else None
-        terms, warnings = bound_noise(study, plain, noise, trials.best_gain)
-        verdict = judge(terms, study.scoring.baseline, trials, target_loss, shift)
-        trials = trials.without_remedies() if verdict.regime == "no_signal" else trials
+        return concluded(track, trials, noise, target_loss)
 
-        shown = plain if noise is None else terms
-        decomposition = build.table_decomposition(study, measured, shown, warnings=warnings)
-        diagnosis = Diagnosis(
-            run=decomposition.run,
-            warnings=decomposition.warnings,
-            notes=decomposition.notes,
-            decomposition=decomposition,
-            regime=verdict.regime,
-            obstacle=verdict.obstacle,
-            threshold_regime=threshold_regime(terms, target_loss),
-            target_loss=target_loss,
-            remedies=trials.helped,
-            tried=trials.did_not,
-            untried=trials.untried,
-            curve=build.curve(study, measured, trials.history, floor=floor),
-            hotspots=hotspots(study, decomposition, measured.estimates.row_gaps),
-            capacity=capacity(study, measured),
-            label_doubt=doubt.by_row,
-            wrong_labels=doubt.wrong,
-        )
-        return study.finished(diagnosis)
+
+def concluded(track: Track, trials: Trials, noise: Noise, target_loss: float | None) -> Diagnosis:
+    study, measured, floor = track.study, track.measured, known_noise(noise) or 0.0
+    plain, doubt = measured.estimates.terms, label_doubt(track, trials.runners)
+    shift = measured.shift.amount if measured.shift else None
+    terms, warnings = bound_noise(study, plain, noise, trials.best_gain)
+    verdict = judge(terms, study.scoring.baseline, trials, target_loss, shift)
+    trials = trials.without_remedies() if verdict.regime == "no_signal" else trials
+
+    shown = plain if noise is None else terms
+    decomposition = build.table_decomposition(study, measured, shown, warnings=warnings)
+    diagnosis = Diagnosis(
+        run=decomposition.run,
+        warnings=decomposition.warnings,
+        notes=decomposition.notes,
+        decomposition=decomposition,
+        regime=verdict.regime,
+        obstacle=verdict.obstacle,
+        threshold_regime=threshold_regime(terms, target_loss),
+        target_loss=target_loss,
+        remedies=trials.helped,
+        tried=trials.did_not,
+        untried=trials.untried,
+        curve=build.curve(study, measured, trials.history, floor=floor),
+        hotspots=hotspots(study, decomposition, measured.estimates.row_gaps),
+        capacity=capacity(study, measured),
+        label_doubt=doubt.by_row,
+        wrong_labels=doubt.wrong if trials.tried_rivals else None,  # a weak model errs as surely
+    )
+    return study.finished(diagnosis)

@@ -23,6 +23,7 @@ from biasvar.studies import scouting
 from biasvar.studies.aims import called_for
 from biasvar.studies.climbing import climb
 from biasvar.studies.fresh_start import check_fresh_start, prefitted_warnings
+from biasvar.studies.likeliest import likeliest_first, start_in_turn
 from biasvar.studies.listing import is_same_family
 from biasvar.studies.table import TableStudy
 from biasvar.studies.track import Runner, Track
@@ -74,6 +75,8 @@ class Wishes:
                 )
             elif study.loss.output == "probabilities" and not has_output:
                 fault = "has no predict_proba. Give a model that has, or use loss='zero_one'"
+            elif data.positional and not idea.takes_positions:
+                fault = "is no Recipe, but X holds only positions. Give a Recipe, or give X"
             elif idea.is_pairwise != data.pairwise:
                 fault = "and your model differ in whether X is precomputed. Give one that is alike"
             else:
@@ -118,12 +121,15 @@ def own_entries(track: Track, wishes: Wishes) -> Entries:
         return not any(name.startswith(tuple(settled)) for name in change.settings)
 
     steps = list(filter(is_open, changes(learner, training)))
+    steps = likeliest_first(steps, terms) if study.is_costly else steps
     prepared = filter(is_open, preparations(learner, training))
     raced = [*called_for(study, track.measured), *steps[:MOST_CHANGES], *prepared]
+    raced.sort(key=lambda change: change.trainings * study.is_costly)
     runners = [*track.tuned_user(), *tuned.runners, *map(track.runner, raced)]
     runners += [_idea(track, name, idea) for name, idea in wishes.ideas.items()]
-    track.start(runners)
+    (start_in_turn if study.is_costly else Track.start)(track, runners)
     cut = f"Only the first {MOST_CHANGES} changes to a model are tried."
+    cut = next((one.failure for one in runners if one.is_stopped), None) or cut
     untried = [Untried(description=one.description, reason=cut) for one in steps[MOST_CHANGES:]]
     climbed = climb(track, runners, training, tuned.prefixes)
     return Entries([*runners, *climbed], spare=climbed, untried=untried)

@@ -36,24 +36,24 @@ def learning_curve(
     sizes = list(sizes) if isinstance(sizes, Iterable) else sizes
     each = FOLD_FITS + 2 * len(sizes) if isinstance(sizes, list) else FOLD_FITS
     with TableStudy("learning_curve", [learner], X, y, common, fold_fits=each) as study:
-        n, pool, cap = study.split.n_train, study.split.size, study.options.fits
+        n, pool, cap = study.split.n_train, study.split.size, study.most_fits
         rows = [] if sizes is None else _rows(sizes, n, pool, study.split.n_units)
         wanted = [m for m in rows if m < n]
         if (
             sizes is None
             and pool >= 100
+            and not (learner.takes_positions and cap == np.inf)
             and study.split.n_units >= 10
-            and (cap or np.inf) >= max(20, 9 * len(study.split.folds))
+            and cap >= max(20, 9 * len(study.split.folds))
         ):
             wanted = [round(pool / 10)]
         if rows:
             study.typed["sizes"] = repr(rows)
         extra = [ring.one_size(study.split, m, study.rng) for m in wanted]
         needed = study.least_fits + sum(len(rung.fits) for rung in extra)
-        if cap is not None and cap < needed:
-            raise BiasvarError(f"These sizes need {needed} fits. Raise fits, or give fewer sizes.")
+        study.require(needed, "these sizes need {} fits", " Raise it, or give fewer sizes.")
         [measured] = measure(study, [learner], extra)
-        left = (cap or np.inf) - measured.fits
+        left = cap - max(measured.fits, study.engine.allowance.spent)
         shares = shares_to_try(study)[: int(min(left / len(study.split.folds), len(SHARES)))]
         return curve(study, measured, measure_history(study, measured, shares), rows)
 

@@ -12,7 +12,7 @@ from biasvar.data.libraries import unfitted_copy
 from biasvar.data.libraries.scikit_learn import final_step
 from biasvar.data.routing import GROUPS, WEIGHTS, plain_keywords
 from biasvar.models.averages import unsaid_task
-from biasvar.models.candidate import GIVEN, Candidate
+from biasvar.models.candidate import GIVEN, LOOSER, STIFFER, Candidate
 from biasvar.models.code import call
 from biasvar.models.ensembles import Blend
 from biasvar.results.diagnosis import FORECASTS, NEED_ROWS, Remedy
@@ -25,8 +25,6 @@ from biasvar.studies.track import Tried
 OTHERS = "Other model families"
 CURED_VARIANCE = 0.3  # of the loss: with more, another family's gain is put down to steadiness
 FORECAST_WORTH = 2 / 3  # of a measured gain of the same size
-STIFFER = ("regularize", "dropout")
-LOOSER = ("add_capacity", "train_longer")
 
 
 def is_same_family(model: Any, learner: Learner) -> bool:
@@ -84,9 +82,8 @@ def _with_keywords(candidate: Candidate, data: Dataset) -> tuple[Candidate, dict
     columns = [
         n for n, given in ((WEIGHTS, data.weights), (GROUPS, data.groups)) if given is not None
     ]
-    if not (columns or data.fit_params):
+    if not (columns or data.fit_params) or (learner := Learner(candidate.model)).takes_positions:
         return candidate, {}
-    learner = Learner(candidate.model)
     if (
         keywords := plain_keywords(unfitted_copy(learner.template), columns, data.fit_params)
     ) is None:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from copy import deepcopy
 from dataclasses import dataclass, replace
 from itertools import islice
 
@@ -11,7 +12,7 @@ from numpy.typing import NDArray
 
 from biasvar.data.learner import Learner
 from biasvar.plans import ring
-from biasvar.plans.fit import Failure, Fit
+from biasvar.plans.fit import Failure, Fit, Stopped
 from biasvar.plans.ring import Rung
 from biasvar.plans.split import Split
 from biasvar.stats.estimates import Estimates
@@ -19,6 +20,7 @@ from biasvar.stats.full_size import FullSize
 from biasvar.stats.layout import NEAR_FULL, Role
 from biasvar.stats.record import Record
 from biasvar.stats.shift import Shift, shift_of
+from biasvar.studies.first_fit import look_at_first_fit
 from biasvar.studies.rare_class import RareClass, rare_class
 from biasvar.studies.remarks import Failures, clipping_warnings
 from biasvar.studies.table import TableStudy
@@ -28,7 +30,8 @@ SHAPE_PRECISION = 0.08  # for several learners, whose paired differences are wha
 CHEAP_ROWS = 1_200  # on a smaller table fits cost little, so the precision is finer in proportion
 BESIDE_ROWS = 0.25  # this much of the error due to the rows widens an interval by only 3%
 LEAST_UNITS_FOR_CLOSE_PAIRS = 20
-MOST_FITS = 120
+FIRST_STAGE, MOST_FITS = 15, 120
+LIKELY_CHANGES, CHANGE_COST = 15, 1.2  # trainings for remedies, and fits on all the rows for each
 DEALINGS = 4  # of a fold, at least
 TINY_ROWS, MOST_FITS_IF_TINY = 200, 75  # there the rows' own error hides what more fits would add
 
@@ -51,13 +54,20 @@ class Measurement:
 
 
 def measure(
-    study: TableStudy, learners: Sequence[Learner], extra: Sequence[Rung] = (), spent: int = 0
+    study: TableStudy,
+    learners: Sequence[Learner],
+    extra: Sequence[Rung] = (),
+    spent: int = 0,
+    planned: Sequence[Rung] = (),
 ) -> list[Measurement]:
     """All learners get the same fits. `extra` rungs run with the first stage.
 
-    `spent` fits, made elsewhere, count against the user's cap.
+    `spent` fits, made elsewhere, count against the user's cap. `planned` rungs are all that runs.
     """
-    split, budget = study.split, Budget(study, spent + sum(len(rung.fits) for rung in extra))
+    split, elsewhere = study.split, spent + sum(len(rung.fits) for rung in extra)
+    if study.is_costly and not planned:
+        _begin(study, learners, elsewhere)
+    budget = Budget(study, elsewhere)
     records = [Record(study.scoring, split.n_train)] * len(learners)
     failures = [Failures()] * len(learners)
     first_fits: dict[Role, Sequence[Fit]] = {}
@@ -65,7 +75,7 @@ def measure(
     def fitted(records: list[Record], plan: Iterable[list[Rung]]) -> list[Record]:
         for rungs in plan:
             fits = [fit for rung in rungs for fit in rung.fits]
-            each = list(study.predictions(study.data, learners, fits))
+            each = _predictions(study, learners, fits)
             records = [recorded(r, rungs, own) for r, own in zip(records, each, strict=True)]
             for i, outcomes in enumerate(each):
                 failures[i] = failures[i].plus(outcomes)
@@ -73,18 +83,23 @@ def measure(
                     raise failures[i].error(learners[i])
             for rung in rungs:
                 first_fits.setdefault(rung.layout.role, rung.fits)
+            if study.engine.allowance.is_late:
+                break
             if not split.is_whole and all(_is_enough(Estimates(r), len(learners)) for r in records):
                 break
         return records
 
-    denser = records = fitted(records, stages(study, extra, budget))
+    denser = records = fitted(
+        records, [budget.spend([*planned])] if planned else stages(study, extra, budget)
+    )
     study.check_errors(records[0])
     by_dates = study.allow_for_runs(records[0])
     denser = records = [record.under(study.scoring) for record in records]
-    if by_dates and budget.left >= 2 * len(split.folds):
+    if by_dates and budget.left >= 2 * len(split.folds) and not study.engine.allowance.is_late:
         wholes = [replace(r, sets=(r.first(Role.LARGE),)) for r in records]
         records = fitted(wholes, _dealt(by_dates, study.rng, budget, [Role.HALF]))
-    spare = first_fits[Role.LARGE] if len(learners) == 1 and not study.options.fits else None
+    has_spare = len(learners) == 1 and not (study.options.fits or study.is_costly)
+    spare = first_fits[Role.LARGE] if has_spare or learners[0].is_recipe else None
     measured = []
     for learner, record, dense, failed in zip(learners, records, denser, failures, strict=True):
         shift = shift_of(Estimates(record), study.copied) if split.can_shift else None
@@ -98,7 +113,7 @@ def measure(
                 learner,
                 estimates,
                 estimates if dense is record else Estimates(dense, shift=lasting),
-                fits,
+                fits - failed.stopped,
                 first_fits,
                 warnings=failed.warnings(fits) + clipping_warnings(estimates.clipped_share),
                 notes=study.model_notes(),
@@ -109,14 +124,48 @@ def measure(
     return measured
 
 
+def _begin(study: TableStudy, learners: Sequence[Learner], elsewhere: int) -> None:
+    """Against the clock it is a fit of the smallest plan, which is kept only if time is short."""
+    budget, allowance = Budget(study, elsewhere), study.engine.allowance
+    likely, rng = min(budget.left, FIRST_STAGE), deepcopy(study.rng)
+    if allowance.is_timed and study.options.budget is None:
+        budget.left = study.least_fits
+    fits = [fit for rung in next(_plan(study.split, rng, budget)) for fit in rung.fits]
+    look_at_first_fit(study, learners, fits)
+    others = min(allowance.budget, LIKELY_CHANGES + likely) - likely if study.share < 1 else 0
+    rows = np.mean([len(fit.train) for fit in fits]) * (likely + elsewhere) * len(learners)
+    study.say_time(rows + others * CHANGE_COST * study.split.size)
+
+
+def _predictions(
+    study: TableStudy, learners: Sequence[Learner], fits: Sequence[Fit]
+) -> list[list[NDArray | Failure]]:
+    """Against the clock, a large fit comes first. What is stopped for one learner is for all."""
+    if not study.engine.allowance.is_timed:
+        return list(study.predictions(study.data, learners, fits))
+    for learner in learners:
+        study.engine.run(study.data, study.asked(), [learner], fits[:1], keep=True)
+    order = np.argsort([len(fit.train) for fit in fits], kind="stable")
+    each = list(study.predictions(study.data, learners, [fits[j] for j in order]))
+    stops = [
+        next((one for one in own if isinstance(one, Stopped)), None)
+        for own in zip(*each, strict=True)
+    ]
+    return [[stops[at] or own[at] for at in order.argsort()] for own in each]
+
+
 class Budget:
     """The fits that one learner may still have."""
 
     def __init__(self, study: TableStudy, elsewhere: int = 0) -> None:
         usual = MOST_FITS if study.data.n > TINY_ROWS else MOST_FITS_IF_TINY
         usual = max(usual, 13 * len(study.split.folds))  # dealt by rows, and again by dates
-        self.spent = 0
-        self.left = usual if study.options.fits is None else study.options.fits - elsewhere
+        if study.learners[0].takes_positions and study.options.budget is None:
+            usual = max(FIRST_STAGE, study.least_fits)
+        in_time = study.engine.allowance.in_time(study.split.size) * study.share
+        in_time = max(in_time / len(study.learners) - elsewhere, study.least_fits)
+        cap = study.fits_for_terms(study.least_fits) - elsewhere
+        self.spent, self.left = 0, int(min(cap, in_time, cap if study.options.fits else usual))
 
     def spend(self, rungs: list[Rung]) -> list[Rung]:
         fits = sum(len(rung.fits) for rung in rungs)
@@ -127,13 +176,15 @@ class Budget:
 def stages(
     study: TableStudy, extra: Sequence[Rung] = (), budget: Budget | None = None
 ) -> Iterator[list[Rung]]:
-    split, budget = study.split, budget or Budget(study)
-    if split.is_whole:
-        plan = _dealt(split, study.rng, budget, [Role.LARGE, Role.HALF])
-    else:
-        plan = _on_a_ring(split, study.rng, budget)
+    plan = _plan(study.split, study.rng, budget or Budget(study))
     yield [*next(plan), *extra]
     yield from plan
+
+
+def _plan(split: Split, rng: np.random.Generator, budget: Budget) -> Iterator[list[Rung]]:
+    if split.is_whole:
+        return _dealt(split, rng, budget, [Role.LARGE, Role.HALF])
+    return _on_a_ring(split, rng, budget)
 
 
 def _on_a_ring(split: Split, rng: np.random.Generator, budget: Budget) -> Iterator[list[Rung]]:

@@ -13,8 +13,8 @@ from typing import Any
 import numpy as np
 
 from biasvar.arrays import Floats
+from biasvar.data.declarations import Declaration
 from biasvar.data.limits import MOST_FITS, MOST_TARGET
-from biasvar.data.recipes import Recipe
 from biasvar.errors import BiasvarError
 from biasvar.plans.origins import check_span
 from biasvar.stats.losses import LOSSES, Loss, ZeroOne
@@ -55,7 +55,7 @@ def check_loss(loss: Any) -> Loss:
 
 
 def check_one_criterion(has_loss: bool, scoring: Any) -> None:
-    recipe = Recipe.of(scoring)
+    recipe = Declaration.of(scoring)
     if has_loss:
         raise BiasvarError(f"scoring={recipe} takes the place of loss. Give only one of them.")
 
@@ -129,10 +129,15 @@ class Options:
     """Your own `(X, y)` to measure on."""
     fits: int | None = None
     """On data, the most fits to spend on a model. With a world, the number of training sets."""
+    budget: int | None = None
+    """The most trainings of your models and their variants, in all. Other families cost none."""
+    max_time: float | None = None
+    """Seconds. What is finished by then is the result, and it says what was left out."""
     seed: int = 0
     """Sets the splits and the randomness of every fit."""
     n_jobs: int | None = -1
-    """How many cores to use; -1 is all. It never changes the numbers."""
+    """How many cores to use; -1 is all. It never changes the numbers. Unless it is given, the runs
+    of a `Recipe` take turns, each with all the cores."""
     cache: str | PathLike[str] | None = None
     """A folder that keeps every finished fit, so that a stopped run resumes."""
     shortcuts: bool = True
@@ -157,6 +162,12 @@ class Options:
         self._check_folds()
         if self.fits is not None:
             check_count(self.fits, "fits", 2, MOST_FITS)
+        if self.budget is not None:
+            check_count(self.budget, "budget", 1)
+        if (seconds := self.max_time) is not None and (
+            isinstance(seconds, bool) or not isinstance(seconds, Real) or not seconds > 0
+        ):
+            raise BiasvarError(f"max_time is {seconds!r}. Give a number of seconds above 0.")
         if not isinstance(self.shortcuts, (bool, np.bool_)):
             raise BiasvarError(f"shortcuts is {self.shortcuts!r:.40}. Give True or False.")
         check_count(self.seed, "seed", 0)
@@ -182,11 +193,12 @@ class Options:
     def typed(self) -> dict[str, str]:
         """Those that change the numbers, as one would type them."""
         typed = {"loss": repr(self.loss)} if self.loss != "auto" else {}
-        typed |= {} if self.scoring is None else {"scoring": str(Recipe.of(self.scoring))}
+        typed |= {} if self.scoring is None else {"scoring": str(Declaration.of(self.scoring))}
         typed |= {k: repr(v) for k in ("horizon", "gap") if (v := getattr(self, k)) is not None}
         if self.cv is not None:
             typed["cv"] = repr(self.cv) if isinstance(self.cv, Integral) else "cv"
         for name in ("groups", "time", "sample_weight", "fit_params", "test"):
             if getattr(self, name) is not None:
                 typed[name] = "(X_test, y_test)" if name == "test" else name
-        return typed | ({} if self.fits is None else {"fits": str(self.fits)})
+        limits = {name: getattr(self, name) for name in ("fits", "budget", "max_time")}
+        return typed | {name: str(value) for name, value in limits.items() if value is not None}

@@ -59,13 +59,14 @@ def race(track: Track, runners: Sequence[Runner], *, blend: bool = False) -> lis
 
 def _final(track: Track, heats: Sequence[list[Runner]], wanted: Sequence[Runner]) -> list[Runner]:
     """Those that went on to all the fits, the best first. Each bears the luck of its heat."""
-    finalists = [one for heat in heats for one in _survivors(track, heat, wanted)]
-    track.finish(finalists)
-    finalists = track.ranked(finalists, track.all)
+    survivors = [one for heat in heats for one in _survivors(track, heat, wanted)]
+    finalists = track.ranked(track.finish(survivors), track.all)
     for heat in heats:
         dropped = [one for one in track.ranked(heat) if one not in finalists]
-        if len(dropped) == len(track.ranked(heat)):  # its leader stands on its first fits
-            track.judge(dropped[:1], track.first)
+        if dropped and len(dropped) == len(
+            track.ranked(heat)
+        ):  # its leader stands on the fits that it has
+            track.judge(dropped[:1], [i for i in track.all if i in dropped[0].raw])
         for one in (one for one in heat if one in finalists and dropped):
             one.luck += _lucks(track, [one, *dropped], track.first)[one]
     return finalists

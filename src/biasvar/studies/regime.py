@@ -50,7 +50,7 @@ def judge(
     if loss <= 0:
         return Verdict("near_noise_floor")
 
-    variance, bias = terms.variance, terms.bias
+    variance, bias = _as_cured(terms, trials)
     smaller, larger = sorted([variance, bias], key=float)
     is_high = [term.value > HIGH * loss and term.low > SURELY * loss for term in (smaller, larger)]
     both = all(is_high) and larger.value < DOMINATES * smaller.value
@@ -59,6 +59,8 @@ def judge(
 
     # What is unexplained may be bias, in so far as nobody has looked.
     unexplained = terms.noise.value - terms.noise.low
+    if is_high[1] and terms.overfits and not trials.has_rivals:  # it has capacity to spare
+        return Verdict("high_variance")
     if not trials.tried_rivals and unexplained > max(variance.value - bias.value, HIGH * loss):
         return Verdict("unclear", "no_rivals")
     if not trials.tried_capacity and unexplained > MOST * loss:
@@ -70,6 +72,23 @@ def judge(
     if any(remedy.share.value > HIGH for remedy in trials.helped):
         return Verdict("unclear", "small_terms")
     return Verdict("near_noise_floor")
+
+
+def _as_cured(terms: Terms, trials: Trials) -> tuple[Estimate, Estimate]:
+    """The variance and the bias, going by what removes them.
+
+    Refits whose training is cut short differ as much on their own rows as on others. What training
+    longer removes is bias, and only half of the gap to the train loss is owed to the rows.
+    """
+    assert terms.bias is not None
+    variance, bias, train = terms.variance, terms.bias, terms.train_loss
+    is_own = not trials.has_rivals and not terms.overfits
+    kinds = ("train_longer", *("add_capacity", "given") * is_own)
+    cures = [remedy.gain for remedy in trials.helped if remedy.kind in kinds]
+    if train is None or not cures or (cure := max(cures, key=float)).value < bias.value:
+        return variance, bias
+    left = max((terms.loss.value - train.value) / 2, variance.value - cure.value, 0)
+    return variance.scaled(left / variance.value) if left < variance.value else variance, cure
 
 
 def threshold_regime(terms: Terms, target_loss: float | None) -> Regime | None:

@@ -16,7 +16,7 @@ from biasvar.data.dataset import Dataset
 from biasvar.data.learner import Learner
 from biasvar.data.shift import shift_warnings
 from biasvar.errors import BiasvarError
-from biasvar.plans.fit import Failure
+from biasvar.plans.fit import Failure, Stopped
 from biasvar.plans.split import LEAST_UNITS, Evaluation, Split
 from biasvar.stats.losses import LEAST_PREDICTION, LossStyle
 from biasvar.stats.scoring import Scoring
@@ -39,18 +39,31 @@ class Failures:
 
     reasons: tuple[str, ...] = ()
     fix: str = ""
+    stopped: int = 0
+    """How many of them were never made, or never finished."""
 
     def plus(self, outcomes: Iterable[object]) -> Failures:
         failed = [outcome for outcome in outcomes if isinstance(outcome, Failure)]
         fix = self.fix or next((one.fix for one in failed if one.fix), "")
-        return Failures((*self.reasons, *(one.reason for one in failed)), fix)
+        stopped = self.stopped + sum(isinstance(one, Stopped) for one in failed)
+        return Failures((*self.reasons, *(one.reason for one in failed)), fix, stopped)
+
+    @property
+    def are_stopped(self) -> bool:
+        return self.stopped == len(self.reasons) > 0
 
     def warnings(self, fits: int) -> list[str]:
         if not self.reasons:
             return []
-        return [f"{len(self.reasons)} of {fits} fits failed and were left out: {self.commonest()}"]
+        what = "are missing, so the intervals are wider"
+        what = what if self.are_stopped else "failed and were left out"
+        return [f"{len(self.reasons)} of {fits} fits {what}: {self.commonest()}"]
 
     def error(self, learner: Learner) -> BiasvarError:
+        if self.are_stopped:
+            return BiasvarError(
+                f"Too few fits were finished for a result: {self.commonest()} {self.fix}"
+            )
         if not self.reasons:
             return BiasvarError(f"{learner} can't be scored. {UNDEFINED} Choose another metric.")
         if self.fix:
@@ -59,6 +72,10 @@ class Failures:
             f"{learner} failed: {self.commonest()} Check that model.fit(X, y) and "
             "model.predict(X) work on a part of these rows."
         )
+
+    def failure(self) -> Failure:
+        """One that stands for all."""
+        return (Stopped if self.are_stopped else Failure)(self.commonest())
 
     def commonest(self) -> str:
         text = " ".join(Counter(self.reasons).most_common(1)[0][0].split())

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
 from biasvar.models.candidate import TUNED, Candidate
-from biasvar.plans.fit import Failure
+from biasvar.plans.fit import Failure, Stopped
 from biasvar.results.diagnosis import Remedy, Untried
 from biasvar.stats.gains import Signal, brier_skill, helps, signal
 from biasvar.stats.intervals import Estimate
@@ -16,16 +16,18 @@ from biasvar.studies.bag import is_worth_bagging, try_bagging
 from biasvar.studies.drift import try_drift
 from biasvar.studies.effects import named_by_effect
 from biasvar.studies.entries import Entries, Wishes, own_entries, rival_entries
-from biasvar.studies.history import History, measure_history, shares_to_try
+from biasvar.studies.history import SHARES, History, measure_history, shares_to_try
 from biasvar.studies.more_rows import RETRAIN, more_rows
 from biasvar.studies.race import race
 from biasvar.studies.retraining import Retraining, try_retraining
+from biasvar.studies.seeds import is_worth_reseeding, try_seeds
 from biasvar.studies.table import TableStudy
 from biasvar.studies.track import Runner, Track, Tried
 
 NO_GAIN = Estimate(0, 0, 0)
 CAPACITY_KINDS = ("regularize", "add_capacity", "add_features", "train_longer", "dropout", TUNED)
 KEPT_TO_OWN = "You left them out, with other_families=False (--own-family)."
+NO_TABLE = "They need a table, and these rows are images, sequences or positions."
 
 
 @dataclass(frozen=True)
@@ -39,6 +41,8 @@ class Trials:
     """Whether any change to the capacity of the user's own model was measured."""
     tried_rivals: bool = True
     """Whether the flexible models of other families were. Without them no floor is claimed."""
+    has_rivals: bool = True
+    """Whether there are any for such rows."""
     signal: Signal = "clear"
     """How surely any model beats the best constant."""
     history: History | None = None
@@ -64,15 +68,19 @@ def try_remedies(track: Track, wishes: Wishes, floor: float) -> Trials:
     if measured.estimates.is_flawless:
         return Trials()
     study.engine.guard()
-    history = measure_history(study, measured, shares_to_try(study), floor)
-    gains, trials = _race(track, own_entries(track, wishes), wishes, history)
+    paid = int(min(track.left / 2 / len(study.split.folds), len(SHARES)))
+    history = measure_history(study, measured, shares_to_try(study)[:paid], floor)
+    seeds = (
+        try_seeds(track) if is_worth_reseeding(track) and track.left > len(wishes.ideas) else None
+    )
+    gains, trials = _race(track, own_entries(track, wishes), wishes, history, seeds)
     gains = [named_by_effect(track, one) if one.candidate.kind == TUNED else one for one in gains]
     untried = list(trials.untried)
-    if is_worth_bagging(measured):
+    if is_worth_bagging(measured) and not measured.learner.takes_positions:
         if isinstance(bag := try_bagging(study, measured), Tried):
             gains.append(bag)
         else:
-            untried.append(_untried(bag[0], bag[1].reason))
+            untried.append(_untried(bag[0], bag[1].reason, isinstance(bag[1], Stopped)))
 
     helped: list[Remedy] = []
     did_not: list[Remedy] = []
@@ -100,21 +108,32 @@ def try_other_families(track: Track) -> Trials:
     return _race(track, Entries(track.tuned_user()), Wishes(), None)[1]
 
 
+def _no_rivals(track: Track, wishes: Wishes) -> Untried | None:
+    """Why other families don't race, if they don't."""
+    study = track.study
+    reason = KEPT_TO_OWN if not wishes.other_families else NO_TABLE * (not study.data.is_table)
+    is_late = not reason and study.engine.allowance.is_late
+    reason = study.engine.allowance.out_of_time.reason if is_late else reason
+    others = Untried(description=listing.OTHERS, reason=reason, same_family=False)
+    return replace(others, is_stopped=is_late) if reason else None
+
+
 def _race(
-    track: Track, own: Entries, wishes: Wishes, history: History | None
+    track: Track, own: Entries, wishes: Wishes, history: History | None, *known: Tried | None
 ) -> tuple[list[Tried], Trials]:
     """The gains of the best of those and of the other families, and what was measured."""
     study, measured = track.study, track.measured
     drift = try_drift(track, history)
-    rivals = Entries(
-        [], untried=[Untried(description=listing.OTHERS, reason=KEPT_TO_OWN, same_family=False)]
-    )
-    if wishes.other_families:
+    if absent := _no_rivals(track, wishes):
+        rivals = Entries([], untried=[absent])
+    else:
         rivals = rival_entries(track, replace(aim_of(study), drift=drift.best))
     runners = [*own.runners, *rivals.runners]
-    gains = [*drift.tried, *race(track, runners, blend=wishes.other_families)]
+    gains = [*filter(None, known), *drift.tried, *race(track, runners, blend=not absent)]
     failed = (one for one in (*drift.runners, *runners) if one not in (*own.spare, *rivals.spare))
-    untried = [_untried(one.candidate, one.failure) for one in failed if one.failure]
+    untried = [
+        _untried(one.candidate, one.failure, one.is_stopped) for one in failed if one.failure
+    ]
     best, retraining = _best(gains), None
     if measured.shift and measured.shift.is_clear:
         leaders = [one.learner for one in track.ranked(rivals.runners)[:1] if one.learner]
@@ -129,7 +148,8 @@ def _race(
         tried_capacity=any(
             one.candidate.kind in CAPACITY_KINDS and not one.failure for one in own.runners
         ),
-        tried_rivals=wishes.other_families and not any(one.failure for one in rivals.needed),
+        has_rivals=study.data.is_table,
+        tried_rivals=not absent and not any(one.failure for one in rivals.needed),
         runners=runners,
     )
 
@@ -144,9 +164,12 @@ def _signal(study: TableStudy, own: Estimate, gains: Sequence[Tried]) -> Signal:
     return "clear" if study.scoring.is_gamed else signal(skills)
 
 
-def _untried(candidate: Candidate, reason: str) -> Untried:
+def _untried(candidate: Candidate, reason: str, is_stopped: bool) -> Untried:
     return Untried(
-        description=candidate.description, reason=reason, same_family=candidate.same_family
+        description=candidate.description,
+        reason=reason,
+        same_family=candidate.same_family,
+        is_stopped=is_stopped,
     )
 
 

@@ -92,7 +92,7 @@ class _Scouting:
                 self.seen[start] = scouts + self.seen.get(start, [])
             elif start not in self.seen:
                 failures = Failures().plus(outcomes)
-                runner.failure = failures.commonest() if failures.reasons else UNDEFINED
+                runner.stop(failures.failure() if failures.reasons else Failure(UNDEFINED))
                 self.failed[start] = runner
 
     def boost(self, starts: Sequence[Start], most_long: int) -> None:
@@ -184,10 +184,12 @@ def tuned(track: Track, tunables: Sequence[Tunable]) -> Tuned:
     choices, luck, found = list[list[Scout]](), 0.0, Tuned([], [], [])
     for prefix, given, starts, is_whole in tunables:
         scouting = _Scouting(track, track.runner, output, guide)
+        room = int(min(track.left / len(track.first) / 2, len(starts) + MOST_LONG))
+        starts, most_long = starts[:room], MOST_LONG * (is_cheap and room > len(starts))
         if given.rate is None:
             scouting.grow(starts, max(given.rounds, FULL_TREES))
         else:
-            scouting.boost(starts, MOST_LONG * is_cheap)
+            scouting.boost(starts, most_long)
         if not (ranked := sorted(map(scouting.best, scouting.seen), key=scouting.loss)):
             continue
         found.prefixes.append(prefix)

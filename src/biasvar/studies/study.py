@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+import time
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, Self, TypeVar
@@ -14,8 +16,10 @@ from biasvar.arrays import Floats
 from biasvar.data.dataset import Dataset
 from biasvar.data.fitted import MARGINS
 from biasvar.data.learner import Learner
+from biasvar.engines.allowance import Allowance
+from biasvar.engines.progress import in_words
 from biasvar.engines.run import Engine
-from biasvar.errors import INTERRUPTED, BiasvarWarning
+from biasvar.errors import INTERRUPTED, BiasvarError, BiasvarWarning
 from biasvar.plans.fit import Failure, Fit
 from biasvar.results.base import Result, Run
 from biasvar.stats.losses import LOSSES, Loss, Output
@@ -51,17 +55,24 @@ class Study:
     loss: Loss
     """The criterion's. It says what fits predict, and how refits combine."""
 
-    def __init__(self, name: str, common: Mapping[str, Any]) -> None:
-        self.name = name
+    def __init__(self, name: str, learners: Sequence[Learner], common: Mapping[str, Any]) -> None:
+        self.name, self.learners = name, learners
         self.options = options = Options.of(common)
         self.given_loss = None if options.loss == "auto" else check_loss(options.loss)
         self.rng = np.random.default_rng(options.seed)
+        has_recipe = any(learner.takes_positions for learner in learners)
         self.engine = Engine(
             n_jobs=options.n_jobs or 1,
             cache=options.cache,
             progress=options.progress,
             shortcuts=options.shortcuts,
+            allowance=Allowance(options.budget, options.max_time),
+            in_turn=has_recipe and common.get("n_jobs") in (None, 1),
         )
+        self.is_costly = has_recipe or self.engine.allowance.is_limited
+        """Whether each training counts."""
+        self.most_fits = min(options.fits or math.inf, self._budget_each)
+        """For each of the learners."""
         self.warnings: list[str] = []
         self.notes: list[str] = []
         self.typed = options.typed()
@@ -73,6 +84,34 @@ class Study:
 
     def __exit__(self, *error: object) -> None:
         self.engine.__exit__(*error)
+
+    @property
+    def _budget_each(self) -> float:
+        budget = self.options.budget
+        return math.inf if budget is None else budget // len(self.learners)
+
+    def require(self, fits: int, needs: str, advice: str = "") -> None:
+        """Refuse a cap below so many fits of each learner. `needs` has a place for their number."""
+        if self.options.fits is not None and self.options.fits < fits:
+            raise BiasvarError(f"fits is {self.options.fits}, but {needs.format(fits)}.{advice}")
+        if self._budget_each < fits:
+            models = len(self.learners)
+            each = f" That is {fits * models} for all {models} models." * (models > 1)
+            raise BiasvarError(
+                f"budget is {self.options.budget}, but {needs.format(fits)}.{each}{advice}"
+            )
+
+    def say_time(self, rows: float) -> None:
+        """After a first fit: how long fits on so many more rows in all will take."""
+        allowance = self.engine.allowance
+        seconds = min(allowance.seconds(rows), allowance.deadline - time.monotonic())
+        if seconds > 0:
+            self.engine.progress.say(f"Going by the first fit, expect {in_words(seconds)} more.")
+
+    def asked(self, output: Output | None = None) -> Output:
+        """What a fit must give, for that output or for the loss."""
+        scorer = self.criterion.scorer
+        return MARGINS if scorer and scorer.prefers_margins else output or self.loss.output
 
     def finished(self, result: R) -> R:
         """The last step of a study whose engine has a guard, as that holds back a Ctrl-C."""
@@ -107,11 +146,9 @@ class Study:
         """Each learner's outcomes, with no more in memory at once than `CELLS_AT_ONCE`."""
         step = max(CELLS_AT_ONCE // (sum(len(fit.predict) for fit in fits) * data.outputs), 1)
         self.engine.progress.expect(len(learners) * len(fits))
-        asked, scorer = output or self.loss.output, self.criterion.scorer
-        asked = MARGINS if scorer and scorer.prefers_margins else asked
         for start in range(0, len(learners), step):
             batch = learners[start : start + step]
-            for outcomes in self.engine.run(data, asked, batch, fits):
+            for outcomes in self.engine.run(data, self.asked(output), batch, fits):
                 pairs = zip(outcomes, fits, strict=True)
                 is_judged = output in (None, self.loss.output) and not fits[0].stages
                 yield [self._scorable(o, data, fit) if is_judged else o for o, fit in pairs]
@@ -164,6 +201,7 @@ class Study:
             classes=class_names(classes),
             seed=int(self.options.seed),
             options=dict(self.typed),
+            trainings=self.engine.allowance.spent,
         )
 
     def model_notes(self) -> tuple[str, ...]:

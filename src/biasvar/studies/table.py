@@ -9,21 +9,18 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from biasvar.arrays import Floats, Rows
-from biasvar.data.columns import check_length
 from biasvar.data.copies import find_repeats
-from biasvar.data.dataset import Dataset, check_dataset
+from biasvar.data.dataset import Dataset
 from biasvar.data.features import some
-from biasvar.data.inputs import check_inputs, count, width
+from biasvar.data.inputs import width
 from biasvar.data.leaks import Kind, column_warnings
 from biasvar.data.learner import Learner
 from biasvar.data.placeholders import placeholder_warnings
 from biasvar.data.related import error_warnings, related_warnings
-from biasvar.data.task import infer_task, stated_task
+from biasvar.data.task import stated_task
 from biasvar.errors import BiasvarError
-from biasvar.plans.fit import Failure, Fit
 from biasvar.plans.origins import ORIGINS, Rolling
 from biasvar.plans.split import MOST_SCORED_CELLS, Evaluation, Split, split_rows
 from biasvar.results.base import Run
@@ -33,6 +30,7 @@ from biasvar.stats.runs import longer_stretches, shared_dates
 from biasvar.stats.scoring import Scoring, Targets
 from biasvar.stats.tally import Tally
 from biasvar.studies.fresh_start import check_fresh_start, prefitted_warnings
+from biasvar.studies.inputs import Given
 from biasvar.studies.options import check_targets
 from biasvar.studies.remarks import fold_warnings, metric_warnings, row_notes, row_warnings
 from biasvar.studies.study import Study
@@ -40,7 +38,7 @@ from biasvar.studies.view import View
 
 LEAST_FITS, FOLD_FITS = 6, 3
 LEAST_DATES, LEAST_BLOCKS = 8, 40  # of the history, for dealing out whole dates
-TRIAL_ROWS = 300  # on which a model that doesn't say what it is shows it
+FOR_WHAT = "three for the loss and three for the variance"
 
 
 def _originals_of_test_rows(data: Dataset) -> Rows:
@@ -62,34 +60,24 @@ class TableStudy(Study):
         view: View | None = None,
         origins: int = ORIGINS,
         fold_fits: int = FOLD_FITS,
+        share: float = 1.0,
     ) -> None:
-        """A cap on the fits leaves as many origins as can have `fold_fits` each."""
-        super().__init__(name, common)
-        options, self.view = self.options, view
-        if options.fits is not None and options.fits < LEAST_FITS:
-            raise BiasvarError(
-                f"fits is {options.fits}, but one table needs at least {LEAST_FITS}: "
-                "three for the loss and three for the variance."
-            )
+        """A cap on the fits leaves as many origins as can have `fold_fits` each.
+
+        The terms get that `share` of a budget or a time.
+        """
+        super().__init__(name, learners, common)
+        options, self.view, self.share = self.options, view, share
+        self.require(LEAST_FITS, "one table needs at least {}: " + FOR_WHAT)
+        self._given = Given(learners, X, y, options)
         tasks = [learner.task for learner in learners]
-        task = stated_task(models=tasks, loss=self.given_loss, scoring=options.scoring)
-        classes = task.classes if task else self._predicts_classes(learners[0], X, y)
-        data = check_dataset(
-            X,
-            y,
-            classes=classes,
-            groups=options.groups,
-            time=options.time,
-            sample_weight=options.sample_weight,
-            fit_params=options.fit_params,
-            test=options.test,
-            pairwise=any(learner.is_pairwise for learner in learners),
-        )
-        self.data = data = replace(data, anonymous=data.anonymous or view is not None)
+        self._stated = stated_task(models=tasks, loss=self.given_loss, scoring=options.scoring)
+        classes = self._stated.classes if self._stated else self._given.has_classes(self.engine)
+        self.data = data = self._checked_data(classes)
         check_fresh_start(learners, data)
         self.warnings += prefitted_warnings(learners, data)
         self.repeats = find_repeats(data)
-        origins = min(origins, max((options.fits or fold_fits * origins) // fold_fits, 1))
+        origins = int(min(origins, max(self.fits_for_terms(LEAST_FITS) / fold_fits, 1)))
         rolling = Rolling(options.horizon, options.gap, origins)
         originals = _originals_of_test_rows(data)
         split = split_rows(
@@ -103,13 +91,33 @@ class TableStudy(Study):
         self.copied = np.append(np.zeros(data.n, dtype=bool), originals < data.n)[split.scored]
         """The scored rows that repeat a training row."""
         self.split, self.least_fits = split, max(LEAST_FITS, FOLD_FITS * len(split.folds))
-        if options.fits is not None and options.fits < self.least_fits:
-            raise BiasvarError(
-                f"fits is {options.fits}, but {len(split.folds)} folds need {self.least_fits}: for "
-                "each, one for the loss and two for the variance."
-            )
+        for_each = "for each, one for the loss and two for the variance"
+        self.require(self.least_fits, f"{len(split.folds)} folds need {{}}: {for_each}")
         self.errors_run_on = False
         """Whether rows of one date, or of neighbouring ones, were seen to share their errors."""
+        self._judge()
+        self.notes += row_notes(data, split, self.repeats)
+
+    def _checked_data(self, classes: bool) -> Dataset:
+        data = self._given.checked(classes)
+        return replace(data, anonymous=data.anonymous or self.view is not None)
+
+    def fits_for_terms(self, least: int) -> float:
+        """For each learner. They get that least number, whatever their share is."""
+        return min(self.most_fits, max(self.share * self._budget_each, least))
+
+    def settle(self, learner: Learner, output: str) -> None:
+        """A recipe that was taken to give the probabilities of classes has given that output."""
+        if output == "probabilities" or (output == "values" and self._stated):
+            return
+        learner.has_probabilities = learner.has_scores = False
+        self.data = self._checked_data(output == "labels")
+        self.warnings = [text for text in self.warnings if text not in self._of_judging]
+        self._judge()
+
+    def _judge(self) -> None:
+        """Choose the criterion, and warn of what the rows mean for it."""
+        data, split, learners, known = self.data, self.split, self.learners, len(self.warnings)
         counts = (
             None
             if data.classes is None
@@ -118,10 +126,10 @@ class TableStudy(Study):
         self._judge_by(
             learners, self._unweighed(split.scored, split.clusters), data.model_classes, counts
         )
-        if not classes:
+        if data.model_classes is None:
             check_targets(self.loss, data.y.reshape(len(data.y), -1))
         self.scoring = self._scoring(split.clusters)
-        of_columns = column_warnings(data, str(getattr(y, "name", "")))
+        of_columns = column_warnings(data, str(getattr(self._given.y, "name", "")))
         if all(fold.train.max() < fold.test.min() for fold in split.folds):  # as a series is split
             of_columns = [one for one in of_columns if one[0] not in (Kind.GROUPS, Kind.TIME)]
         self.warnings += [*placeholder_warnings(data), *(text for _, text in of_columns)]
@@ -135,7 +143,7 @@ class TableStudy(Study):
         self.warnings += row_warnings(data, self.scoring.rowwise.scored.sample.units, learners)
         self.warnings += metric_warnings(self.scoring, self.criterion.style, data.model_classes)
         self.warnings += fold_warnings(data, split, self.repeats)
-        self.notes += row_notes(data, split, self.repeats)
+        self._of_judging = self.warnings[known:]
 
     def _scoring(self, clusters: Rows) -> Scoring:
         split = self.split
@@ -213,21 +221,6 @@ class TableStudy(Study):
                 "without weight out, so that the split is made among the others."
             )
         return Targets(self.data.targets(rows), own, clusters, rows, self.data.inputs_at)
-
-    def _predicts_classes(self, learner: Learner, X: Any, y: Any) -> bool:
-        """Where the target leaves it open, a model that answers only with its values does."""
-        X = check_inputs(X)
-        y = check_length(y, "y", count(X))
-        column = pd.Series(y.ravel()).infer_objects()
-        task = infer_task(column)
-        if not task.is_guess:
-            return task.classes
-        if y.size != len(y) or (column % 1).any():
-            return False
-        rows = np.random.default_rng(0).permutation(len(y))[:TRIAL_ROWS]
-        trial = Dataset(X, column.to_numpy())
-        [[outcome]] = self.engine.run(trial, "values", [learner], [Fit(rows[::2], rows, 0)])
-        return not isinstance(outcome, Failure) and bool(np.isin(outcome, column).all())
 
     def run(self, model: object) -> Run:
         return self._run(model, self.data.n, width(self.data.X), self.data.classes)

@@ -14,7 +14,6 @@ from sklearn import config_context, get_config
 from biasvar.arrays import Rows
 from biasvar.data.dataset import Dataset
 from biasvar.data.learner import Learner
-from biasvar.engines.run import STOPPED
 from biasvar.models.adjustments import Adjustment, is_uneven, unchanged
 from biasvar.models.aims import Aim
 from biasvar.models.candidate import Candidate
@@ -23,7 +22,7 @@ from biasvar.models.costs import bounded
 from biasvar.models.defaults import default_config
 from biasvar.models.ensembles import Blend
 from biasvar.models.labels import LabelThreshold
-from biasvar.plans.fit import Failure, Fit
+from biasvar.plans.fit import Failure, Fit, Stopped
 from biasvar.stats.gains import LEAST_GAIN, Pairing, helps
 from biasvar.stats.intervals import Estimate, Gain
 from biasvar.stats.layout import Role
@@ -38,6 +37,7 @@ from biasvar.studies.tuning import Tuning
 FIRST_ROWS = 300  # test rows before anyone is dropped
 ENOUGH_ROWS = 4_000  # pin a paired gain down to about 2% of the loss
 STEADY_ROWS = 20_000  # on the same test rows, a second fit this large tells little new
+FEW_TRAININGS = 30  # with fewer left, each change starts with a single one
 MOST_RETESTS = 3  # fits on the same test rows
 
 
@@ -76,6 +76,11 @@ class Runner:
     """What is judged."""
     failure: str | None = None
     """Why it could not be measured."""
+    is_stopped: bool = False
+    """Whether that was for want of trainings or time."""
+
+    def stop(self, failure: Failure) -> None:
+        self.failure, self.is_stopped = failure.reason, isinstance(failure, Stopped)
 
 
 class Track:
@@ -97,9 +102,38 @@ class Track:
             most = int(np.searchsorted(tested, ENOUGH_ROWS)) + 1
         else:
             first, most = 1, 1 if len(study.split.pool) > STEADY_ROWS else MOST_RETESTS
+        first = 1 if self.left < FEW_TRAININGS else first
         if not self.pairing.is_defined(outputs, large[:first]):
             first = most = len(large)
         self.first, self.all = large[:first], large[:most]
+
+    @property
+    def left(self) -> float:
+        """The trainings that the budget and the clock still allow."""
+        return self.study.engine.allowance.left(self.layout.n_train)
+
+    @property
+    def obstacle(self) -> Stopped:
+        return self.study.engine.allowance.obstacle(self.layout.n_train)
+
+    def cost(self, runner: Runner, which: Sequence[int]) -> int:
+        """The trainings that it still needs for those fits."""
+        if runner.learner is None or runner.failure or not self.study.is_costly:
+            return 0
+        fits, asked = self._fits(runner, self._lacking(runner, which)), self.output(runner)
+        return self.study.engine.cost(runner.learner, fits, self.study.asked(asked))
+
+    def _lacking(self, runner: Runner, which: Sequence[int]) -> list[int]:
+        own = self.tuning.own_fits * self.has_spare_rows(runner)
+        return [i for i in (*which, *own) if i not in runner.raw]
+
+    def _fits(self, runner: Runner, keys: Sequence[int]) -> list[Fit]:
+        return list(map(self.tuning.fit if self.has_spare_rows(runner) else self.tested, keys))
+
+    def likeliest(self, scores: NDArray) -> NDArray:
+        """The labels or values, without a threshold or a shift."""
+        data = self.study.data
+        return (LabelThreshold() if data.multilabel else unchanged(data.n_classes))(scores)
 
     def held(self, i: int) -> Rows:
         """The scored rows that a fit is tested on."""
@@ -116,13 +150,14 @@ class Track:
 
     def runner(self, candidate: Candidate) -> Runner:
         """For a change to the user's model."""
-        return Runner(candidate, Learner(bounded(candidate.model, self.measured.learner.template)))
+        model = bounded(candidate.model, self.measured.learner.template)
+        return Runner(candidate, Learner(model, trainings=candidate.trainings))
 
     def rival(self, candidate: Candidate, aim: Aim, fuller: Candidate | None = None) -> Runner:
         """`fuller` is handed over in its place: the same with more trees, or smaller steps."""
         study, view, shown = self.study, self.study.view, fuller or candidate
         shown = aim.adapted(view.for_user(shown) if view else shown, study.data)
-        learner = Learner(aim.adapted(candidate, study.data).model)
+        learner = Learner(aim.adapted(candidate, study.data).model, trainings=0)
         return Runner(shown, learner, Tuning.is_called_for(study), data=study.rivals_data)
 
     def tuned_user(self) -> list[Runner]:
@@ -150,14 +185,27 @@ class Track:
         self.fit(new, self.first)
         self.judge(new, self.first, roughly=True)
 
-    def finish(self, finalists: Sequence[Runner]) -> None:
-        """Make their other fits. After Ctrl-C the race is judged on the first ones."""
-        self.fit(finalists, self.all[len(self.first) :])
-        if stopped := [runner for runner in finalists if runner.failure == STOPPED.reason]:
+    def finish(self, runners: Sequence[Runner]) -> list[Runner]:
+        """Make their other fits, for the best first, and return those that the allowance paid.
+
+        If those are stopped, the race is judged on the first ones.
+        """
+        left, paid = self.left, list[Runner]()
+        for runner in self.ranked(runners):
+            if (cost := self.cost(runner, self.all)) <= left:
+                paid.append(runner)
+                left -= cost
+            elif runner.learner and (some := int(left // runner.learner.trainings)):
+                self.fit([runner], self.all[: len(self.first) + some])
+                left = 0
+        finalists = [runner for runner in runners if runner in paid]
+        self.fit(finalists, self.all)
+        if any(runner.is_stopped for runner in finalists):
             self.all = self.first
-            for runner in stopped:
-                runner.failure = None
+        for runner in (runner for runner in runners if runner.is_stopped):
+            runner.failure, runner.is_stopped = None, False
         self.judge(finalists, self.all)
+        return finalists
 
     def output(self, runner: Runner) -> Output:
         return self.tuning.output if runner.is_tuned else self.study.loss.output
@@ -195,20 +243,17 @@ class Track:
     ) -> None:
         batches: dict[tuple[Any, ...], list[Runner]] = defaultdict(list)
         for runner in runners:
-            has_spare_rows = self.has_spare_rows(runner)
-            keys = [
-                i for i in (*which, *self.tuning.own_fits * has_spare_rows) if i not in runner.raw
-            ]
-            if runner.learner and keys and not runner.failure:
-                batches[output or self.output(runner), has_spare_rows, *keys].append(runner)
-        for (asked, has_spare_rows, *keys), some in batches.items():
-            fits = list(map(self.tuning.fit if has_spare_rows else self.tested, keys))
+            if runner.learner and not runner.failure and (keys := self._lacking(runner, which)):
+                asked = output or self.output(runner)
+                batches[asked, self.has_spare_rows(runner), *keys].append(runner)
+        for (asked, _, *keys), some in batches.items():
+            fits = self._fits(some[0], keys)
             for runner, outcomes in zip(some, self.predictions(some, fits, asked), strict=True):
                 for i, outcome in zip(keys, outcomes, strict=True):
                     if not isinstance(outcome, Failure):
                         runner.raw[i] = outcome
                 if (failures := Failures().plus(outcomes)).reasons:
-                    runner.failure = failures.commonest()
+                    runner.stop(failures.failure())
 
     def judge(self, runners: Sequence[Runner], fits: Sequence[int], roughly: bool = False) -> None:
         """Work out their outputs from what those fits gave."""
@@ -242,9 +287,8 @@ class Track:
 
     def unadjusted(self, runner: Runner) -> Runner:
         """The same fits, without a threshold or a shift of their own."""
-        data = self.study.data
-        none = LabelThreshold() if data.multilabel else unchanged(data.n_classes)
-        outputs = {i: none(runner.raw[i][: len(own)]) for i, own in runner.outputs.items()}
+        raw = {i: runner.raw[i][: len(own)] for i, own in runner.outputs.items()}
+        outputs = {i: self.likeliest(one) for i, one in raw.items()}
         failure = None if self.pairing.is_defined(outputs, outputs) else UNDEFINED
         return replace(runner, adjustment=None, outputs=outputs, failure=failure)
 

@@ -24,6 +24,7 @@ from biasvar.stats.intervals import Estimate, Sample
 from biasvar.stats.layout import Role
 from biasvar.studies.build import remarks
 from biasvar.studies.measure import measure
+from biasvar.studies.remarks import Failures
 from biasvar.studies.table import FOLD_FITS, TableStudy
 from biasvar.studies.world import Draw, WorldStudy, check_source
 
@@ -82,6 +83,10 @@ def _adding_up(total: float, parts: Mapping[str, Estimate], most: float) -> dict
 
 def _on_world(study: WorldStudy, learner: Learner) -> VarianceSources:
     world, sources = study.world, ("data", "labels", "seed")
+    if (budget := study.options.budget) is not None:
+        if budget < 10:
+            raise BiasvarError(f"budget is {budget}, but this study needs at least 10.")
+        study.sets = min(study.sets, budget // 5)
 
     def draws() -> Iterator[Draw]:
         """Two independent fits; then the second again, with each source in turn from the first."""
@@ -113,16 +118,14 @@ def _on_world(study: WorldStudy, learner: Learner) -> VarianceSources:
         loss_name=study.criterion.name,
         loss_style=study.criterion.style,
         n_train=study.n,
-        fits=len(refits.raw),
+        fits=len(refits.raw) - refits.failures.stopped,
     )
 
 
 def _on_table(study: TableStudy, learner: Learner) -> VarianceSources:
-    cap = study.options.fits
-    crossings = CROSSINGS if cap is None else min(CROSSINGS, max(cap // 2 // FITS_PER_CROSSING, 2))
+    crossings = int(min(CROSSINGS, max(study.most_fits / 2 / FITS_PER_CROSSING, 2)))
     spent = crossings * FITS_PER_CROSSING
-    if cap is not None and cap < spent + study.least_fits:
-        raise BiasvarError(f"fits is {cap}. This study needs at least {spent + study.least_fits}.")
+    study.require(spent + study.least_fits, "this study needs at least {}")
     [measured] = measure(study, [learner], spent=spent)
     total = measured.estimates.terms.spread
     gaps = _crossed(study, learner, crossings) * np.sqrt(study.loss.power)
@@ -149,7 +152,7 @@ def _on_table(study: TableStudy, learner: Learner) -> VarianceSources:
         loss_name=study.criterion.name,
         loss_style=study.criterion.style,
         n_train=study.split.n_train,
-        fits=measured.fits + spent,
+        fits=study.engine.allowance.spent,
     )
 
 
@@ -170,7 +173,8 @@ def _crossed(study: TableStudy, learner: Learner, crossings: int) -> Floats:
             replace(f, predict=rows, seed=s) for f in (*large.fits, *halves.fits) for s in seeds
         ]
     (outcomes,) = study.predictions(study.data, [learner], fits)
-    gaps = []
+    gaps, failures = [], Failures().plus(outcomes)
+    study.warnings += failures.warnings(len(fits)) * failures.are_stopped
     for i, tested in enumerate(held):
         targets = study.scoring.scored.at(tested)
         raw = outcomes[i * FITS_PER_CROSSING : (i + 1) * FITS_PER_CROSSING]
@@ -180,6 +184,8 @@ def _crossed(study: TableStudy, learner: Learner, crossings: int) -> Floats:
             pairs = ([study.scoring.gap(z[a], z[b], targets) for a, b in kind] for kind in kinds)
             if np.isfinite(means := list(map(np.mean, pairs))).all():
                 gaps.append(means)
+    if len(gaps) < 2 and failures.are_stopped:
+        raise failures.error(learner)
     if len(gaps) < 2:
         raise BiasvarError(
             f"This study needs {learner} to fit 40% of the rows, and a score on 20% of them. One "

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -60,7 +61,7 @@ class WorldStudy(Study):
     def __init__(
         self, name: str, learners: Sequence[Learner], world: Any, n: Any, common: Mapping[str, Any]
     ) -> None:
-        super().__init__(name, common)
+        super().__init__(name, learners, common)
         if not isinstance(world, World):
             raise BiasvarError(
                 f"world is {world!r:.60}. Give a biasvar.World, such as worlds.friedman()."
@@ -68,6 +69,10 @@ class WorldStudy(Study):
         for option in ("groups", "time", "sample_weight", "test", "cv"):
             if getattr(self.options, option) is not None:
                 raise BiasvarError(f"A world draws its own rows, so leave {option} out.")
+        if any(learner.takes_positions for learner in learners):
+            raise BiasvarError(
+                "A Recipe trains on your own rows, not a world's. Give an estimator."
+            )
         self.world = world
         tasks = [learner.task for learner in learners]
         task = stated_task(models=tasks, loss=self.given_loss, scoring=self.options.scoring)
@@ -80,7 +85,8 @@ class WorldStudy(Study):
             self._check_counts(self.given_loss)
         own_size = count(world.x) if world.fixed else world.n
         self.n = check_count(own_size if n is None else n, "n", 2, MOST_ROWS)
-        self.sets = self.options.fits or TRAINING_SETS
+        self.require(2, "a world needs at least {} training sets")
+        self.sets = int(min(self.options.fits or TRAINING_SETS, self.most_fits))
         self.X_test = world.x if world.fixed else world.inputs(TEST_ROWS, self.rng)
         self.truth = world.truth(self.X_test)
         self.classes = np.arange(self.truth.shape[1]) if world.has_classes else None
@@ -134,8 +140,11 @@ class WorldStudy(Study):
         tests, cells = len(self.truth), int(np.prod(self.X_test.shape[1:]))
         step = max(CELLS_AT_ONCE // (self.n * cells), 1)
         self.engine.progress.expect(total * len(learners))
-        for start in range(0, total, step):
-            batch = [next(draws) for _ in range(min(step, total - start))]
+        starts = sorted({*range(0, total, step), int(self.is_costly), total})
+        for start, end in pairwise(starts):
+            if start == 1 and self.is_costly:
+                self.say_time((total - 1) * len(learners) * self.n)
+            batch = [next(draws) for _ in range(end - start)]
             sets, seeds = [draw[:2] for draw in batch], [draw[2] for draw in batch]
             data, fits = end_to_end(self.world, sets, seeds, self.X_test, self.options.fit_params)
             if not start:
@@ -207,7 +216,7 @@ class WorldStudy(Study):
                 self.criterion, self.scoring, stack, outcomes, self.sample, split.terms
             ),
             n_train=self.n,
-            fits=len(worked),
+            fits=len(worked) - refits.failures.stopped,
             profiles=profiles(
                 inputs, index, split.rows.terms, np.ones(len(truth)), self.scoring.row_most
             ),

@@ -8,13 +8,14 @@ from typing import Any
 
 from sklearn.base import clone
 
-from biasvar.data.libraries.adapter import Adapter
+from biasvar.data.libraries.adapter import Adapter, OwnTraining
 from biasvar.data.libraries.catboost import CatBoost
 from biasvar.data.libraries.keras import Keras
 from biasvar.data.libraries.lightgbm import LightGBM
 from biasvar.data.libraries.scikit_learn import ScikitLearn, is_frozen
 from biasvar.data.libraries.skorch import Skorch
 from biasvar.data.libraries.xgboost import XGBoost
+from biasvar.data.recipe import Recipe
 
 ADAPTERS: dict[str, type[Adapter]] = {
     # By the package of a model's class, or of a base class.
@@ -28,6 +29,8 @@ ADAPTERS: dict[str, type[Adapter]] = {
 
 @lru_cache(maxsize=256)
 def _adapter_class(kind: type) -> type[Adapter]:
+    if issubclass(kind, Recipe):
+        return OwnTraining
     bases = kind.__mro__ if hasattr(kind, "fit") else ()  # skorch's callbacks have parameters too
     packages = (base.__module__.split(".")[0] for base in bases)
     usual = ScikitLearn if hasattr(kind, "get_params") else Adapter

@@ -94,6 +94,18 @@ class Adapter:
         return fit_params
 
 
+class OwnTraining(Adapter):
+    """A `Recipe`. It hands its seed to the user's function, and nothing else is changed."""
+
+    copy_is_unfitted = has_short_repr = True
+
+    def parameters(self) -> dict[str, Any]:
+        return self.model.get_params()
+
+    def reseed(self, seed: int) -> None:
+        self.model.random_state = seed
+
+
 def _generator_like(value: Any, seed: int) -> Any:
     if isinstance(value, np.random.Generator):
         return np.random.default_rng(seed)

@@ -39,7 +39,7 @@ SPELLINGS = {
 
 
 @dataclass(frozen=True, eq=False)
-class Recipe:
+class Declaration:
     """A scorer keeps these in private fields, so they give only names and checked shortcuts."""
 
     scorer: Callable[..., float]
@@ -52,7 +52,7 @@ class Recipe:
     reads_inputs: bool
 
     @classmethod
-    def of(cls, scoring: Any) -> Recipe:
+    def of(cls, scoring: Any) -> Declaration:
         scorer = _named(scoring) if isinstance(scoring, str) else scoring
         if not callable(scorer):
             raise BiasvarError(f"scoring is {scoring!r:.60}, but a study takes one metric. {HOW}")

@@ -1,0 +1,69 @@
+"""Rows that are only positions in the user's own store, and the targets that go with them."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from biasvar.arrays import Rows
+from biasvar.data.limits import MOST_CLASSES
+from biasvar.data.tensors import as_array
+from biasvar.errors import BiasvarError
+
+LEADS_HERE = (
+    "Write a function train(rows, seed) that trains a new model on those positions and returns "
+    "predict(rows), and call diagnose(biasvar.Recipe(train), None, y, budget=10)."
+)
+STORES = {"Dataset", "DataLoader", "DatasetV2", "IterableDataset", "PyDataset", "DatasetDict"}
+ROWS_A_CLASS = 4  # with fewer on average, whole numbers are quantities
+
+
+def is_store(X: Any) -> bool:
+    """Whether it is a `Dataset` or a loader of torch, TensorFlow, Keras or Hugging Face."""
+    packages = ("torch.", "tensorflow.", "keras.", "datasets.")
+    return any(k.__name__ in STORES and k.__module__.startswith(packages) for k in type(X).__mro__)
+
+
+def are_positions(X: Any) -> bool:
+    is_list = isinstance(X, (list, tuple, range)) and all(
+        isinstance(x, int | np.integer) for x in X
+    )
+    return is_list or (len(getattr(X, "shape", ())) == 1 and as_array(X).dtype.kind in "iu")
+
+
+def as_positions(X: Any, y: Any = None, first: int = 0) -> Rows:
+    """Without X, those of y's rows, counted on from `first`."""
+    if X is None and hasattr(y, "__len__"):
+        return first + np.arange(len(y))
+    if not are_positions(X):
+        what = "X and y are None" if X is None else f"X is a {type(X).__name__}"
+        raise BiasvarError(f"A Recipe takes positions, but {what}. Give whole numbers.")
+    return as_array(X).astype(np.intp)
+
+
+def plain_targets(y: Any) -> Any:
+    """Tensors as arrays, and one-hot rows as their classes."""
+    if y is None or isinstance(y, (pd.Series, str)):
+        return y
+    array = as_array(y)
+    if array.ndim == 2 and array.shape[1] > 1 and _is_of_flags(array):
+        return array.argmax(axis=1) if (array.sum(axis=1) == 1).all() else array
+    return y if isinstance(y, pd.DataFrame) else array
+
+
+def may_be_classes(y: Any) -> bool:
+    """Whole numbers may, however many there are. Only a model's outputs can tell."""
+    if (array := np.asarray(y)).size > len(array):
+        return _is_of_flags(array)
+    column = pd.Series(array.ravel()).infer_objects()
+    if column.dtype.kind not in "iuf" or (distinct := column.nunique()) == 2:
+        return True
+    return bool(
+        distinct <= min(len(column) / ROWS_A_CLASS, MOST_CLASSES) and not (column % 1).any()
+    )
+
+
+def _is_of_flags(array: Any) -> bool:
+    return bool(((array == 0) | (array == 1)).all())
