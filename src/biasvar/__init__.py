@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from biasvar.results.decomposition import Decomposition
     from biasvar.results.diagnosis import Diagnosis, Remedy
     from biasvar.results.files import load
+    from biasvar.results.log import TrainingLog
     from biasvar.stats.intervals import Estimate
     from biasvar.stats.losses import Loss
     from biasvar.stats.objectives import Pinball, Tweedie
@@ -26,6 +27,7 @@ if TYPE_CHECKING:
     from biasvar.studies.decompose import decompose
     from biasvar.studies.decompose_predictions import decompose_predictions
     from biasvar.studies.diagnose import diagnose
+    from biasvar.studies.diagnose_log import diagnose_log
     from biasvar.studies.learning_curve import learning_curve
     from biasvar.studies.simulate import simulate
     from biasvar.studies.sweep import sweep
@@ -46,6 +48,7 @@ __all__ = [
     "Recipe",
     "Remedy",
     "Sweep",
+    "TrainingLog",
     "Tweedie",
     "VarianceSources",
     "World",
@@ -54,6 +57,7 @@ __all__ = [
     "decompose",
     "decompose_predictions",
     "diagnose",
+    "diagnose_log",
     "learning_curve",
     "load",
     "simulate",
@@ -76,6 +80,7 @@ _HOMES = {
     "Recipe": "data.recipe",
     "Remedy": "results.diagnosis",
     "Sweep": "results.comparison",
+    "TrainingLog": "results.log",
     "Tweedie": "stats.objectives",
     "VarianceSources": "results.comparison",
     "World": "data.worlds",
