@@ -37,6 +37,9 @@ results = {
     "sources": bv.variance_sources(tree, X, y, **quiet),
     "dropout": mc_dropout(network, 9 * torch.randn(20, 2), task="classification"),
     "probe": probe(activations, labels, transfer={"same": (activations, labels)}, **quiet),
+    "log": bv.diagnose_log(
+        [{"loss": [5, 3, 2, 1, 0], "val_loss": [6, 4, 5, 6, e]} for e in (7, 8)]
+    ),
 }
 folder = Path(__file__).parent / "saved" / f"format{FORMAT}"
 folder.mkdir(exist_ok=True)

@@ -95,6 +95,13 @@ def threshold_regime(terms: Terms, target_loss: float | None) -> Regime | None:
     """The classic rule, from train and test loss alone."""
     if target_loss is None or terms.train_loss is None:
         return None
-    if terms.loss.value <= target_loss:
+    return classic_regime(terms.train_loss.value, terms.loss.value, target_loss)
+
+
+def classic_regime(train: float | None, test: float | None, target_loss: float) -> Regime | None:
+    """`None` where a loss that would decide it is not known."""
+    if test is not None and test <= target_loss:
         return "acceptable"
-    return "high_variance" if terms.train_loss.value <= target_loss else "high_bias"
+    if train is not None and train > target_loss:
+        return "high_bias"
+    return None if train is None or test is None else "high_variance"
