@@ -71,6 +71,10 @@ OBJECTS = {
     "frame from 1": pd.DataFrame(HISTORY | {"Epoch": range(1, 9)}),
     "index": pd.DataFrame(HISTORY).rename_axis("epoch"),
     "sorted by loss": pd.DataFrame(HISTORY | {"epoch": range(8)}).sort_values("val_loss"),
+    "by epoch": {e: {"loss": a, "val_loss": b} for e, (a, b) in PAIRS},
+    "timed": {"epoch": range(8), "train_loss": TRAIN, "val_loss": VALID, "train_runtime": TRAIN},
+    "out of": pd.DataFrame(HISTORY | {"epoch": [f"{e + 1}/8" for e in range(8)]}),
+    "by batch": {"epoch": range(1, 9), "train_loss": np.repeat(TRAIN, 4), "val_loss": VALID},
     "log_history": trainer(),
     "Trainer": SimpleNamespace(state=SimpleNamespace(log_history=trainer())),
     "its frame": pd.DataFrame(trainer()),
@@ -101,6 +105,7 @@ FILES = {
     "CSVLogger": keras(),
     "from 1": keras(start=1),
     "json": json.dumps(HISTORY),
+    "json of text": json.dumps({key: list(map(str, own)) for key, own in HISTORY.items()}),
     "to_csv": pd.DataFrame(HISTORY).to_csv(),
     "to_json": pd.DataFrame(HISTORY).to_json(),
     "excel": keras().replace(",", ";").replace(".", ",").encode("utf-16"),
@@ -162,7 +167,14 @@ def test_validation_every_third_epoch(write):
     assert "once in 4" in bv.diagnose_log(sources[0]).warnings[0]  # or in 3
 
 
-def test_a_log_by_steps_gives_the_best_step():
+def test_a_loss_for_each_batch_is_a_guess():
+    result = bv.diagnose_log({"train_loss": np.repeat(TRAIN, 50), "val_loss": VALID})
+    assert result.best_epoch == 4 and "batches of 8 epochs" in result.warnings[0]
+
+
+def test_a_log_by_steps_gives_the_best_step(write):
+    printed = "Step\tTraining Loss\tValidation Loss\n500\tNo log\t0.9\n1,000\t0.5\t0.8\n"
+    assert bv.diagnose_log(write(printed)).best_step == 1_000
     by_step = bv.diagnose_log(HISTORY | {"global_step": range(50, 401, 50)})
     assert (by_step.unit, by_step.best_step, by_step.best_epoch) == ("step", 200, None)
     parts = bv.diagnose_log([row | {"epoch": row["epoch"] / 5} for row in trainer()])
@@ -236,6 +248,9 @@ def test_columns_can_be_named():
     ("source", "keywords", "message"),
     [
         ({}, {}, "no losses"),
+        ((TRAIN, VALID), {}, "need names"),
+        (pd.DataFrame([[1, 2]], columns=["loss"] * 2), {}, "several columns"),
+        ({"loss_scale": TRAIN}, {}, "Name them"),
         (None, {}, "no losses"),
         ({"loss": []}, {}, "no losses"),
         (pd.DataFrame({"loss": []}), {}, "no rows"),

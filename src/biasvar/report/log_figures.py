@@ -11,6 +11,7 @@ from biasvar.report.log_words import amount, best, best_at, verdict
 from biasvar.report.summary import BLUE, GREEN, GREY, ORANGE, PURPLE, SKY, VERMILION
 from biasvar.report.view import Chart
 from biasvar.results.log import TrainingLog
+from biasvar.stats.losses import LossStyle
 from biasvar.stats.trend import BLOWN, Curve
 
 MOST_POINTS = 400
@@ -39,6 +40,7 @@ def _line(ax: canvas.Axes, curve: Curve, colour: str, label: str) -> None:
 
 def _frame(ax: canvas.Axes, curves: list[Curve], x: str, y: str, target: float | None) -> None:
     """Axes on which neither a blow-up nor a huge first loss flattens the rest."""
+    canvas.loss_scale(ax.yaxis, LossStyle(y))
     if target is not None:
         ax.axhline(target, color=GREEN, linestyle=":", label="target")
     if sound := [c.loss[c.loss <= c.loss[0] + BLOWN * abs(c.loss[0])] for c in curves if len(c.at)]:

@@ -7,12 +7,15 @@ import numpy as np
 from biasvar.report import words
 from biasvar.report.summary import Section
 from biasvar.results.log import TrainingLog
+from biasvar.stats.trend import LUCK
 
 STEADIER = "lower the learning rate, warm it up, or clip the gradients"
 
 
 def amount(result: TrainingLog, loss: float) -> str:
-    return words.number(loss, digits=4 if (result.jitter or np.inf) < abs(loss) / 200 else 3)
+    """With one more digit where the curve is smooth enough for it to mean something."""
+    is_smooth = result.jitter is not None and result.jitter < abs(loss) / 200
+    return words.number(loss, digits=4 if is_smooth else 3)
 
 
 def place(result: TrainingLog, at: float | None) -> str:
@@ -43,7 +46,7 @@ def verdict(result: TrainingLog) -> list[str]:
         "levelled": f"The {loss} has levelled off.",
         "rising": f"The {loss} rises{both}: the training is unstable.",
         "diverged": "The training diverged at {}.",
-        "unclear": f"The {loss} jitters too much to tell whether it falls, is level or rises.",
+        "unclear": f"The {loss} has no clear trend: its jitter could hide one.",
         "too_short": f"There are too few values of the {loss} to tell a trend from a wiggle.",
     }[result.status]
     if result.status == "diverged":
@@ -107,7 +110,7 @@ def advice(result: TrainingLog) -> str:
         rows = " Check the inputs for NaN and for large values." * (result.status == "diverged")
         cycle = " A schedule that has just raised the rate does this too."
         return f"{STEADIER.capitalize()}.{rows or cycle}"
-    if not result.validation_column:
+    if result.best_loss is None:
         return "Hold some rows out of the training, and log their loss after each epoch."
     if result.status == "overfitting":
         if best_at(result) == result.table["validation_loss"].first_valid_index():
@@ -122,13 +125,14 @@ def advice(result: TrainingLog) -> str:
             f"Keep the checkpoint of {best(result)}, or {stop} at the same learning rates. To get "
             "lower, try more regularization or more rows."
         )
+    keep = f"Keep the checkpoint of {best(result)}."
     return {
         "falling": "Train for longer.",
         "levelled": "More of the same training won't help much. A learning rate that is too high, "
         "or has decayed to nothing, also levels the loss: try another before you change the model.",
-        "unclear": "Train for longer, or steady the curve with a lower learning rate or more "
-        "validation rows.",
-        "too_short": "Validate five times or more, if need be within an epoch.",
+        "unclear": f"{keep} To see the trend, train for longer, validate more often, or steady "
+        "the curve with a lower learning rate.",
+        "too_short": f"{keep} To see a trend, validate five times or more in a run.",
     }[result.status]
 
 
@@ -147,7 +151,7 @@ def target(result: TrainingLog, whose: str = "") -> Section:
     }[result.threshold_regime]
     sentences = [f"Classic rule: {said}"]
     gap = np.inf if result.best_loss is None else abs(result.best_loss - result.target_loss)
-    if result.jitter and gap < 2 * result.jitter:
+    if result.jitter and gap < LUCK * result.jitter:
         sentences.append("The best loss is within its jitter of the target, so that may be luck.")
     if result.status == "falling" and result.threshold_regime in ("high_bias", "high_variance"):
         sentences.append("Longer training may change that.")

@@ -18,6 +18,7 @@ _ROLES = _TRAIN | _VALIDATION | _TEST
 _LOSS = {"loss", "losses", "cost"}
 _ERRORS = {"logloss", "mlogloss", "nll", "mse", "rmse", "mae", "error", "err", "l1", "l2"}
 _SCORES = {"acc", "accuracy", "auc", "auroc", "f1", "r2", "precision", "recall", "iou", "bleu"}
+_ABOUT_LOSS = {"scale", "weight", "coef", "std", "best", "min", "max", "neg"}
 _PLAIN = {"epoch", "total", "avg", "average", "mean", "history"}  # they name no other loss
 _BY_STEP = {"step", "batch", "iter"}
 _COUNTERS = {
@@ -75,6 +76,7 @@ def choose(sheet: Sheet, train: str | None, validation: str | None) -> Chosen:
     if train and train == validation:
         raise BiasvarError(f"train and validation are both {train!r}. Name two columns.")
     free = [name for name in sheet.columns if is_loss(name) and name not in (train, validation)]
+    free = [name for name in free if not words(name) & _ABOUT_LOSS]
     if not validation:
         names = [name for name in free if words(name) & _VALIDATION]
         tests = [name for name in free if words(name) & _TEST and sheet.filled(name).sum() > 1]

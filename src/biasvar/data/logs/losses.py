@@ -32,7 +32,7 @@ def read_losses(
         logged["validation"] &= ~late
     counters = {kind: counter(sheet, kind) for kind in ("epoch", "step")}
     counts = pd.DataFrame(
-        {kind: sheet.numbers(name)[0] for kind, name in counters.items() if name},
+        {kind: sheet.numbers(name, is_count=True)[0] for kind, name in counters.items() if name},
         index=range(len(sheet)),
     ).replace([np.inf, -np.inf], np.nan)
     name = chosen.validation or ""
@@ -66,7 +66,8 @@ def _drop_summaries(sheet: Sheet) -> Mask:
     ends, tests = np.zeros((2, len(sheet)), dtype=bool)
     for name in sheet.columns:
         if words(name) == {"train", "runtime"}:
-            ends |= sheet.filled(name)
+            filled = sheet.filled(name)  # a loop of one's own may time every epoch
+            ends |= filled & (not filled.all() or "total_flos" in sheet.columns)
         elif words(name) == {"test", "loss"} and (filled := sheet.filled(name)).sum() == 1:
             others = [n for n in sheet.columns if "loss" in words(n) and "test" not in words(n)]
             tests |= filled & ~np.any([sheet.filled(other) for other in others], axis=0)

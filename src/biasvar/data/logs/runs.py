@@ -106,7 +106,7 @@ def _without_last_check(lines: pd.DataFrame) -> pd.DataFrame:
 def _first_epoch(lines: pd.DataFrame, sheet: Sheet) -> int:
     """The number that the log gives to the first pass over the rows."""
     epochs, names = lines["epoch"], list(sheet.columns)
-    if (epochs % 1).any() or any("runtime" in words(name) for name in names):
+    if (epochs % 1).any() or any({"eval", "runtime"} <= words(name) for name in names):
         return 1  # Hugging Face logs the epochs that are done
     if (least := epochs.min()) == 0:
         trained = epochs[lines["role"] == "train"]

@@ -14,6 +14,7 @@ from biasvar.data.tables.reading import NO_VALUE, quote
 from biasvar.errors import BiasvarError
 
 _BLANK = (NO_VALUE | {"no log"}) - {"nan", "-nan"}  # "No log" is in Hugging Face's printed table
+_COUNT = re.compile(r"([1-9]\d{0,2}(?:,\d{3})+)|(\d+) ?/ ?\d+")  # such as 1,500 or 3/20
 _TENSOR = re.compile(r"(?:tf\.)?(?:tensor|array|np\.float\d+)\(\[?([^,\])]*)", re.IGNORECASE)
 
 
@@ -35,13 +36,15 @@ class Sheet:
     def keep(self, rows: Mask) -> None:
         self.columns = {name: cells[rows] for name, cells in self.columns.items()}
 
-    def numbers(self, column: str) -> tuple[Floats, Mask]:
+    def numbers(self, column: str, *, is_count: bool = False) -> tuple[Floats, Mask]:
         """The column's values, and which of them were written."""
         cells = self.columns[column]
         if cells.dtype.kind in "iuf":
             return cells.astype(float), np.ones(len(cells), dtype=bool)
         values, written = np.full(len(cells), np.nan), np.zeros(len(cells), dtype=bool)
         for row, cell in enumerate(cells):
+            if is_count and isinstance(cell, str) and (count := _COUNT.fullmatch(cell.strip())):
+                cell = (count[1] or count[2]).replace(",", "")
             try:
                 if (value := _number(cell)) is not None:
                     values[row], written[row] = value, True
@@ -53,7 +56,7 @@ class Sheet:
         return values, written
 
     def filled(self, column: str) -> Mask:
-        return ~np.isnan(self.numbers(column)[0])
+        return ~np.isnan(self.numbers(column, is_count=True)[0])
 
 
 def _number(cell: Any) -> float | None:

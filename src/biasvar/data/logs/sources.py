@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import os
+import re
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from numbers import Real
@@ -16,9 +18,12 @@ from numpy.typing import NDArray
 from biasvar.data.logs.columns import is_loss, is_role
 from biasvar.data.logs.files import log_file, read_file
 from biasvar.data.logs.sheet import Sheet
+from biasvar.data.tables.reading import quote
 from biasvar.errors import BiasvarError
 
 UNNAMED = "the log"
+BATCHES = 20  # training losses for each validation: so many are rather batches than epochs
+_NUMBER = re.compile(r"-?(?:\d+\.\d+(?:e[-+]?\d+)?|nan|inf)")  # json.dump(..., default=str)
 
 
 def sheets(source: Any, name: str = UNNAMED) -> Iterator[Sheet]:
@@ -32,8 +37,10 @@ def sheets(source: Any, name: str = UNNAMED) -> Iterator[Sheet]:
     elif isinstance(source, Sheet):
         yield source
     elif hasattr(source, "columns"):  # a frame of pandas or polars
-        if isinstance(source, pd.DataFrame) and any(source.index.names):
-            source = source.reset_index(allow_duplicates=True)
+        if isinstance(source, pd.DataFrame):
+            source = source.reset_index(list({*source.index.names} - {None, *source.columns}))
+        if twice := [c for c, uses in Counter(source.columns).items() if uses > 1]:
+            raise BiasvarError(f"There are several columns {twice[0]!r} in {name}. Rename them.")
         yield Sheet(name, {str(c): _cells(source[c]) for c in source.columns}, is_frame=True)
     elif isinstance(source, Mapping) and any(map(_is_series, source.values())):
         yield _of_lists(source, name)
@@ -47,7 +54,7 @@ def sheets(source: Any, name: str = UNNAMED) -> Iterator[Sheet]:
             yield from sheets(part, own if name == UNNAMED else f"{name}: {own}")
     else:
         raise BiasvarError(
-            f"There are no losses in {name}, which is {source!r:.60}. Give a Keras history, a "
+            f"There are no losses in {name}, which is {quote(source)}. Give a Keras history, a "
             "Hugging Face log_history, a DataFrame, a dict of lists, or a file or folder with one."
         )
 
@@ -67,6 +74,8 @@ def _unwrapped(source: Any) -> Any:
         if source and all(isinstance(inner, Mapping) for inner in source.values()):
             if all(str(key).isdigit() for inner in source.values() for key in inner):  # to_json()
                 return {key: list(inner.values()) for key, inner in source.items()}
+            if all(str(key).isdigit() and _is_record(inner) for key, inner in source.items()):
+                return [{"epoch": int(key), **inner} for key, inner in source.items()]
             if all(is_role(str(key)) for key in source):
                 return {f"{a}/{b}": v for a, inner in source.items() for b, v in inner.items()}
     elif not hasattr(source, "columns") and not _is_keras(source):
@@ -80,6 +89,8 @@ def _is_series(value: Any) -> bool:
     if not isinstance(value, list | tuple | range):
         return getattr(value, "ndim", 0) == 1 and len(value) > 0
     first = next((item for item in value if item is not None), None)
+    if isinstance(first, str):
+        return bool(_NUMBER.fullmatch(first))
     return isinstance(first, Real) or getattr(first, "shape", None) in ((), (1,))
 
 
@@ -100,6 +111,11 @@ def _parts(source: Any) -> list[tuple[str, Any]]:
         return []
     if len(source) == 1:
         return [(UNNAMED, source[0])]
+    if any(map(_is_series, source)):
+        raise BiasvarError(
+            "Lists of losses need names, to tell training from validation. Give a dict such as "
+            "{'loss': ..., 'val_loss': ...} for each run."
+        )
     if source and all(isinstance(item, str | os.PathLike) for item in source):
         return list(zip(_short_names(source), source, strict=True))
     return [(f"log {i}", item) for i, item in enumerate(source, 1)]
@@ -138,7 +154,14 @@ def _of_lists(lists: Mapping[Any, Any], name: str) -> Sheet:
             "from before the training, or from an epoch that was not finished."
         )
     n = max(lengths or map(len, columns.values()))
-    counts = np.arange(1, n + 1)
+    counts, fewest = np.arange(1, n + 1), min(lengths, default=n)
+    is_keras = {"loss", "val_loss"} <= set(columns)
+    if "epoch" not in columns and not is_keras and n % fewest == 0 and n >= BATCHES * fewest:
+        columns["epoch"] = np.arange(1, fewest + 1)
+        sheet.warnings.append(
+            f"The {n:,} values of the longest loss are read as batches of {fewest:,} epochs. "
+            "If they are not, give a table with the epoch of each value."
+        )
     if len(epochs := columns.get("epoch", ())) == n and epochs[-1] == epochs[0] + n - 1:
         counts += max(int(epochs[0]) - 1, 0)  # Keras counts on from `initial_epoch`
     periods = np.arange(1, n + 1)
@@ -151,8 +174,8 @@ def _of_lists(lists: Mapping[Any, Any], name: str) -> Sheet:
             each = int(every[-1])  # the one that ends on the last row, if any does
             sheet.columns[key] = np.full(n, None)
             sheet.columns[key][counts % each == 0] = cells
-            if is_loss(key) and not sheet.warnings + sheet.notes:
-                is_sure = len(every) == 1 and key.startswith("val_") and "loss" in columns
+            if is_loss(key) and len(cells) != len(epochs) and not sheet.warnings + sheet.notes:
+                is_sure = len(every) == 1 and is_keras
                 (sheet.notes if is_sure else sheet.warnings).append(
                     f"{key!r} has {len(cells):,} values for {n:,} of the longest loss, and is read "
                     f"as logged once in {each:,}."

@@ -70,6 +70,7 @@ def _of_several(result: TrainingLog) -> Summary:
         headline = (
             f"{_name(first)} has the lowest validation loss, by more than the curves' jitter."
         )
+        answer.append("Another seed may reverse that.")
     else:
         headline = f"No run is clearly the best. {_name(first)} has the lowest validation loss."
         answer += [f"It is within the jitter of {words.listed(close)}."] * bool(close)
