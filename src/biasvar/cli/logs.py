@@ -27,8 +27,7 @@ def logs(
     """Read a training log: the best epoch, and whether the loss overfits, falls or has diverged.
 
     Args:
-        files: A log of Keras, Lightning or Hugging Face, a table of losses, or a folder that holds
-            one. Several are compared.
+        files: Logs or their folders: of Keras, Lightning, Hugging Face or your own loop.
         target_loss: The loss that would be good enough.
         train: The column of the training loss, where its name doesn't show it.
         validation: The same for the validation loss.

@@ -11,6 +11,7 @@ from biasvar.data.logs.sheet import Sheet
 from biasvar.errors import BiasvarError
 
 ROLES = Chosen._fields
+LARGEST = 1e150  # a larger loss counts as infinite, as its square is
 
 
 def read_losses(
@@ -23,6 +24,8 @@ def read_losses(
     late = _drop_summaries(sheet)
     chosen = choose(sheet, train, validation)
     curves = {role: sheet.numbers(name) for role, name in chosen._asdict().items() if name}
+    for losses, _ in curves.values():
+        losses[np.abs(losses) > LARGEST] *= np.inf
     if "train" in curves and "grad_norm" in sheet.columns:
         # Hugging Face's logging_nan_inf_filter writes a loss that is NaN as 0.
         (losses, _), (norms, written) = curves["train"], sheet.numbers("grad_norm")

@@ -23,6 +23,7 @@ from biasvar.errors import BiasvarError
 
 UNNAMED = "the log"
 BATCHES = 20  # training losses for each validation: so many are rather batches than epochs
+_WITH_EPOCHS = "give a table with the epoch of each value."
 _NUMBER = re.compile(r"-?(?:\d+\.\d+(?:e[-+]?\d+)?|nan|inf)")  # json.dump(..., default=str)
 
 
@@ -160,9 +161,10 @@ def _of_lists(lists: Mapping[Any, Any], name: str) -> Sheet:
         columns["epoch"] = np.arange(1, fewest + 1)
         sheet.warnings.append(
             f"The {n:,} values of the longest loss are read as batches of {fewest:,} epochs. "
-            "If they are not, give a table with the epoch of each value."
+            f"If they are not, {_WITH_EPOCHS}"
         )
-    if len(epochs := columns.get("epoch", ())) == n and epochs[-1] == epochs[0] + n - 1:
+    epochs = columns.get("epoch", np.empty(0))
+    if len(epochs) == n and isinstance(epochs[0], int) and epochs[-1] == epochs[0] + n - 1:
         counts += max(int(epochs[0]) - 1, 0)  # Keras counts on from `initial_epoch`
     periods = np.arange(1, n + 1)
     logged = counts[-1] // periods - (counts[0] - 1) // periods
@@ -176,15 +178,14 @@ def _of_lists(lists: Mapping[Any, Any], name: str) -> Sheet:
             sheet.columns[key][counts % each == 0] = cells
             if is_loss(key) and len(cells) != len(epochs) and not sheet.warnings + sheet.notes:
                 is_sure = len(every) == 1 and is_keras
+                fix = "" if is_sure else f" If it was not, {_WITH_EPOCHS}"
                 (sheet.notes if is_sure else sheet.warnings).append(
                     f"{key!r} has {len(cells):,} values for {n:,} of the longest loss, and is read "
-                    f"as logged once in {each:,}."
-                    + " If it was not, give a table with the epoch of each value."
-                    * (not is_sure)
+                    f"as logged once in {each:,}.{fix}"
                 )
         elif is_loss(key):
             raise BiasvarError(
                 f"{key!r} of {name} has {len(cells):,} values and another loss {n:,}, so their "
-                "epochs can't be told. Give a table with the epoch of each value."
+                f"epochs can't be told. {_WITH_EPOCHS.capitalize()}"
             )
     return sheet

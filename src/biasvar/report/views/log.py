@@ -76,7 +76,7 @@ def _of_several(result: TrainingLog) -> Summary:
         answer += [f"It is within the jitter of {words.listed(close)}."] * bool(close)
         answer += [f"There are too few losses in {words.listed(short)} to tell."] * bool(short)
     if first.best_loss is not None:
-        answer.append(f"It reaches {amount(first, first.best_loss)} at {best(first)}.")
+        answer.append(f"The best loss is {amount(first, first.best_loss)}, at {best(first)}.")
     if falling := [_name(one) for one in rivals if one.status == "falling"]:
         answer.append(f"With longer training, {words.listed(falling)} may yet overtake it.")
     step = f"For {_name(first)}: {advice(first)}"
