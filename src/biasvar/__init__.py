@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from biasvar.results.diagnosis import Diagnosis, Remedy
     from biasvar.results.files import load
     from biasvar.results.log import TrainingLog
+    from biasvar.results.plan import Plan
     from biasvar.stats.intervals import Estimate
     from biasvar.stats.losses import Loss
     from biasvar.stats.objectives import Pinball, Tweedie
@@ -29,6 +30,7 @@ if TYPE_CHECKING:
     from biasvar.studies.diagnose import diagnose
     from biasvar.studies.diagnose_log import diagnose_log
     from biasvar.studies.learning_curve import learning_curve
+    from biasvar.studies.plan import plan
     from biasvar.studies.simulate import simulate
     from biasvar.studies.sweep import sweep
     from biasvar.studies.variance_sources import variance_sources
@@ -45,6 +47,7 @@ __all__ = [
     "LearningCurve",
     "Loss",
     "Pinball",
+    "Plan",
     "Recipe",
     "Remedy",
     "Sweep",
@@ -60,6 +63,7 @@ __all__ = [
     "diagnose_log",
     "learning_curve",
     "load",
+    "plan",
     "simulate",
     "sweep",
     "variance_sources",
@@ -77,6 +81,7 @@ _HOMES = {
     "LearningCurve": "results.curve",
     "Loss": "stats.losses",
     "Pinball": "stats.objectives",
+    "Plan": "results.plan",
     "Recipe": "data.recipe",
     "Remedy": "results.diagnosis",
     "Sweep": "results.comparison",

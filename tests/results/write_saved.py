@@ -35,6 +35,7 @@ results = {
     "bagging": bv.bagging_curve(tree, X, y, members=(1, 4), **quiet),
     "comparison": bv.compare({"tree": tree, "ridge": Ridge()}, X, y, **quiet),
     "sources": bv.variance_sources(tree, X, y, **quiet),
+    "plan": bv.plan(y, groups=X.index // 2),
     "dropout": mc_dropout(network, 9 * torch.randn(20, 2), task="classification"),
     "probe": probe(activations, labels, transfer={"same": (activations, labels)}, **quiet),
     "log": bv.diagnose_log(

@@ -13,7 +13,7 @@ from pathlib import Path
 
 from cyclopts import App, CycloptsError, Parameter
 
-from biasvar.cli import commands, logs, probe
+from biasvar.cli import commands, logs, plans, probe
 from biasvar.cli.request import Request, tell
 from biasvar.errors import BiasvarError
 from biasvar.version import __version__
@@ -39,6 +39,8 @@ COMMANDS: tuple[Callable[..., Request], ...] = (
     commands.curve,
     commands.compare,
     commands.simulate,
+    plans.plan,
+    plans.collect,
     logs.logs,
     probe.probe,
     commands.report,

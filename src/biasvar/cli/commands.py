@@ -56,7 +56,7 @@ def diagnose(
             Repeatable.
         own_family: Try no other kind of model than yours.
     """
-    keywords = _one_target(target_loss, target_score) | {"other_families": not own_family}
+    keywords = one_target(target_loss, target_score) | {"other_families": not own_family}
     keywords["noise"] = "estimate" if noise is None else noise
     ideas = list(dict.fromkeys(remedy or ()))
 
@@ -104,7 +104,7 @@ def curve(
     from biasvar.cli import studies
 
     parsed = parse_values(sizes, "--sizes") if sizes else None
-    study = partial(studies.curve, sizes=parsed, **_one_target(target_loss, target_score))
+    study = partial(studies.curve, sizes=parsed, **one_target(target_loss, target_score))
     return _on_table(study, table, given)
 
 
@@ -164,7 +164,7 @@ def report(result: Path, /, *, output: Output = options.NO_FILES) -> Request:
     return Request(partial(bv.load, result), output, [result])
 
 
-def _one_target(loss: float | None, score: float | None) -> dict[str, Any]:
+def one_target(loss: float | None, score: float | None) -> dict[str, Any]:
     if loss is not None and score is not None:
         raise BiasvarError("Give --target-loss or --target-score, but not both.")
     return {"target_loss": loss, "target_score": score}

@@ -13,6 +13,7 @@ COLUMNS, MODEL, STUDY, FILE, RUNNING, OUTPUT = (
     for name in ("Data", "Model", "Study", "Reading the file", "Running", "Output")
 )
 Count = Annotated[int | None, Parameter(validator=validators.Number(gte=1))]
+Seed = Annotated[int, Parameter(validator=validators.Number(gte=0))]
 Flag = Annotated[bool, Parameter(show_default=False)]
 REPEATED = Parameter(show_default=False, json_list=False)
 Words = Annotated[list[str], REPEATED]
@@ -78,18 +79,27 @@ class Model:
     """A parameter of the model as NAME=VALUE, such as max_depth=4. Repeatable."""
 
 
-@Parameter(name="*", group=RUNNING)
+@Parameter(name="*", group=STUDY)
 @dataclass(frozen=True, kw_only=True)
-class Running:
+class Judging:
     loss: Annotated[str, Parameter(group=STUDY)] = "auto"
     """squared, absolute, poisson, log, brier or zero_one. auto is what the model was built for."""
     scoring: Annotated[str | None, Parameter(group=STUDY)] = None
     """A metric in place of --loss: a scikit-learn name such as roc_auc or f1, or file.py:name."""
     positive: Annotated[str | None, Parameter(group=STUDY)] = None
     """The class that a metric such as f1 is about. By default 1, or else the rarer of the two."""
+
+
+@Parameter(name="*", group=RUNNING)
+@dataclass(frozen=True, kw_only=True)
+class Running(Judging):
     fits: Count = None
-    """The most fits to spend; on a world, the number of training sets."""
-    seed: Annotated[int, Parameter(validator=validators.Number(gte=0))] = 0
+    """The most fits to spend on a model's terms; on a world, the number of training sets."""
+    budget: Count = None
+    """The most trainings of your model and its variants, in all."""
+    max_time: Annotated[float | None, Parameter(validator=validators.Number(gt=0))] = None
+    """Seconds. What is finished by then is the result."""
+    seed: Seed = 0
     """The same seed gives the same numbers."""
     jobs: int = -1
     """How many cores to use; -1 is all."""
@@ -138,4 +148,4 @@ TablePath = Annotated[
     ),
 ]
 # What a command gets when none of a group's options is given.
-ANY_MODEL, ANY_COMMON, NO_FILES = Model(), Common(), Output()
+ANY_MODEL, ANY_COMMON, ANY_JUDGING, NO_FILES = Model(), Common(), Judging(), Output()

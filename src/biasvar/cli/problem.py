@@ -39,10 +39,12 @@ def load_problem(
     running: Running,
     model_tasks: Sequence[str | None] = (),
     scoring: Any = None,
+    needs_features: bool = True,
 ) -> Problem:
     """`model_tasks` says what each model is: a classifier, a regressor or unknown."""
     needed = {fold(name) for name in data.roles().values() if name is not None}
-    table = read(path, data.format, drop=[name for name in data.drop if fold(name) not in needed])
+    unread = [name for name in data.drop if fold(name) not in needed]
+    table = read(path, data.format, drop=unread, least_columns=1 + needs_features)
     rows = Labelled(table, data.roles(), data.rows, running.seed)
     target, dropped = rows.target, [table.column(n) for n in data.drop if fold(n) in needed]
     for name in dropped:
@@ -51,7 +53,7 @@ def load_problem(
     # The time stays a feature: seasons, weekdays and trends are often what there is to learn.
     apart = {target, rows.names.get("groups"), rows.names.get("weights"), *dropped}
     features = [name for name in table.frame if name not in apart]
-    if not features:
+    if needs_features and not features:
         raise BiasvarError(f"{path.name} has no column left to predict from. Drop fewer.")
     loss = None
     if running.loss != "auto":

@@ -9,7 +9,7 @@ from typing import Any
 
 import pandas as pd
 
-from biasvar.cli.options import Running
+from biasvar.cli.options import Judging
 from biasvar.cli.sources import UsersCode, is_source
 from biasvar.data.declarations import Declaration
 from biasvar.data.tables.names import find
@@ -24,7 +24,7 @@ class Scoring:
     positive: str | None
 
     @classmethod
-    def of(cls, running: Running, code: UsersCode) -> Scoring:
+    def of(cls, running: Judging, code: UsersCode) -> Scoring:
         """With all that can be checked before the table is read."""
         spec, positive = running.scoring, running.positive
         if spec is None:

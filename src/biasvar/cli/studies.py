@@ -29,6 +29,7 @@ from biasvar.studies.table import TableStudy
 
 CONNECT_SECONDS = 10
 WORKER_SECONDS = 60
+AS_GIVEN = ("loss", "fits", "budget", "max_time", "seed", "cache")
 
 
 def on_table(
@@ -156,7 +157,7 @@ def with_notes(result: Result, notes: Sequence[str]) -> Result:
 @contextmanager
 def common(running: Running, scoring: Any = None) -> Iterator[dict[str, Any]]:
     """The keywords that every study takes. Inside, fits go to the cluster if one is named."""
-    keywords = {name: getattr(running, name) for name in ("loss", "fits", "seed", "cache")}
+    keywords = {name: getattr(running, name) for name in AS_GIVEN}
     keywords |= {"scoring": scoring, "n_jobs": running.jobs, "shortcuts": not running.no_shortcuts}
     if running.scheduler is None:
         yield keywords

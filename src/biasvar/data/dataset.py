@@ -93,6 +93,10 @@ class Dataset:
             return np.arange(len(self.y))
         return self.X if self.X_test is None else np.append(self.X, self.X_test)
 
+    def numbers(self, rows: Rows) -> Rows:
+        """What the user knows those rows by: their place in X, in the test X, or in the store."""
+        return self.positions[rows] if self.positional else rows - self.n * (rows >= self.n)
+
     def by_position(self) -> Dataset:
         X, X_test = np.split(self.positions, [self.n])
         return replace(self, X=X, X_test=X_test if len(X_test) else None, positional=True)

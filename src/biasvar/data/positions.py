@@ -58,10 +58,10 @@ def may_be_classes(y: Any) -> bool:
     if (array := np.asarray(y)).size > len(array):
         return _is_of_flags(array)
     column = pd.Series(array.ravel()).infer_objects()
-    if column.dtype.kind not in "iuf" or (distinct := column.nunique()) == 2:
+    if column.dtype.kind not in "iuf":
         return True
     return bool(
-        distinct <= min(len(column) / ROWS_A_CLASS, MOST_CLASSES) and not (column % 1).any()
+        column.nunique() <= min(len(column) / ROWS_A_CLASS, MOST_CLASSES) and not (column % 1).any()
     )
 
 

@@ -11,7 +11,7 @@ from rich.console import Console
 def in_words(seconds: float) -> str:
     """As roughly as a forecast deserves."""
     units = ((3_600, "hours"), (60, "minutes"), (1, "seconds"))
-    size, unit = next((one for one in units if seconds >= 1.5 * one[0]), units[-1])
+    size, unit = next((one for one in units if seconds >= 2.5 * one[0]), units[-1])
     return f"about {max(round(seconds / size), 2)} {unit}"
 
 

@@ -210,7 +210,8 @@ class Engine:
             self._mention_cache_at = math.inf
             self.progress.say(
                 "This is a long run. With cache=FOLDER (or --cache FOLDER) each finished fit is "
-                "kept, so a run that is stopped can go on where it was."
+                "kept, so a run that is stopped can go on where it was. budget= and max_time= "
+                "bound it."
             )
 
 

@@ -18,6 +18,7 @@ from biasvar.models.drift import Fading, Recent, Timed, Trend
 
 HALF_LIVES = (0.2, 0.06)
 PIECES = 6
+TREND_FITS = 3  # of the model: on each half to find the trend, and then on all that it leaves
 LEAST_TIMES = 10  # distinct values of a column that tells the time
 
 
@@ -30,7 +31,8 @@ class Wrapping:
     keywords: dict[str, Any]
 
     def around(self, candidate: Candidate) -> Candidate:
-        wrapped = candidate.inside(self.wrapper, **self.keywords)
+        trainings = TREND_FITS if self.wrapper is Trend else 1
+        wrapped = replace(candidate.inside(self.wrapper, **self.keywords), trainings=trainings)
         if not candidate.same_family:
             return replace(wrapped, description=f"{candidate.description}, and {self.words}")
         description = f"{self.words[0].upper()}{self.words[1:]}: {self.wrapper.__name__}"

@@ -12,12 +12,13 @@ from biasvar.models.knobs import Knob, Site, Step, is_number
 
 FILLERS = {"n", "num", "nb", "number", "of", "max", "total", "train", "training", "base", "initial"}
 SPELLINGS = {
-    "epochs": "epochs, epoch, steps, iterations, iters, iter, updates",
-    "rate": "lr, learning_rate, learn_rate, learning_rate_init, init_lr, peak_lr",
+    # Among changes of one kind, the earlier is tried first.
     "dropout": "dropout, dropout_rate, dropout_p, dropout_prob, dropout_probability, drop, "
     "dropout_ratio, drop_rate, drop_prob, p_drop, p_dropout, hidden_dropout, hidden_dropout_prob",
-    "decay": "weight_decay, weightdecay, wd, l2, l2_reg, l2_penalty, l2_lambda",
     "augment": "augment, augmentation, use_augmentation, data_augmentation",
+    "epochs": "epochs, epoch, steps, iterations, iters, iter, updates",
+    "decay": "weight_decay, weightdecay, wd, l2, l2_reg, l2_penalty, l2_lambda",
+    "rate": "lr, learning_rate, learn_rate, learning_rate_init, init_lr, peak_lr",
     "width": "width, channels, filters, units, neurons, hidden, hidden_size, hidden_sizes, "
     "hidden_dim, hidden_dims, hidden_units, hidden_channels, hidden_features, hidden_layer_sizes, "
     "layer_sizes, d_model",

@@ -29,6 +29,8 @@ class Rung:
 
     layout: Layout
     fits: list[Fit]
+    share: float
+    """Of each fold."""
 
 
 def arcs(
@@ -66,7 +68,7 @@ def arcs(
     apart = [pair for pair, offset in offsets.items() if offset > share - 1e-9]
     close = [pair for pair, offset in offsets.items() if abs(offset - share * SWAPPED) < 1e-9]
     size, dealt = round(share * split.size), len(starts) if split.is_whole else 0
-    return Rung(Layout(role, size, held, seen, apart, close, unseen, dealt), fits)
+    return Rung(Layout(role, size, held, seen, apart, close, unseen, dealt), fits, share)
 
 
 def evenly(count: int) -> list[float]:
@@ -81,6 +83,16 @@ def ladder(split: Split, rng: np.random.Generator, most_fits: int = 15) -> list[
         return [arcs(split, places, role, evenly(3), rng, share) for role, share in thirds.items()]
     roles = (Role.LARGE, Role.HALF, Role.SMALL)[: most_fits // 5]
     return [arcs(split, places, role, evenly(5), rng) for role in roles]
+
+
+def again(split: Split, rungs: Sequence[Rung], count: int, rng: np.random.Generator) -> list[Rung]:
+    """The first so many fits of a ladder like that one, on a new ring."""
+    places, more = split.places(rng), []
+    for rung in rungs:
+        if starts := evenly(len(rung.fits))[: max(count, 0)]:
+            more.append(arcs(split, places, rung.layout.role, starts, rng, rung.share))
+            count -= len(starts)
+    return more
 
 
 def dealt(split: Split, rng: np.random.Generator, roles: Iterable[Role]) -> list[Rung]:

@@ -54,9 +54,10 @@ def _python(result: Result) -> str:
         if keywords.get(name, name) != name and not _is_literal(keywords[name]):
             described[name], keywords[name] = keywords[name], name
     arguments = [first, *view_of(result).varied(result), *rest, *map("=".join, keywords.items())]
-    lines = [f"from {call.module} import {run.study}{', worlds' * on_world}", ""]
+    lines = [f"from {call.module} import {run.study}{', worlds' * on_world}", ""] * (not call.of)
     lines += [f"# {name}: {words.inert(text)}" for name, text in described.items() if text]
-    return words.inert_code("\n".join([*lines, f"result = {run.study}({', '.join(arguments)})"]))
+    lines += [f"result = {call.of or run.study}({', '.join(arguments)})"]
+    return words.inert_code("\n".join(lines))
 
 
 def _is_literal(text: str) -> bool:

@@ -27,6 +27,10 @@ SAME_MISTAKES = {
     "high_bias_and_variance": "High bias and variance: refits share many mistakes, and add their "
     "own.",
 }
+UNFINISHED = (
+    "Its refits differ too, but mostly as their training is unfinished: what training longer "
+    "removes counts as bias."
+)
 MOSTLY = 0.5  # of the best gain: an adjustment that wins this much names the bias
 NO_SIGNAL = "nothing we tried clearly beats a constant prediction"
 UNCLEAR = {
@@ -35,6 +39,7 @@ UNCLEAR = {
     "few_rows_decide": "a few rows decide the loss, for a constant prediction too",
     "no_rivals": "not all of the models that would show a bias could be measured",
     "no_capacity_change": "most of the loss is unexplained, and no other capacity could be tried",
+    "no_stronger_model": "most of the loss is unexplained, and may be bias or noise",
     "small_terms": "there is something to gain, but neither bias nor variance is large",
 }
 NOTHING_BETTER = "nothing we tried does better"
@@ -86,6 +91,13 @@ def _bias(result: Diagnosis) -> list[str]:
     terms, own = result.decomposition, own_remedy(result)
     of_labels = criterion.is_of_labels(terms)
     usual = (SAME_MISTAKES if of_labels else HEADLINES)[result.regime]
+    if (
+        own
+        and own.kind == "train_longer"
+        and terms.bias
+        and terms.variance.value > terms.bias.value / 2
+    ):
+        return [usual, UNFINISHED]
     if own is None or own.kind not in ("threshold", "calibrate", *["class_weights"] * of_labels):
         return [usual]
     what = "loss" if terms.loss_style.score_label is None else "metric"
@@ -119,13 +131,23 @@ def without_remedy(result: Diagnosis) -> str:
     if result.regime == "no_signal":
         return _to_find_signal(result)
     if result.regime == "unclear":
-        return f"No change was shown to help. {_to_settle(result)}"
+        return f"{none_shown(result)} {_to_settle(result)}"
     if result.regime == "shift":
         return f"{NONE_CLEAR}. Find what changed, and add a feature that tells it."
+    if any(one.is_stopped for one in result.untried):
+        return none_shown(result)
     start = "Stop here, and keep the model" if result.regime == "near_noise_floor" else NONE_CLEAR
     if start == NONE_CLEAR and _losers(result):
         start += " without losing the rare class"
     return f"{start}. To get further, look for new features or cleaner labels."
+
+
+def none_shown(result: Diagnosis) -> str:
+    """Where changes were left for want of trainings, the likeliest of those is the next step."""
+    said = f"No change was {'shown to help' if fitted(result.tried) else 'measured'}."
+    if not (left := [one for one in result.untried if one.is_stopped and one.same_family]):
+        return said if fitted(result.tried) else "No change was shown to help."
+    return f'{said} The likeliest one to try is "{words.inert(left[0].description, 100)}".'
 
 
 def _to_find_signal(result: Diagnosis) -> str:
@@ -194,6 +216,9 @@ def _to_settle(result: Diagnosis) -> str:
     }.get(result.obstacle or "", f"More {_units(result)}")
     if result.obstacle == "no_rivals" and "other_families" in result.run.options:
         settle = "Letting other families race too"
+    if result.obstacle == "no_stronger_model":
+        where = "a variant" if result.run.study == "collect" else "one of your remedies="
+        settle = f"A longer-trained, larger or pretrained model as {where}"
     settle += " would settle it"
     if result.decomposition.noise_kind != "known":
         option = "--noise" if result.run.command else "noise="

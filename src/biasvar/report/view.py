@@ -34,6 +34,8 @@ class Call:
     inputs: Sequence[str] = ("model", "X", "y")
     """The usual names of the user's own objects. On a world, only the first is given."""
     seeded: bool = True
+    of: str = ""
+    """What is called, where that is a method."""
 
 
 @dataclass(frozen=True)

@@ -27,6 +27,7 @@ Obstacle = Literal[
     "weak_signal",
     "few_rows_decide",
     "no_rivals",
+    "no_stronger_model",
     "no_capacity_change",
     "small_terms",
 ]
@@ -113,7 +114,8 @@ class Diagnosis(Result):
     regime: Regime
     obstacle: Obstacle | None = None
     """Why the regime is `"unclear"`: `"wide_intervals"`; a `"weak_signal"`; `"few_rows_decide"`
-    the loss; `"no_rivals"` or `"no_capacity_change"` could be measured; or there is something to
+    the loss; `"no_rivals"` or `"no_capacity_change"` could be measured; `"no_stronger_model"`, for
+    rows that are no table, did better; or there is something to
     gain, but only from `"small_terms"`."""
     threshold_regime: Regime | None = None
     """The classic reading of train and test loss against `target_loss`."""

@@ -43,10 +43,17 @@ def signal(skills: Sequence[Estimate]) -> Signal:
     return "weak" if any(weak) else "none"
 
 
-def brier_skill(probabilities: Sequence[Piece], scoring: Scoring) -> Estimate:
-    """The share of the classes' own variance that those predictions explain."""
+def brier_skill(probabilities: Sequence[Piece], scoring: Scoring, shrunk: bool = False) -> Estimate:
+    """The share of the targets' own variance that those predictions explain.
+
+    If `shrunk`, they are first moved towards the targets' mean, as far as that helps.
+    """
     rows, predictions = (np.concatenate(each) for each in zip(*probabilities, strict=True))
     sample, y = scoring.rowwise.scored.among(rows), scoring.scored.y[rows]
+    if shrunk:
+        away, truth = (one - sample.mean(one.T) for one in (predictions, y))
+        slope = sample.mean((away * truth).sum(axis=1)) / (sample.mean((away**2).sum(axis=1)) or 1)
+        predictions = sample.mean(y.T) + np.clip(slope, 0, 1) * away
     constant, own = (((y - p) ** 2).sum(axis=1) for p in (sample.mean(y.T), predictions))
     return sample.estimate(constant - own).scaled(1 / (sample.mean(constant) or 1))
 

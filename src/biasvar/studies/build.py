@@ -80,7 +80,7 @@ def table_decomposition(
         rows,
         targets.y[first],
         data.classes,
-        scored if data.X_test is None else scored - data.n,
+        data.numbers(scored),
         study.scoring.score_margin(terms.loss, measured.estimates.row_losses),
         run=study.run(measured.learner),
         warnings=(*own["warnings"], *warnings),

@@ -40,7 +40,9 @@ def climb(
         for one in onward:
             if len(new) + 1 > most:
                 break
-            if one.expression not in known and not (is_costly and _is_rash(one, last.candidate, helpful)):
+            if one.expression not in known and not (
+                is_costly and _is_rash(one, last.candidate, helpful)
+            ):
                 known.add(one.expression)
                 new.append(replace(track.runner(one), luck=last.luck))
         track.start(new)

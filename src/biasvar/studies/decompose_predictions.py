@@ -38,6 +38,11 @@ from biasvar.studies.remarks import clipping_warnings
 from biasvar.studies.study import class_names, describe_run
 
 KINDS: dict[str, VarianceKind] = {"independent": "training_sets", "same": "seeds"}
+ALIKE = 1.25  # times the rows of the smallest: training sets up to that are of one size
+OTHER_SIZES = (
+    "{} of the {} fits were left out: they trained on other sizes than about {:,} rows, which "
+    "would read as variance. For runs of several sizes, and a learning curve, use biasvar.plan."
+)
 
 
 def decompose_predictions(
@@ -98,9 +103,14 @@ def decompose_predictions(
         raise BiasvarError(f"loss={loss!r} is not finite for some predictions. Change those.")
 
     kind, n_train, overlap, rows = _origin(trained_on, fits), 0, 0.0, np.arange(size)
+    warnings = list[str]()
     if kind is None:
-        sets = [np.asarray(indices) for indices in trained_on]
+        every = [np.asarray(indices) for indices in trained_on]
+        alike = _of_one_size(every, size)
+        sets, stack, unused = [every[i] for i in alike], stack[alike], fits - len(alike)
         kind, n_train, overlap = _overlap(sets)
+        warnings += [OTHER_SIZES.format(unused, fits, n_train)] * bool(unused)
+        fits -= unused
         if kind != "seeds" and all(indices.max() < size for indices in sets):
             stack, rows = _left_out(stack, sets)
     target, best = target[rows], None if best is None else best[rows]
@@ -134,7 +144,7 @@ def decompose_predictions(
             if criterion.scorer
             else {"loss": repr(loss)},
         ),
-        warnings=tuple(clipping_warnings(clipped)),
+        warnings=(*warnings, *clipping_warnings(clipped)),
         notes=tuple(notes),
         baseline=constant,
         outputs=of_stack(criterion, judge, stack, outcomes, sample, terms, names, allowing),
@@ -249,6 +259,23 @@ def _origin(trained_on: Any, fits: int) -> VarianceKind | None:
             f"the {fits} fits."
         )
     return None
+
+
+def _of_one_size(sets: Sequence[NDArray], size: int) -> NDArray[np.intp]:
+    """The largest fits of about one size that show a variance."""
+    sizes = np.array([len(indices) for indices in sets])
+    if sizes.max() <= ALIKE * sizes.min():
+        return np.arange(len(sets))
+    are_among_y = all(indices.max() < size for indices in sets)
+    for top in np.unique(sizes)[::-1]:
+        alike = np.flatnonzero((sizes <= top) & (ALIKE * sizes >= top))
+        seen = are_among_y * np.sum([np.isin(np.arange(size), sets[i]) for i in alike.tolist()], 0)
+        if np.count_nonzero(len(alike) - seen >= 2) >= 2:
+            return alike
+    raise BiasvarError(
+        f"The fits trained on {sizes.min():,} to {sizes.max():,} rows, and no two of one size left "
+        "out the same rows. Give fits of one size, or make runs of several with biasvar.plan."
+    )
 
 
 def _overlap(sets: Sequence[NDArray]) -> tuple[VarianceKind, int, float]:

@@ -6,16 +6,15 @@ from collections.abc import Mapping
 from typing import Any
 
 from biasvar.data.learner import Learner
-from biasvar.errors import BiasvarError
 from biasvar.results.diagnosis import Diagnosis
 from biasvar.studies import build
 from biasvar.studies.capacity import capacity
 from biasvar.studies.entries import Wishes
 from biasvar.studies.label_doubt import label_doubt
 from biasvar.studies.measure import LIKELY_CHANGES, measure
-from biasvar.studies.noise import Noise, bound_noise, check_noise, known_noise
-from biasvar.studies.options import check_loss_value
+from biasvar.studies.noise import Noise, bound_noise
 from biasvar.studies.places import hotspots
+from biasvar.studies.question import Question
 from biasvar.studies.regime import judge, threshold_regime
 from biasvar.studies.remedies import Trials, try_remedies
 from biasvar.studies.table import TableStudy
@@ -52,13 +51,8 @@ def diagnose(
         other_families: `False` tries only changes to your model, and your own ideas.
         **common: See `Options`.
     """
-    check_noise(noise)
-    if target_loss is not None:
-        target_loss = check_loss_value(target_loss, "target_loss")
-    if target_score is not None and target_loss is not None:
-        raise BiasvarError("Give target_loss or target_score, but not both.")
-    targets: dict[str, Any] = {"target_loss": target_loss, "target_score": target_score}
     learner, wishes = Learner(model), Wishes.of(remedies, other_families)
+    targets: dict[str, Any] = {"target_loss": target_loss, "target_score": target_score}
     return diagnose_learner(learner, X, y, common, **targets, noise=noise, wishes=wishes)
 
 
@@ -68,20 +62,14 @@ def diagnose_learner(
     y: Any,
     common: Mapping[str, Any],
     *,
-    target_loss: float | None = None,
-    target_score: float | None = None,
-    noise: Noise = "estimate",
     wishes: Wishes | None = None,
     view: View | None = None,
+    **wanted: Any,
 ) -> Diagnosis:
-    """Measure, try remedies, bound the noise, judge, and build the result."""
+    """Measure, try remedies, and conclude. `wanted` are the fields of a `Question`."""
+    question, wishes = Question.of(**wanted), wishes or Wishes()
     with TableStudy("diagnose", [learner], X, y, common, view, share=TERMS_SHARE) as study:
-        study.typed |= {} if target_loss is None else {"target_loss": repr(target_loss)}
-        if target_score is not None:
-            study.typed["target_score"] = repr(target_score)
-            target_loss = study.criterion.style.loss_at(target_score)
-        study.typed |= {} if noise == "estimate" else {"noise": repr(noise)}
-        floor, wishes = known_noise(noise) or 0.0, wishes or Wishes()
+        question.note_in(study)
         study.typed |= {"remedies": "remedies"} if wishes.ideas else {}
         study.typed |= {} if wishes.other_families else {"other_families": "False"}
         wishes.check(study)
@@ -89,13 +77,15 @@ def diagnose_learner(
         [measured] = measure(study, [learner])
         if learner.takes_positions and not (allowance := study.engine.allowance).is_limited:
             allowance.limit(allowance.spent + LIKELY_CHANGES + 2 * len(wishes.ideas))
-        trials = try_remedies(track := Track(study, measured), wishes, floor)
-        return concluded(track, trials, noise, target_loss)
+        trials = try_remedies(track := Track(study, measured), wishes, question.floor)
+        return concluded(track, trials, question)
 
 
-def concluded(track: Track, trials: Trials, noise: Noise, target_loss: float | None) -> Diagnosis:
-    study, measured, floor = track.study, track.measured, known_noise(noise) or 0.0
+def concluded(track: Track, trials: Trials, question: Question) -> Diagnosis:
+    """Bound the noise, judge, and build the result."""
+    study, measured, noise = track.study, track.measured, question.noise
     plain, doubt = measured.estimates.terms, label_doubt(track, trials.runners)
+    target_loss = question.loss_wanted(study)
     shift = measured.shift.amount if measured.shift else None
     terms, warnings = bound_noise(study, plain, noise, trials.best_gain)
     verdict = judge(terms, study.scoring.baseline, trials, target_loss, shift)
@@ -115,7 +105,7 @@ def concluded(track: Track, trials: Trials, noise: Noise, target_loss: float | N
         remedies=trials.helped,
         tried=trials.did_not,
         untried=trials.untried,
-        curve=build.curve(study, measured, trials.history, floor=floor),
+        curve=build.curve(study, measured, trials.history, floor=question.floor),
         hotspots=hotspots(study, decomposition, measured.estimates.row_gaps),
         capacity=capacity(study, measured),
         label_doubt=doubt.by_row,

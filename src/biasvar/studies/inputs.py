@@ -79,6 +79,11 @@ class Given:
         )
         return replace(data, positional=True, anonymous=True) if self.positional else data
 
+    def to_split(self, data: Dataset) -> Dataset:
+        """A recipe gets the same runs whatever it is judged by, so that can be chosen later."""
+        is_open = data.model_classes is None and self.learners[0].takes_positions
+        return self.checked(True) if is_open and may_be_classes(self.y) else data
+
     def has_classes(self, engine: Engine) -> bool:
         """Where the target leaves it open, a model that answers only with its values does.
 

@@ -134,7 +134,8 @@ def _begin(study: TableStudy, learners: Sequence[Learner], elsewhere: int) -> No
     look_at_first_fit(study, learners, fits)
     others = min(allowance.budget, LIKELY_CHANGES + likely) - likely if study.share < 1 else 0
     rows = np.mean([len(fit.train) for fit in fits]) * (likely + elsewhere) * len(learners)
-    study.say_time(rows + others * CHANGE_COST * study.split.size)
+    rows += others * CHANGE_COST * study.split.size - min(len(fit.train) for fit in fits)
+    study.say_time(rows)
 
 
 def _predictions(

@@ -35,6 +35,7 @@ def judge(
     """`terms` has the bias and the noise."""
     assert terms.bias is not None and terms.noise is not None
     loss = terms.loss.value
+    unlooked = Verdict("unclear", "no_rivals" if trials.has_rivals else "no_stronger_model")
     if target_loss is not None and loss <= target_loss:
         return Verdict("acceptable")
     # What a model that has seen the new rows removes counts as bias, and so holds the shift.
@@ -44,7 +45,7 @@ def judge(
     if trials.signal == "none" and baseline.high > UNKNOWN * baseline.value:
         return Verdict("unclear", "few_rows_decide")
     if trials.signal == "none":
-        return Verdict("no_signal") if trials.tried_rivals else Verdict("unclear", "no_rivals")
+        return Verdict("no_signal") if trials.tried_rivals else unlooked
     if trials.signal == "weak":
         return Verdict("unclear", "weak_signal")
     if loss <= 0:
@@ -62,7 +63,7 @@ def judge(
     if is_high[1] and terms.overfits and not trials.has_rivals:  # it has capacity to spare
         return Verdict("high_variance")
     if not trials.tried_rivals and unexplained > max(variance.value - bias.value, HIGH * loss):
-        return Verdict("unclear", "no_rivals")
+        return unlooked
     if not trials.tried_capacity and unexplained > MOST * loss:
         return Verdict("unclear", "no_capacity_change")
     if is_high[1]:

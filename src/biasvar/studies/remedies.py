@@ -21,7 +21,6 @@ from biasvar.studies.more_rows import RETRAIN, more_rows
 from biasvar.studies.race import race
 from biasvar.studies.retraining import Retraining, try_retraining
 from biasvar.studies.seeds import is_worth_reseeding, try_seeds
-from biasvar.studies.table import TableStudy
 from biasvar.studies.track import Runner, Track, Tried
 
 NO_GAIN = Estimate(0, 0, 0)
@@ -62,8 +61,8 @@ class Trials:
         return named if self.tried_rivals else [*named, no_ceiling]
 
 
-def try_remedies(track: Track, wishes: Wishes, floor: float) -> Trials:
-    """`floor` is a known noise, which no number of rows gets below."""
+def try_remedies(track: Track, wishes: Wishes, floor: float, known: Sequence[Tried] = ()) -> Trials:
+    """`floor` is a known noise, which no number of rows gets below. `known` need no fits."""
     study, measured = track.study, track.measured
     if measured.estimates.is_flawless:
         return Trials()
@@ -73,7 +72,7 @@ def try_remedies(track: Track, wishes: Wishes, floor: float) -> Trials:
     seeds = (
         try_seeds(track) if is_worth_reseeding(track) and track.left > len(wishes.ideas) else None
     )
-    gains, trials = _race(track, own_entries(track, wishes), wishes, history, seeds)
+    gains, trials = _race(track, own_entries(track, wishes), wishes, history, seeds, *known)
     gains = [named_by_effect(track, one) if one.candidate.kind == TUNED else one for one in gains]
     untried = list(trials.untried)
     if is_worth_bagging(measured) and not measured.learner.takes_positions:
@@ -96,7 +95,7 @@ def try_remedies(track: Track, wishes: Wishes, floor: float) -> Trials:
         best_gain=max(_best(gains), trials.best_gain, key=float),
         history=history,
         untried=tuple(untried),
-        signal=_signal(study, track.pairing.own_skill, gains),
+        signal=_signal(track, gains),
     )
 
 
@@ -154,13 +153,18 @@ def _race(
     )
 
 
-def _signal(study: TableStudy, own: Estimate, gains: Sequence[Tried]) -> Signal:
+def _signal(track: Track, gains: Sequence[Tried]) -> Signal:
+    study, own = track.study, track.pairing.own_skill
     skills = [own, *filter(None, (one.gain.skill for one in gains))]
     if study.loss.output == "labels" and own.high < 0:
         # Under a lopsided cost a constant is hard to beat, and a wrong threshold far worse.
         skills += [
             brier_skill(one.probabilities, study.scoring) for one in gains if one.probabilities
         ]
+    if not study.data.is_table and study.loss.output != "labels":
+        # No rival can show the signal that an overconfident model finds, and then squanders.
+        pieces = [(track.held(i), outputs) for i, outputs in track.user.outputs.items()]
+        skills.append(brier_skill(pieces, study.scoring, shrunk=True))
     return "clear" if study.scoring.is_gamed else signal(skills)
 
 

@@ -9,6 +9,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from biasvar.arrays import Floats, Rows
 from biasvar.data.copies import find_repeats
@@ -20,6 +21,7 @@ from biasvar.data.learner import Learner
 from biasvar.data.placeholders import placeholder_warnings
 from biasvar.data.related import error_warnings, related_warnings
 from biasvar.data.task import stated_task
+from biasvar.data.tensors import output_of
 from biasvar.errors import BiasvarError
 from biasvar.plans.origins import ORIGINS, Rolling
 from biasvar.plans.split import MOST_SCORED_CELLS, Evaluation, Split, split_rows
@@ -50,6 +52,9 @@ def _originals_of_test_rows(data: Dataset) -> Rows:
 
 
 class TableStudy(Study):
+    model_name = ""
+    """For a model that the study doesn't have."""
+
     def __init__(
         self,
         name: str,
@@ -81,7 +86,7 @@ class TableStudy(Study):
         rolling = Rolling(options.horizon, options.gap, origins)
         originals = _originals_of_test_rows(data)
         split = split_rows(
-            data,
+            self._given.to_split(data),
             self.repeats.copies,
             self.rng,
             rolling=rolling,
@@ -106,8 +111,10 @@ class TableStudy(Study):
         """For each learner. They get that least number, whatever their share is."""
         return min(self.most_fits, max(self.share * self._budget_each, least))
 
-    def settle(self, learner: Learner, output: str) -> None:
-        """A recipe that was taken to give the probabilities of classes has given that output."""
+    def settle(self, learner: Learner, raw: NDArray, rows: Rows) -> None:
+        """A recipe, which was taken to give probabilities if it may, gave that for those rows."""
+        classes = self.data.classes
+        output = "probabilities" if classes is None else output_of(raw, self.data.y[rows], classes)
         if output == "probabilities" or (output == "values" and self._stated):
             return
         learner.has_probabilities = learner.has_scores = False
@@ -223,4 +230,6 @@ class TableStudy(Study):
         return Targets(self.data.targets(rows), own, clusters, rows, self.data.inputs_at)
 
     def run(self, model: object) -> Run:
-        return self._run(model, self.data.n, width(self.data.X), self.data.classes)
+        return self._run(
+            self.model_name or model, self.data.n, width(self.data.X), self.data.classes
+        )

@@ -268,9 +268,9 @@ def _targets(data: Dataset, rows: Rows) -> Targets:
 
 
 def check_source(X: Any, y: Any, world: Any, n: Any) -> None:
-    """For the studies that take either a table or a world."""
+    """For the studies that take either a table or a world. A recipe needs no X."""
     has_table = X is not None or y is not None
-    if has_table == (world is not None) or (has_table and (X is None or y is None)):
+    if has_table == (world is not None) or (has_table and y is None):
         raise BiasvarError("Give either X and y, or world=, but not both.")
     if has_table and n is not None:
         raise BiasvarError("n is the size of a world's training sets. With X and y, leave it out.")

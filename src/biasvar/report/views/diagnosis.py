@@ -12,7 +12,7 @@ from biasvar.report import canvas, criterion, history, outputs, words
 from biasvar.report.amounts import ERROR_RATE, UP_TO_ONE, Writer
 from biasvar.report.summary import GREEN, GREY, NEXT, ORANGE, Appendix, Grid, Section, Summary
 from biasvar.report.target import target_section
-from biasvar.report.verdict import fitted, own_remedy, verdict, without_remedy
+from biasvar.report.verdict import fitted, none_shown, own_remedy, verdict, without_remedy
 from biasvar.report.view import Call, Chart, View
 from biasvar.report.views import curve, decomposition
 from biasvar.results.diagnosis import FORECASTS, Diagnosis, Hotspot, Remedy
@@ -137,8 +137,11 @@ def _exhausted(result: Diagnosis) -> str:
     """Where only more rows are listed."""
     if promising := _worth_a_try(result):
         return promising
-    if any(not one.same_family for one in result.untried) or result.regime == "unclear":
-        return "No change was shown to help."
+    if (
+        any(not one.same_family or one.is_stopped for one in result.untried)
+        or result.regime == "unclear"
+    ):
+        return none_shown(result)
     return "Stop here with the model: no change that we tried clearly helps."
 
 
@@ -345,4 +348,10 @@ def appendix(result: Diagnosis) -> list[Appendix]:
     return code + decomposition.appendix(result.decomposition)
 
 
-VIEW = View(Diagnosis, summary, charts, appendix, {"diagnose": Call("Diagnosis")})
+CALLS = {
+    "diagnose": Call("Diagnosis"),
+    "collect": Call(
+        "Diagnosis", inputs=["predictions", "variants"], seeded=False, of="plan.diagnose"
+    ),
+}
+VIEW = View(Diagnosis, summary, charts, appendix, CALLS)
