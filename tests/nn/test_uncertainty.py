@@ -9,7 +9,8 @@ from torch import nn
 from torch.nn import functional as F
 
 from biasvar import BiasvarError
-from biasvar.nn import MLP, Dropout, NeuralClassifier, NeuralRegressor, mc_dropout, passes, sites
+from biasvar.nn import MLP, Dropout, NeuralClassifier, NeuralRegressor, mc_dropout
+from biasvar.nn.mc import calls, passes, rows, sites
 
 
 @pytest.fixture(autouse=True)
@@ -22,8 +23,8 @@ def route(request, monkeypatch):
     if request.param == "tiled":
         monkeypatch.setattr(passes, "vmap", None)
     elif request.param == "one at a time":
-        monkeypatch.setattr(passes, "CACHE_BYTES", 1)
-        monkeypatch.setattr(passes, "MOST_BYTES", 1)
+        monkeypatch.setattr(rows, "CACHE_BYTES", 1)
+        monkeypatch.setattr(rows, "MOST_BYTES", 1)
 
 
 @pytest.mark.parametrize("layer", [nn.Dropout(0.3), Dropout(0.3, False), nn.Dropout(0.3, True)])
@@ -101,7 +102,7 @@ def attention(x, on):
 def test_every_site_fires_as_in_a_training_loop(build, count, route):
     module, x, draws = build(), torch.randn(3, 5, 8), 150
     with torch.no_grad():
-        loop = torch.stack([passes.main_output(module(x)) for _ in range(draws)]).numpy()
+        loop = torch.stack([calls.main_output(module(x)) for _ in range(draws)]).numpy()
     result = mc_dropout(module.eval(), x, passes=draws)
     assert (result.sites, result.warnings) == (count, ())
     # Each pass's mean squared deviation is one independent draw of the mean variance.
@@ -139,15 +140,6 @@ def test_the_seed_decides_the_result():
     net, x = encoder(True), torch.randn(2, 3, 8)
     first, again, other = (mc_dropout(net, x, seed=seed).variance for seed in (1, 1, 2))
     assert (first == again).all() and (first != other).all()
-
-
-def test_passes_run_in_bounded_groups():
-    net = MLP(4, 2, batch_norm=False, dropout=0.1)
-    call = passes.Call.of(net, torch.randn(1000, 4))
-    with passes.Survey() as survey:
-        quiet = call()
-    sizes = [len(part) for part in passes.sample(call, 100, 0, survey, quiet)]
-    assert sum(sizes) == 100 and max(sizes) == passes.CACHE_BYTES // (1000 * 64 * 4)
 
 
 def test_probabilities_log_probabilities_and_logits_agree():

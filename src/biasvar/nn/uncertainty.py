@@ -1,51 +1,62 @@
 """MC dropout: how far a network's outputs move when its dropout stays on."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterable
+from contextlib import ExitStack
 from dataclasses import replace
 from typing import Any, Literal
 
+import numpy as np
 import torch
-from torch import Tensor, nn
-from torch.nn import functional as F
+from numpy.typing import NDArray
+from torch import nn
 
+from biasvar.arrays import Floats
 from biasvar.errors import BiasvarError
 from biasvar.nn.estimators import NeuralClassifier, NeuralRegressor
-from biasvar.nn.passes import Call, main_output, sample
+from biasvar.nn.mc.absent import OFFER
+from biasvar.nn.mc.batches import Batches
+from biasvar.nn.mc.calls import home_of
+from biasvar.nn.mc.network import Network, WithDropout, joined, unwrapped
+from biasvar.nn.mc.passes import summarize
+from biasvar.nn.mc.quality import assess
+from biasvar.nn.mc.reading import class_names, predicts_next_token
+from biasvar.nn.mc.sites import in_eval_mode
 from biasvar.nn.randomness import seeded
 from biasvar.nn.settings import number
-from biasvar.nn.sites import Survey, dropout_on, in_eval_mode
-from biasvar.nn.stack import close
-from biasvar.results.dropout import CONFIDENT, STEADY, DropoutUncertainty
+from biasvar.results.dropout import DropoutUncertainty
 from biasvar.studies.options import check_count
 from biasvar.studies.study import describe_run
 
-_OFFER = "Give a rate, such as inject=0.1, to add dropout before its layers."
-_VOCABULARY = 2_000  # with more outputs than this, float64 sums would cost as much as the passes
-
-Reading = Callable[[Tensor], Tensor]
-"""From `(passes, *output)` to the values, or to probabilities with the classes last."""
+Model = nn.Module | NeuralRegressor | NeuralClassifier
 
 
 def mc_dropout(
-    module: nn.Module | NeuralRegressor | NeuralClassifier,
+    module: Model,
     inputs: Any,
+    labels: Any = None,
     *,
     passes: int = 50,
     task: Literal["auto", "regression", "classification"] = "auto",
     inject: float | None = None,
+    ensemble: Iterable[Model] | None = None,
     seed: int = 0,
 ) -> DropoutUncertainty:
     """Run a network many times with its dropout on, and measure how the passes disagree.
 
-    The mutual information is `H(mean p) - mean H(p)`. Batch norm uses its stored statistics. The
+    With labels, also measure whether the passes are better than the single ordinary pass. The
+    mutual information is `H(mean p) - mean H(p)`. Batch norm uses its stored statistics. The
     module, its modes and the global random state are left as they were.
 
     Args:
         module: Any PyTorch module, or a fitted `NeuralRegressor` or `NeuralClassifier`.
-        inputs: A tensor or array, a tuple of arguments, or a mapping of keywords.
+        inputs: A tensor or array, a tuple of arguments, or a mapping of keywords, of any size. Or
+            a `DataLoader`, a `Dataset` or an iterator of batches, which may hold the labels.
+        labels: One for each input, if the batches have none. `False` ignores those they have.
         passes: How many dropout masks to try; at least 2.
-        task: `"auto"` reads `logits`, or a plain table of two or more columns, as classes.
+        task: `"auto"` goes by the labels, or else reads `logits`, or a plain table of two or more
+            columns, as classes.
         inject: A rate of dropout to add before each layer of weights but the first.
+        ensemble: Two or more trained networks, to be judged on the labels beside the passes.
         seed: Seeds the masks.
     """
     passes, seed = check_count(passes, "passes", 0), check_count(seed, "seed", 0)
@@ -58,147 +69,99 @@ def mc_dropout(
         raise BiasvarError(f"task is {task!r}. Give 'auto', 'regression' or 'classification'.")
     if inject is not None:
         inject = number("inject", inject, zero=False, below=1)
-    module = getattr(module, "_orig_mod", module)  # from inside `torch.compile`
-    name, labels = type(module).__name__, _labels(module)
-    if isinstance(module, NeuralRegressor | NeuralClassifier):
-        task = "classification" if isinstance(module, NeuralClassifier) else "regression"
-        module, inputs = module.as_module(inputs)
-    if not isinstance(module, nn.Module) or isinstance(module, torch.jit.ScriptModule):
+    model = unwrapped(module, "module")
+    batches = Batches(model, inputs, labels)
+    network = WithDropout(model, task, batches, passes, inject, seed)
+    members = [Network(one, task, batches) for one in _members(ensemble, model)]
+
+    with torch.no_grad(), seeded(seed, home_of(network.module)[0]), ExitStack() as undo:
+        for one in (*members, network):
+            undo.enter_context(in_eval_mode(one.module))
+        for batch in batches:
+            if members and not batches.labels:
+                raise BiasvarError("An ensemble is judged on labels. Give labels= too.")
+            for one in (*members, network):
+                one.add(batch)
+        outputs = [member.finish()["single"] for member in members]
+        fields: dict[str, Any] = network.finish()
+    if not (fields["variance"] > 0).any():
         raise BiasvarError(
-            f"module is a {name}. Give a torch.nn.Module that is not compiled to TorchScript, or "
-            "a fitted NeuralRegressor or NeuralClassifier."
+            f"Dropout fires in {network.name}, but doesn't move its output for these inputs. "
+            + OFFER
         )
 
-    call, survey = Call.of(module, inputs), Survey()
-    with torch.no_grad(), in_eval_mode(module), seeded(seed, call.device):
-        with Survey():  # silences dropout that ignores the mode, and avoids fused paths
-            raw = call.raw()
-        single = main_output(raw)
-        if not single.isfinite().all():
-            raise BiasvarError(f"{name} gives NaN or infinity. Check the inputs and its weights.")
-        with dropout_on(module, inject):
-            with survey:
-                quiet = call()
-            if not survey.sites:
-                fix = "Add a dropout layer to it." if inject else _OFFER
-                raise BiasvarError(f"{name} has no dropout with a rate above 0. {fix}")
-            classes, read, notes = _reading(module, raw, task, survey, quiet)
-            draws = map(read, sample(call, passes, seed, survey, quiet))
-            fields = _summarize(draws, read(single[None])[0], classes)
-    if not fields["variance"].any():
-        raise BiasvarError(
-            f"Dropout fires in {name}, but doesn't move its output for these inputs. {_OFFER}"
-        )
-
-    warnings = []
+    classes, names, given = network.reading.classes, class_names(model), {}
+    if batches.labels:
+        targets = _targets(network, fields["single"].shape)
+        methods = {"passes": fields} | _combined(outputs, fields["single"], classes)
+        quality = assess(fields["single"], methods, targets, network.axis, classes)
+        fields |= {"labels": targets, "quality": quality, "members": len(members)}
+    if labels is not None:
+        given["labels"] = "False" if labels is False else "labels"
+    if members:
+        given["ensemble"] = "ensemble"
+    warnings = [warning for one in (network, *members) for warning in one.warnings]
     if inject:
-        warnings.append(
+        warnings.insert(
+            0,
             f"Dropout of rate {inject:g} was injected. The network was not trained with it, so the "
-            "spread ranks the inputs, and its size follows from that rate."
+            "spread ranks the inputs, and its size follows from that rate.",
         )
-    if survey.silenced and not close(quiet, single, max(1e-3, 8 * torch.finfo(quiet.dtype).eps)):
-        warnings.append(
-            "In training mode this network does something besides dropout, and the passes hold it."
-        )
-    options = {"passes": passes, "task": task, "inject": inject}
+    options = {"passes": passes, "task": network.task, "inject": inject}
     run = describe_run(
         "mc_dropout",
-        model=name,
-        rows=len(single),
-        classes=labels if classes and len(labels or ()) == fields["mean"].shape[-1] else None,
+        model=network.name,
+        rows=len(fields["single"]),
+        classes=names if classes and len(names or ()) == fields["mean"].shape[-1] else None,
         seed=seed,
-        options={k: repr(v) for k, v in options.items() if v not in (None, "auto")},
+        options=given | {k: repr(v) for k, v in options.items() if v not in (None, "auto")},
     )
     return DropoutUncertainty(
         run=replace(run, versions=run.versions | {"torch": str(torch.__version__)}),
-        warnings=tuple(warnings),
-        notes=notes,
+        warnings=tuple(dict.fromkeys(warnings)),
+        notes=(*network.reading.notes, *batches.notes),
         task="classification" if classes else "regression",
         passes=passes,
-        sites=survey.sites,
+        sites=network.sites,
         injected=inject,
         **fields,
     )
 
 
-def _labels(module: Any) -> tuple[str, ...] | None:
-    named = getattr(getattr(module, "config", None), "id2label", None)
-    labels = [named[i] for i in sorted(named)] if named else getattr(module, "classes_", None)
-    return None if labels is None else tuple(map(str, labels))
-
-
-def _reading(
-    module: nn.Module, raw: Any, task: str, survey: Survey, output: Tensor
-) -> tuple[bool, Reading, tuple[str, ...]]:
-    """Whether the output stands for classes, how to read it, and what the user should know."""
-    problem = getattr(getattr(module, "config", None), "problem_type", None)
-    logits = isinstance(raw, Mapping) and "logits" in raw
-    columns = output.shape[-1] if output.ndim > 1 else 1
-    squashed = survey.sigmoid is not None and close(survey.sigmoid.flatten(), output.flatten(), 0)
-    notes: tuple[str, ...] = ()
-    if task == "auto":
-        table = isinstance(raw, Tensor | tuple) and output.ndim == 2
-        classes = problem != "regression" and columns > 1 and (logits or table)
-        if classes and not logits:
-            notes = (
-                f"The {columns} outputs were read as classes. If they are values, give "
-                "task='regression'.",
+def _members(ensemble: Any, model: Any) -> list[Any]:
+    if ensemble is None:
+        return []
+    is_list = isinstance(ensemble, Iterable) and not isinstance(ensemble, nn.Sequential)
+    members = [
+        unwrapped(one, f"ensemble[{i}]") for i, one in enumerate(ensemble if is_list else ())
+    ]
+    if len(members) < 2:
+        raise BiasvarError("ensemble needs a list of at least 2 trained networks.")
+    for i, member in enumerate(members):
+        own, wanted = class_names(member), class_names(model)
+        if own and wanted and own != wanted:
+            raise BiasvarError(
+                f"ensemble[{i}] has the classes {own!r:.80}, and the module {wanted!r:.80}. Give "
+                "networks with the same classes, in the same order."
             )
-    else:
-        classes = task == "classification"
-    dtype = torch.float64 if columns <= _VOCABULARY else torch.float32
-    axis = 2 if output.ndim > 3 else -1  # images have their classes first; 0 is the passes
-    sums = output.float().sum(1 if output.ndim > 3 else -1)
-    rounding = max(1e-5, torch.finfo(output.dtype).eps)
-    normalized = (output >= 0).all() and (sums - 1).abs().max() <= rounding
-
-    def read(outputs: Tensor) -> Tensor:
-        outputs = (outputs if outputs.is_cuda else outputs.cpu()).to(dtype)  # MPS lacks float64
-        if not classes:
-            return outputs
-        if squashed or columns == 1 or problem == "multi_label_classification":
-            # Each output is a question of its own, with the answers no and yes.
-            outputs = outputs.squeeze(2) if outputs.ndim > 2 else outputs
-            yes = outputs if squashed else outputs.sigmoid()
-            return torch.stack([1 - yes, yes], dim=-1)
-        outputs = outputs.movedim(axis, -1)
-        return F.normalize(outputs, p=1, dim=-1) if normalized else outputs.softmax(-1)
-
-    return classes, read, notes
+    return members
 
 
-def _summarize(draws: Iterator[Tensor], single: Tensor, classes: bool) -> dict[str, Any]:
-    """Running sums over the passes, so that memory doesn't grow with their number."""
-    passes, first = 0, None
-    total, squares = torch.zeros_like(single), torch.zeros_like(single)
-    entropies: Any = 0
-    votes: Any = 0
-    chosen = single.argmax(-1)
-    for values in draws:
-        if classes:
-            entropies += _entropy(values).sum(0)
-            votes += (values.argmax(-1) == chosen).sum(0)
-        # Sums around the first pass keep their digits where the spread is small beside the mean.
-        first = values[0].clone() if first is None else first
-        moves = values - first
-        total += moves.sum(0)
-        squares += moves.square_().sum(0)
-        passes += len(values)
-    assert first is not None
-    mean = first + total / passes
-    variance = (squares - total.square() / passes).clamp_(min=0) / (passes - 1)
-    fields = {"mean": mean, "variance": variance, "single": single}
-    if classes:
-        entropy = _entropy(mean.clamp_(min=0))
-        fields |= {
-            "entropy": entropy,
-            "mutual_information": (entropy - entropies / passes).clamp_(min=0),
-            "confidence": single.amax(-1),
-            "agreement": votes.double() / passes,
-        }
-        fields["unstable"] = (fields["confidence"] >= CONFIDENT) & (fields["agreement"] <= STEADY)
-    return {name: values.cpu().numpy() for name, values in fields.items()}
+def _targets(network: Network, shape: tuple[int, ...]) -> Floats:
+    labels = joined(network.batches.labels, network.axis)
+    targets = network.reading.targets(labels, shape, network.model)
+    if targets.ndim == 2 and predicts_next_token(network.model):
+        targets = np.pad(targets[:, 1:], [(0, 0), (0, 1)], constant_values=np.nan)
+    return targets
 
 
-def _entropy(p: Tensor) -> Tensor:
-    return -p.clamp(min=torch.finfo(p.dtype).tiny).log_().mul_(p).sum(-1)
+def _combined(outputs: list[NDArray], single: NDArray, classes: bool) -> dict[str, dict]:
+    """The members as if they were passes."""
+    for i, output in enumerate(outputs):
+        if output.shape != single.shape:
+            raise BiasvarError(
+                f"ensemble[{i}] gives outputs of shape {output.shape}, and the module "
+                f"{single.shape}. Give networks for the same task."
+            )
+    draws = (torch.from_numpy(output)[None] for output in outputs)
+    return {"ensemble": summarize(draws, torch.from_numpy(single), classes)} if outputs else {}

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
 
-from biasvar.report import canvas, words
+from biasvar.report import canvas, dropout_quality, words
 from biasvar.report.summary import COLOURS, NEXT, ORANGE, Grid, Section, Summary
 from biasvar.report.view import Call, Chart, View
 from biasvar.results.dropout import CONFIDENT, STEADY, DropoutUncertainty
@@ -18,10 +19,19 @@ MOST_DOTS = 1_000
 
 
 def summary(result: DropoutUncertainty) -> Summary:
+    spread = _spread(result)
+    if result.quality is None:
+        return spread
+    members = f" The ensemble has {result.members:,} networks." * bool(result.members)
+    judged = dropout_quality.summary(result.quality, f"{spread.basis}{members} Intervals are 95%.")
+    return replace(judged, answer=[*judged.answer, spread.verdict])
+
+
+def _spread(result: DropoutUncertainty) -> Summary:
     table, inputs = result.table, words.count(len(result.mean), "input")
     if result.task == "regression":
         table["sd"] = np.sqrt(table["variance"])
-        typical, across = float(table["sd"].median()), float(np.std(result.single, axis=0).mean())
+        typical, across = float(table["sd"].median()), float(np.nanstd(result.single, 0).mean())
         verdict = f"Dropout moves a typical prediction by {words.number(typical)} (one sd)."
         answer = [f"The most is {words.number(table['sd'].max())}."]
         if across > 0:
@@ -68,7 +78,8 @@ def summary(result: DropoutUncertainty) -> Summary:
 
 def charts(result: DropoutUncertainty) -> dict[str, Chart]:
     draw = _of_values if result.task == "regression" else _of_classes
-    return {"disagreement": Chart("Where passes disagree", partial(draw, result))}
+    judged = {} if result.quality is None else dropout_quality.charts(result.quality)
+    return judged | {"disagreement": Chart("Where passes disagree", partial(draw, result))}
 
 
 def _dots(ax: canvas.Axes, x: NDArray, y: NDArray, colour: str, label: str | None = None) -> None:
@@ -88,7 +99,8 @@ def _of_values(result: DropoutUncertainty, ax: canvas.Axes) -> str:
 
 def _of_classes(result: DropoutUncertainty, ax: canvas.Axes) -> str:
     assert not (result.confidence is None or result.agreement is None or result.unstable is None)
-    x, y, flagged = result.confidence.ravel(), 1 - result.agreement.ravel(), result.unstable.ravel()
+    real = ~np.isnan(result.confidence)
+    x, y, flagged = result.confidence[real], 1 - result.agreement[real], result.unstable[real]
     top = max(1.05 * float(y.max()), 2 * (1 - STEADY))
     ax.fill_between([CONFIDENT, 1], 1 - STEADY, top, color=ORANGE, alpha=0.12, linewidth=0)
     _dots(ax, x[~flagged], y[~flagged], COLOURS["variance"], "others")

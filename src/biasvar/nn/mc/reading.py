@@ -1,0 +1,146 @@
+"""What a network's outputs stand for, and its labels in the same terms."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+import torch
+from numpy.typing import NDArray
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from biasvar.arrays import Floats
+from biasvar.errors import BiasvarError
+from biasvar.nn.mc import keras_layers
+from biasvar.nn.mc.survey import Survey
+from biasvar.nn.stack import close
+
+_VOCABULARY = 2_000  # with more outputs than this, float64 sums would cost as much as the passes
+IGNORED = -100  # the label that torch's and Hugging Face's losses skip
+
+
+@dataclass(frozen=True)
+class Reading:
+    classes: bool
+    yes_or_no: bool
+    """Each output is a question of its own."""
+    probabilities: bool
+    """The network has applied its sigmoid or softmax."""
+    axis: int
+    """Of the classes in the output."""
+    dtype: torch.dtype
+    notes: tuple[str, ...]
+
+    @classmethod
+    def of(cls, module: nn.Module, task: str, survey: Survey, labels: NDArray | None) -> Self:
+        raw, output = survey.raw, survey.output
+        problem = getattr(getattr(module, "config", None), "problem_type", None)
+        logits = isinstance(raw, Mapping) and "logits" in raw
+        axis = 1 if output.ndim > 3 and not keras_layers.is_layer(module) else -1  # of images
+        columns = output.shape[axis] if output.ndim > 1 else 1
+        sigmoid = survey.sigmoid
+        squashed = sigmoid is not None and close(sigmoid.flatten(), output.flatten(), 0)
+        # Labels that have one entry for each output are values, or else answers of 0 and 1.
+        each = labels is not None and (columns == 1 or labels.ndim == output.ndim)
+        each = each and labels is not None and (columns == 1 or labels.shape[axis] == columns)
+        binary = each and bool(np.isin(np.asarray(labels), (0, 1, IGNORED)).all())
+        several = binary and columns > 1 and bool((np.sum(labels, axis) != 1).any())  # type: ignore[arg-type]
+        classes, notes = task == "classification", ()
+        if task == "auto" and problem != "regression":
+            table = isinstance(raw, Tensor | tuple) and output.ndim == 2
+            classes = columns > 1 and (logits or table) if labels is None else binary or not each
+            if classes and not logits and (labels is None or each):
+                read = f"{columns} outputs were" if columns > 1 else "output was"
+                notes = (  # type: ignore[assignment]
+                    f"The {read} read as classes. If they are values, give task='regression'.",
+                )
+        yes_or_no = squashed or columns == 1 or several or problem == "multi_label_classification"
+        rounding = max(1e-5, torch.finfo(output.dtype).eps)
+        normalized = (output >= 0).all() and (output.float().sum(axis) - 1).abs().max() <= rounding
+        dtype = torch.float64 if columns <= _VOCABULARY else torch.float32
+        return cls(
+            classes, yes_or_no, squashed if yes_or_no else bool(normalized), axis, dtype, notes
+        )
+
+    def __call__(self, outputs: Tensor) -> Tensor:
+        """From `(passes, *output)` to the values, or to probabilities with the classes last."""
+        outputs = (outputs if outputs.is_cuda else outputs.cpu()).to(
+            self.dtype
+        )  # MPS lacks float64
+        if not self.classes:
+            return outputs
+        if self.yes_or_no:
+            outputs = outputs.squeeze(2) if outputs.ndim > 2 else outputs
+            yes = outputs if self.probabilities else outputs.sigmoid()
+            return torch.stack([1 - yes, yes], dim=-1)
+        outputs = outputs.movedim(2, -1) if self.axis == 1 else outputs
+        return F.normalize(outputs, p=1, dim=-1) if self.probabilities else outputs.softmax(-1)
+
+    def targets(self, labels: NDArray, shape: Sequence[int], model: Any) -> Floats:
+        """Values or positions of classes, NaN where there is none, for outputs read into `shape`."""
+        wanted = tuple(shape[:-1] if self.classes else shape)
+        values = _numbers(labels, model, self.classes)
+        if self.classes and not self.yes_or_no and values.ndim == len(shape):
+            hot = np.moveaxis(values, self.axis, -1)
+            if (
+                hot.shape == tuple(shape)
+                and np.isin(hot, (0, 1)).all()
+                and (hot.sum(-1) == 1).all()
+            ):
+                values = hot.argmax(-1).astype(float)
+        if [n for n in values.shape if n != 1] != [n for n in wanted if n != 1]:
+            raise BiasvarError(
+                f"The labels have shape {labels.shape}, and outputs that are read as "
+                f"{'classes' if self.classes else 'values'} need {wanted}. Check the labels and "
+                "task=, or give labels=False."
+            )
+        values = values.reshape(wanted)
+        if self.classes:
+            values[values == IGNORED] = np.nan
+            if (bad := ~(np.isnan(values) | np.isin(values, np.arange(shape[-1])))).any():
+                raise BiasvarError(
+                    f"A label is {values[bad][0]:g}, and the network's classes are 0 to "
+                    f"{shape[-1] - 1}. Give those, or {IGNORED} for no label; for values, give "
+                    "task='regression'."
+                )
+        return values
+
+
+def class_names(model: Any) -> tuple[str, ...] | None:
+    named = getattr(getattr(model, "config", None), "id2label", None)
+    labels = [named[i] for i in sorted(named)] if named else getattr(model, "classes_", None)
+    return None if labels is None else tuple(map(str, labels))
+
+
+def predicts_next_token(model: Any) -> bool:
+    """Hugging Face's causal models take labels that are not yet shifted."""
+    generates = hasattr(model, "can_generate") and model.can_generate()
+    return generates and not model.config.is_encoder_decoder
+
+
+def _numbers(labels: NDArray, model: Any, classes: bool) -> Floats:
+    known = getattr(model, "classes_", None)
+    if known is None and classes and isinstance(labels.flat[0], str):
+        known = class_names(model)
+    if known is not None and classes:
+        flat = pd.Index(labels.ravel())
+        same_kind = flat.astype(int) if flat.dtype == bool != np.asarray(known).dtype else flat
+        codes = pd.Index(known).get_indexer(same_kind)
+        if (unknown := (codes < 0) & flat.notna()).any():
+            raise BiasvarError(
+                f"The label {flat[unknown].tolist()[0]!r:.40} is none of the model's classes, "
+                f"{np.asarray(known).tolist()!r:.100}. Give those."
+            )
+        return np.where(codes < 0, np.nan, codes).reshape(labels.shape)
+    try:
+        values = np.where(pd.isna(labels), np.nan, labels).astype(float)
+    except (TypeError, ValueError):
+        raise BiasvarError(
+            f"The labels are not numbers (the first is {str(labels.flat[0])!r:.40}), and the "
+            "network names no classes. Give values, or the position of each class from 0."
+        ) from None
+    if np.isinf(values).any():
+        raise BiasvarError("A label is infinite. Give NaN where there is none.")
+    return values
