@@ -257,5 +257,5 @@ def test_a_compiled_module_runs_as_its_original():
 def test_layers_that_keep_statistics_stay_in_eval_mode(build):
     layer = build()
     net = nn.Sequential(layer, nn.Dropout())
-    with sites.in_eval_mode(net), sites.dropout_on(net, None):
+    with sites.in_eval_mode(net), sites.DropoutOn(net, None)():
         assert net[1].training and not list(layer.modules())[-1].training

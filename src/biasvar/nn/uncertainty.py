@@ -51,7 +51,7 @@ def mc_dropout(
         module: Any PyTorch module, or a fitted `NeuralRegressor` or `NeuralClassifier`.
         inputs: A tensor or array, a tuple of arguments, or a mapping of keywords, of any size. Or
             a `DataLoader`, a `Dataset` or an iterator of batches, which may hold the labels.
-        labels: One for each input, if the batches have none. `False` ignores those they have.
+        labels: One for each input, if the batches have none. `False` reads none from them.
         passes: How many dropout masks to try; at least 2.
         task: `"auto"` goes by the labels, or else reads `logits`, or a plain table of two or more
             columns, as classes.
@@ -80,8 +80,10 @@ def mc_dropout(
         for batch in batches:
             if members and not batches.labels:
                 raise BiasvarError("An ensemble is judged on labels. Give labels= too.")
-            for one in (*members, network):
-                one.add(batch)
+            taken = [one.take(batch) for one in (*members, network)]
+            _check_alike([rows and rows.outputs for _, rows in taken])
+            for one, call in zip((*members, network), taken, strict=True):
+                one.add(*call)
         outputs = [member.finish()["single"] for member in members]
         fields: dict[str, Any] = network.finish()
     if not (fields["variance"] > 0).any():
@@ -147,6 +149,16 @@ def _members(ensemble: Any, model: Any) -> list[Any]:
     return members
 
 
+def _check_alike(sizes: list) -> None:
+    """Those of each member's outputs, and last the module's; `None` where not yet known."""
+    for i, size in enumerate(sizes[:-1]):
+        if size and sizes[-1] and size != sizes[-1]:
+            raise BiasvarError(
+                f"ensemble[{i}] gives outputs of size {size}, and the module {sizes[-1]}. Give "
+                "networks for the same task."
+            )
+
+
 def _targets(network: Network, shape: tuple[int, ...]) -> Floats:
     labels = joined(network.batches.labels, network.axis)
     targets = network.reading.targets(labels, shape, network.model)
@@ -157,11 +169,6 @@ def _targets(network: Network, shape: tuple[int, ...]) -> Floats:
 
 def _combined(outputs: list[NDArray], single: NDArray, classes: bool) -> dict[str, dict]:
     """The members as if they were passes."""
-    for i, output in enumerate(outputs):
-        if output.shape != single.shape:
-            raise BiasvarError(
-                f"ensemble[{i}] gives outputs of shape {output.shape}, and the module "
-                f"{single.shape}. Give networks for the same task."
-            )
+    _check_alike([output.shape for output in (*outputs, single)])
     draws = (torch.from_numpy(output)[None] for output in outputs)
     return {"ensemble": summarize(draws, torch.from_numpy(single), classes)} if outputs else {}

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+import math
+from collections.abc import Iterable, Mapping
+from dataclasses import astuple
 from functools import partial
 
 from biasvar.errors import BiasvarError
@@ -31,12 +33,15 @@ def summary(methods: Methods, basis: str) -> Summary:
             f"The passes' 95% range, mean ± 1.96 sd, holds {words.percent_of(coverage)} of the "
             "labels. It leaves out the noise and the bias, so it is no prediction interval."
         )
-    step = _step(passes)
+    step, brief = _step(passes), _grid(methods, list(passes.finds_errors)[:1])
     return Summary(
         verdict=_verdict(passes, "The passes are"),
         answer=answer,
         next_step=step,
-        sections=[Section(grid=_grid(methods)), Section(NEXT, [step])],
+        sections=[
+            Section(grid=_grid(methods, passes.finds_errors), brief=Section(grid=brief)),
+            Section(NEXT, [step]),
+        ],
         basis=basis,
     )
 
@@ -72,7 +77,7 @@ def _too_few(methods: Methods) -> str:
         return f"It takes at least {LEAST_ERRORS} inputs with labels, and there are {single.cases}."
     return (
         f"On {words.count(single.cases, 'label')}, the single pass makes "
-        f"{words.count(single.errors, 'error')} and the passes {passes.errors:,}. It takes at least "
+        f"{words.count(single.errors, 'error')} and the passes {passes.errors:,}. It takes "
         f"{LEAST_ERRORS} inputs with an error, and as many with a right answer."
     )
 
@@ -82,7 +87,11 @@ def _evidence(passes: Quality) -> list[str]:
     change = Estimate(-gain.value, -gain.high, -gain.low)
     found = [f"On the same inputs, they change the {_title(_loss(passes))} by {_signed(change)}."]
     if passes.errors is None:
-        return [*found, "The single pass has no spread, so it finds errors only by chance."]
+        return [
+            *found,
+            f"Their variance has a rank correlation of {_signed(passes.gains['variance'])} with "
+            "the error, where the single pass has no score at all.",
+        ]
     best = _best(passes)
     return [
         *found,
@@ -117,27 +126,25 @@ def _signed(change: Estimate) -> str:
     return f"{value} ({low} to {high})"
 
 
-def _grid(methods: Methods) -> Grid:
-    passes = methods["passes"]
-    finder = "rank correlation of error with" if passes.errors is None else "AUROC of"
+def _grid(methods: Methods, scores: Iterable[str]) -> Grid:
+    passes, digits = methods["passes"], 2 if "ensemble" in methods else 3  # for room
+    finder = "correlation with" if passes.errors is None else "AUROC of"
     rows = []
-    for name, sizes in passes.measures.items():
-        cells = (
-            _cell(one.measures.get(name), name in RATES, sizes.high) for one in methods.values()
-        )
-        rows.append([_title(name), *cells])
-    for name in passes.finds_errors:
-        cells = (_cell(one.finds_errors.get(name), False, 0.9) for one in methods.values())
-        rows.append([f"{finder} {_title(name)}", *cells])
+    for name, size in passes.measures.items():
+        found = (one.measures.get(name) for one in methods.values())
+        rows.append([_title(name), *(_cell(x, name in RATES, size.high, digits) for x in found)])
+    for name in scores:
+        found = (one.finds_errors.get(name) for one in methods.values())
+        rows.append([f"{finder} {_title(name)}", *(_cell(x, False, 0.9, digits) for x in found)])
     return Grid(["", *(NAMES[method] for method in methods)], rows)
 
 
-def _cell(found: Estimate | None, is_rate: bool, scale: float) -> str:
-    if found is None or found.value != found.value:
+def _cell(found: Estimate | None, is_rate: bool, scale: float, digits: int = 3) -> str:
+    if found is None or math.isnan(found.value):
         return "-" if found is None else "unknown"
     if is_rate:
         return words.percent_of(found)
-    value, low, high = (words.number(end, scale, 2) for end in (found.value, found.low, found.high))
+    value, low, high = (words.number(end, scale, digits) for end in astuple(found))
     return f"{value} ({low} to {high})"
 
 

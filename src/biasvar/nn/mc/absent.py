@@ -19,7 +19,7 @@ HELD_OFF = (
 def why_none_fired(name: str, module: nn.Module, survey: Survey, inject: float | None) -> str:
     offer = OFFER
     if inject or keras_layers.is_layer(module):
-        offer = "inject= finds no layer of torch's to add some to. Add a dropout layer to it."
+        offer = "Add dropout to it yourself: inject= works only on layers of torch's."
     rates = _rates(module)
     if survey.held_off:
         return f"{name} calls its dropout {HELD_OFF}"
@@ -40,7 +40,7 @@ def why_none_fired(name: str, module: nn.Module, survey: Survey, inject: float |
             return f"{name}'s only dropout is LayerDrop, which stays off. {offer}"
         return (
             f"{name} has dropout ({', '.join(places[:3])}{', ...' * (len(places) > 3)}), but its "
-            f"forward pass never reaches it for these inputs. Call it in forward. Or: {offer}"
+            f"forward pass never reaches it for these inputs. {offer}"
         )
     if rates or survey.at_zero:
         return f"All of {name}'s dropout has a rate of 0. {offer}"
@@ -57,5 +57,5 @@ def _rates(module: nn.Module) -> dict[str, tuple[nn.Module, float]]:
         for key, value in vars(part).items():
             named = "drop" in key or (is_dropout and key in ("p", "rate", "prob"))
             if named and isinstance(value, Real) and not isinstance(value, bool):
-                found[f"{names.get(id(part)) or kind}.{key}"] = part, float(value)
+                found[f"{names.get(id(part), kind)}.{key}".lstrip(".")] = part, float(value)
     return found

@@ -54,7 +54,7 @@ class Batches:
 
     def _parted(self, batch: Any) -> tuple[Any, Any]:
         if isinstance(batch, Mapping):
-            key = next((key for key in _KEYS if key in batch), None)
+            key = next((key for key in _KEYS if key in batch and self.wanted), None)
             # An encoder-decoder makes its decoder's inputs from the labels.
             decodes = getattr(getattr(self.model, "config", None), "is_encoder_decoder", False)
             stays = key in self.needed or (decodes and "decoder_input_ids" not in batch)

@@ -22,6 +22,8 @@ class Call:
     structure: TreeSpec
     device: torch.device
     floats: torch.dtype | None
+    weights: int
+    """The bytes of the module's parameters."""
 
     @classmethod
     def of(cls, module: nn.Module, inputs: Any) -> Self:
@@ -45,8 +47,8 @@ class Call:
             )
         if 0 in arrays[0].shape:
             raise BiasvarError(f"inputs has shape {tuple(arrays[0].shape)}. Give at least one.")
-        device, floats = home_of(module)
-        return cls(module, leaves, structure, device, floats)
+        weights = sum(parameter.nbytes for parameter in module.parameters())
+        return cls(module, leaves, structure, *home_of(module), weights)
 
     def placed(self) -> Self:
         def place(x: Any) -> Any:

@@ -9,6 +9,7 @@ from torch.nn import functional as F
 from biasvar.nn.randomness import OwnMasks, dropped, takes_own_mask
 
 _NAMES = ("query", "key", "value", "attn_mask", "dropout_p", "is_causal")
+_REDISPATCH: Any = getattr(torch.overrides, "redispatch_function", None)  # older torch lacks it
 
 
 class Masks(OwnMasks):
@@ -17,6 +18,9 @@ class Masks(OwnMasks):
     ) -> Any:
         if attention := _attention(func, args, kwargs or {}):
             return self._attend(**attention)
+        if _opens(func, args):
+            with self:  # for the attention or the dropout that it calls
+                return _REDISPATCH(func, types, args, kwargs)
         return super().__torch_function__(func, types, args, kwargs)
 
     def _attend(
@@ -28,7 +32,6 @@ class Masks(OwnMasks):
         attn_mask: Tensor | None = None,
         is_causal: bool = False,
         scale: float | None = None,
-        enable_gqa: bool = False,
     ) -> Tensor:
         scores = (query * (query.shape[-1] ** -0.5 if scale is None else scale)) @ key.mT
         if is_causal:
@@ -44,14 +47,22 @@ class Masks(OwnMasks):
 
 
 def _attention(func: Any, args: tuple, kwargs: dict[str, Any]) -> dict[str, Any] | None:
-    """The arguments by name, if this is plain attention with dropout, on a CPU."""
+    """The arguments by name, if this is plain attention with dropout."""
     if func is not F.scaled_dot_product_attention:
         return None
     named = dict(zip(_NAMES, args, strict=False)) | kwargs
-    query = named["query"]
-    plain = query.is_cpu and query.dtype.itemsize >= 4 and not named.get("enable_gqa")
-    return named if plain and named.get("dropout_p") else None
+    grouped = named.pop("enable_gqa", False)
+    return named if named.get("dropout_p") and _is_plain(named["query"]) and not grouped else None
+
+
+def _opens(func: Any, args: tuple) -> bool:
+    return func is F.multi_head_attention_forward and bool(_REDISPATCH) and _is_plain(args[0])
+
+
+def _is_plain(query: Tensor) -> bool:
+    """A GPU has fused kernels, and torch widens half floats for the scores."""
+    return query.is_cpu and query.dtype.itemsize >= 4
 
 
 def is_supplied(func: Any, args: tuple, kwargs: dict[str, Any]) -> bool:
-    return takes_own_mask(func, args) or bool(_attention(func, args, kwargs))
+    return takes_own_mask(func, args) or _opens(func, args) or bool(_attention(func, args, kwargs))

@@ -1,8 +1,6 @@
 """One network's way through the batches: block by block, with only its results kept."""
 
-from collections.abc import Callable
 from contextlib import nullcontext
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -18,12 +16,13 @@ from biasvar.nn.mc.calls import Call, home_of
 from biasvar.nn.mc.passes import Sampler, summarize
 from biasvar.nn.mc.reading import Reading
 from biasvar.nn.mc.rows import MOST_BYTES, Blocks, Rows
-from biasvar.nn.mc.sites import dropout_on
+from biasvar.nn.mc.sites import DropoutOn
 from biasvar.nn.mc.survey import Survey
 from biasvar.nn.randomness import Stream, seeded
 from biasvar.nn.stack import close
 
 _WRAPPERS = (nn.DataParallel, nn.parallel.DistributedDataParallel)
+_NO_FORWARD = ("_forward_unimplemented", "LightningModule.forward")
 
 
 def unwrapped(model: Any, role: str) -> Any:
@@ -40,9 +39,7 @@ def unwrapped(model: Any, role: str) -> Any:
             f"{role} is a {name}. Give a torch.nn.Module (for Keras, set KERAS_BACKEND=torch "
             "before importing it), or a fitted NeuralRegressor or NeuralClassifier."
         )
-    elif getattr(model.forward, "__name__", "") == "_forward_unimplemented" or (
-        getattr(model.forward, "__qualname__", "") == "LightningModule.forward"
-    ):
+    elif not hasattr(model, "forward") or getattr(model.forward, "__qualname__", "") in _NO_FORWARD:
         raise BiasvarError(f"{name} has no forward method. Add one, or give the network inside it.")
     return model
 
@@ -63,23 +60,29 @@ class Network:
         self.results: list[dict[str, NDArray]] = []
         self.warnings: dict[str, None] = {}
 
-    def add(self, inputs: Any) -> None:
+    def take(self, inputs: Any) -> tuple[Call, Rows | None]:
         module = self.module
         if module is not self.model:
             module, inputs = self.model.as_module(
                 inputs.detach().cpu().numpy() if isinstance(inputs, Tensor) else inputs
             )
         call = Call.of(module, inputs)
-        for block, rows in self.blocks.add(call):
-            self._run(block, rows, rows.count(call) if rows else None)
+        rows = self.blocks.rows_of(call)
+        if rows and self.batches.labels and not self.batches.is_stream:
+            check_count(self.batches.labels[0], rows.count(call), rows.output_axis)
+        return call, rows
+
+    def add(self, call: Call, rows: Rows | None) -> None:
+        for block in self.blocks.add(call, rows):
+            self._run(*block)
 
     def finish(self) -> dict[str, NDArray]:
-        for block, rows in self.blocks.rest():
-            self._run(block, rows, None)
+        for block in self.blocks.rest():
+            self._run(*block)
         names = list(self.results[0])
         return {n: joined([result.pop(n) for result in self.results], self.axis) for n in names}
 
-    def _run(self, call: Call, rows: Rows | None, count: int | None) -> None:
+    def _run(self, call: Call, rows: Rows | None) -> None:
         single = Survey(call)  # it silences dropout that ignores the mode, and avoids fused paths
         self._check(single.output, "")
         if single.is_random:
@@ -87,13 +90,13 @@ class Network:
                 f"{self.name} draws at random in eval mode too, so its ordinary pass is one draw."
             ] = None
         if not self.results:
-            self._begin(single, rows, count)
+            self._begin(single, rows)
         self.results.append(self._results(call, rows, single.output))
 
     def _results(self, call: Call, rows: Rows | None, output: Tensor) -> dict[str, NDArray]:
         return {"single": self.reading(output[None])[0].cpu().numpy()}
 
-    def _begin(self, single: Survey, rows: Rows | None, count: int | None) -> None:
+    def _begin(self, single: Survey, rows: Rows | None) -> None:
         """Settle how to read the outputs, and refuse bad labels before any long work."""
         self.axis = rows.output_axis if rows else 0
         labels = self.batches.labels
@@ -102,11 +105,10 @@ class Network:
             first = np.concatenate(labels)
         self.reading = Reading.of(self.module, self.task, single, first)
         if labels:
-            if count and not self.batches.is_stream:
-                check_count(labels[0], count, self.axis)
             shape = list(self.reading(single.output[None]).shape[1:])
             shape[self.axis] = labels[0].shape[min(self.axis, labels[0].ndim - 1)]
-            if self.batches.given is None or not self.batches.is_stream or labels[0].ndim == 1:
+            # Labels for each token of a whole loader may be longer than its first batch.
+            if self.batches.given is None or not self.batches.is_stream or len(shape) <= 2:
                 self.reading.targets(labels[0], shape, self.model)
 
     def _check(self, values: Tensor, when: str) -> None:
@@ -124,7 +126,7 @@ class WithDropout(Network):
     ) -> None:
         super().__init__(model, task, batches)
         self.inject = inject
-        self.dropout_on: Callable = partial(dropout_on, self.module, inject)
+        self.dropout_on = DropoutOn(self.module, inject)
         self.blocks = Blocks(self.dropout_on, passes)
         self.sample = Sampler(passes, Stream(seed, home_of(self.module)[0]))
         self.sites = 0
@@ -132,11 +134,13 @@ class WithDropout(Network):
 
     def _results(self, call: Call, rows: Rows | None, output: Tensor) -> dict[str, NDArray]:
         # Each block has a seed of its own, as a loader may draw from the global generators too.
-        with seeded(self.sample.stream.next_seed(), call.device):
+        with seeded(self.sample.stream.next_seed(), call.device), self.dropout_on():
             survey = self._survey(call, rows, output)
-            with self.dropout_on():
+            if self.sites:
                 draws = map(self.reading, self.sample(call, rows, survey))
                 results = summarize(draws, self.reading(output[None])[0], self.reading.classes)
+        if not self.sites:
+            raise BiasvarError(absent.why_none_fired(self.name, self.module, survey, self.inject))
         self._check(torch.from_numpy(results["mean"]), " with its dropout on")
         return results
 
@@ -144,17 +148,14 @@ class WithDropout(Network):
         shapes = [x.shape for x in (*call.leaves, output) if isinstance(x, Tensor)]
         if self.surveyed and self.surveyed[0] == shapes:
             return self.surveyed[1]
-        with self.dropout_on():
-            survey = Survey(call)
+        survey = Survey(call)
         self.surveyed, self.sites = (shapes, survey), max(self.sites, survey.sites or survey.noise)
-        if not self.sites:
-            raise BiasvarError(absent.why_none_fired(self.name, self.module, survey, self.inject))
         same = close(survey.output, output, max(1e-3, 8 * torch.finfo(output.dtype).eps))
         doubts = {
             "In training mode this network does something besides dropout of a known form, and "
             "the passes hold it.": survey.noise or not (same or survey.by_hand),
             f"Some of this network's dropout is called {absent.HELD_OFF}": survey.held_off,
-            "This network is traced in part, and any dropout there keeps the mode that it was "
+            "This network holds traced TorchScript, where any dropout keeps the mode that it was "
             "traced in.": any(
                 isinstance(part, torch.jit.TracedModule) for part in self.module.modules()
             ),

@@ -8,10 +8,9 @@ import torch
 from torch import Tensor
 from torch.func import vmap
 
-from biasvar.nn.mc import rows as limits
 from biasvar.nn.mc.calls import Call
 from biasvar.nn.mc.masks import Masks
-from biasvar.nn.mc.rows import Rows
+from biasvar.nn.mc.rows import Rows, room
 from biasvar.nn.mc.survey import Survey
 from biasvar.nn.randomness import Stream, own_row
 from biasvar.results.dropout import CONFIDENT, STEADY
@@ -28,8 +27,7 @@ class Sampler:
         left = self.passes
 
         def groups(repeated: list[int]) -> Iterator[int]:
-            largest = max(*repeated, survey.output.nbytes)
-            most = limits.room(call, sum(repeated) * limits.CACHE_BYTES // largest) // largest
+            most = room(call, sum(repeated), max(*repeated, survey.output.nbytes))
             while left and most > 1:
                 yield -(-left // -(-left // most))  # of even sizes
 

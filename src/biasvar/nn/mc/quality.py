@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import astuple
-from functools import partial
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -34,11 +34,9 @@ def assess(
     cases = {m: {name: x[known] for name, x in fields.items()} for m, fields in methods.items()}
     if np.isnan(cases["single"]["mean"]).any():
         raise BiasvarError("Some labels lie past the end of their input's outputs. Pad them alike.")
-    judged = {
-        method: (_Classes if classes else _Values)(fields, targets[known], inputs)
-        for method, fields in cases.items()
-    }
-    return {method: one.quality(judged["single"]) for method, one in judged.items()}  # type: ignore[arg-type]
+    kind: Any = _Classes if classes else _Values
+    judged = {method: kind(fields, targets[known], inputs) for method, fields in cases.items()}
+    return {method: one.quality(judged["single"]) for method, one in judged.items()}
 
 
 class _Classes:
@@ -105,8 +103,8 @@ class _Values:
 
     def quality(self, single: "_Values") -> Quality:
         losses = self.losses["squared_error"]
-        sample, mean = Sample.of(len(losses)), partial(_mean_loss, most=np.inf)
-        measures, scores, covered = {"squared_error": mean(losses, sample)}, {}, {}
+        sample = Sample.of(len(losses))
+        measures, scores, covered = {"squared_error": _mean_loss(losses, sample)}, {}, {}
         if self.variance is not None:  # the single pass has no spread
             scores["variance"] = self.by_input(self.variance)
             for level in _LEVELS:
@@ -124,7 +122,7 @@ class _Values:
             reliability=_table(
                 [(k, *astuple(v)) for k, v in covered.items()], "stated", "observed"
             ),
-            abstention=_abstention(scores, losses, np.arange(len(losses)), mean),
+            abstention=_abstention(scores, losses, np.arange(len(losses)), _mean_loss),
         )
 
 
@@ -132,8 +130,8 @@ def _sample(inputs: Rows) -> Sample:
     return Sample(np.ones(len(inputs)), inputs)
 
 
-def _mean_loss(losses: Floats, sample: Sample, most: float) -> Estimate:
-    return sample.loss(losses, most)
+def _mean_loss(losses: Floats, sample: Sample) -> Estimate:
+    return sample.loss(losses, np.inf)
 
 
 def _gains(old: Fields, new: Fields, sample: Sample) -> dict[str, Estimate]:

@@ -42,27 +42,20 @@ class Reading:
         columns = output.shape[axis] if output.ndim > 1 else 1
         sigmoid = survey.sigmoid
         squashed = sigmoid is not None and close(sigmoid.flatten(), output.flatten(), 0)
-        # Labels that have one entry for each output are values, or else answers of 0 and 1.
-        each = labels is not None and (columns == 1 or labels.ndim == output.ndim)
-        each = each and labels is not None and (columns == 1 or labels.shape[axis] == columns)
-        binary = each and bool(np.isin(np.asarray(labels), (0, 1, IGNORED)).all())
-        several = binary and columns > 1 and bool((np.sum(labels, axis) != 1).any())  # type: ignore[arg-type]
-        classes, notes = task == "classification", ()
+        each, binary, several = _forms(labels, output.ndim, axis, columns)
+        classes, notes = task == "classification", []
         if task == "auto" and problem != "regression":
             table = isinstance(raw, Tensor | tuple) and output.ndim == 2
             classes = columns > 1 and (logits or table) if labels is None else binary or not each
             if classes and not logits and (labels is None or each):
                 read = f"{columns} outputs were" if columns > 1 else "output was"
-                notes = (  # type: ignore[assignment]
-                    f"The {read} read as classes. If they are values, give task='regression'.",
-                )
+                notes = [f"The {read} read as classes. If they are values, give task='regression'."]
         yes_or_no = squashed or columns == 1 or several or problem == "multi_label_classification"
         rounding = max(1e-5, torch.finfo(output.dtype).eps)
         normalized = (output >= 0).all() and (output.float().sum(axis) - 1).abs().max() <= rounding
         dtype = torch.float64 if columns <= _VOCABULARY else torch.float32
-        return cls(
-            classes, yes_or_no, squashed if yes_or_no else bool(normalized), axis, dtype, notes
-        )
+        probabilities = squashed if yes_or_no else bool(normalized)
+        return cls(classes, yes_or_no, probabilities, axis, dtype, tuple(notes))
 
     def __call__(self, outputs: Tensor) -> Tensor:
         """From `(passes, *output)` to the values, or to probabilities with the classes last."""
@@ -79,7 +72,7 @@ class Reading:
         return F.normalize(outputs, p=1, dim=-1) if self.probabilities else outputs.softmax(-1)
 
     def targets(self, labels: NDArray, shape: Sequence[int], model: Any) -> Floats:
-        """Values or positions of classes, NaN where there is none, for outputs read into `shape`."""
+        """Values or positions of classes, or NaN for none, for outputs read into `shape`."""
         wanted = tuple(shape[:-1] if self.classes else shape)
         values = _numbers(labels, model, self.classes)
         if self.classes and not self.yes_or_no and values.ndim == len(shape):
@@ -108,6 +101,14 @@ class Reading:
         return values
 
 
+def _forms(labels: NDArray | None, ndim: int, axis: int, columns: int) -> tuple[bool, bool, bool]:
+    """Whether there is a label for each output, all are 0 or 1, and they are not just one-hot."""
+    if labels is None or (columns > 1 and (labels.ndim != ndim or labels.shape[axis] != columns)):
+        return False, False, False
+    binary = bool((np.isin(labels, (0, 1, IGNORED)) | pd.isna(labels)).all())
+    return True, binary, binary and columns > 1 and bool(((labels == 1).sum(axis) != 1).any())
+
+
 def class_names(model: Any) -> tuple[str, ...] | None:
     named = getattr(getattr(model, "config", None), "id2label", None)
     labels = [named[i] for i in sorted(named)] if named else getattr(model, "classes_", None)
@@ -126,8 +127,7 @@ def _numbers(labels: NDArray, model: Any, classes: bool) -> Floats:
         known = class_names(model)
     if known is not None and classes:
         flat = pd.Index(labels.ravel())
-        same_kind = flat.astype(int) if flat.dtype == bool != np.asarray(known).dtype else flat
-        codes = pd.Index(known).get_indexer(same_kind)
+        codes = pd.Index(known).get_indexer(flat)
         if (unknown := (codes < 0) & flat.notna()).any():
             raise BiasvarError(
                 f"The label {flat[unknown].tolist()[0]!r:.40} is none of the model's classes, "

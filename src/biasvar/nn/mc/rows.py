@@ -1,4 +1,4 @@
-"""Cut and join batches into blocks, whose size follows from the network and not from the batches."""
+"""Cut and join batches into blocks, whose size follows from the network alone."""
 
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, suppress
@@ -13,9 +13,10 @@ from biasvar.nn.mc.survey import Survey
 from biasvar.nn.stack import close
 
 # Limits on the largest tensor of what runs at once.
-CACHE_BYTES = 2 * 2**20  # a CPU is fastest while it stays in the cache
+CACHE_BYTES = 4 * 2**20  # a CPU is fastest while it stays in the cache
 MOST_BYTES = 16 * 2**20  # on a GPU, or where large weights are read once for all of it
-SHARING = 25  # a block leaves room for so many passes, which share the work before the first mask
+SHARING = 50  # a block leaves room for so many passes, which share the work before the first mask
+_PLAIN = (str, int, float, type(None))
 
 Mode = Callable[[], AbstractContextManager]
 
@@ -34,6 +35,8 @@ class Rows:
     """How many make a block."""
     own_masks: bool
     """Whether each input draws its own masks, so that copies of it are separate passes."""
+    outputs: int
+    """How many values the module gives for each."""
 
     def count(self, call: Call) -> int:
         return call.leaves[self.which.index(True)].shape[self.axis]
@@ -47,10 +50,10 @@ class Rows:
         return replace(calls[0], leaves=leaves)
 
 
-def room(call: Call, repeated: int) -> int:
-    """The limit on a tensor, where a run at the smaller limit makes `repeated` bytes in all."""
-    weights = sum(parameter.nbytes for parameter in call.module.parameters())
-    return CACHE_BYTES if call.device.type == "cpu" and weights <= 4 * repeated else MOST_BYTES
+def room(call: Call, work: int, largest: int) -> int:
+    """How many times over a run fits, which makes `work` bytes in all and `largest` at a time."""
+    cached = call.device.type == "cpu" and call.weights <= work * CACHE_BYTES // largest
+    return (CACHE_BYTES if cached else MOST_BYTES) // largest
 
 
 class Blocks:
@@ -58,14 +61,13 @@ class Blocks:
 
     def __init__(self, mode: Mode, passes: int) -> None:
         self.mode, self.passes = mode, passes
-        self.known: dict[str, Rows | None] = {}
+        self.known: dict[tuple, Rows | None] = {}
         self.rows: Rows | None = None
         self.waiting: list[Call] = []
         self.count = 0
 
-    def add(self, call: Call) -> Iterator[tuple[Call, Rows | None]]:
+    def add(self, call: Call, rows: Rows | None) -> Iterator[tuple[Call, Rows | None]]:
         """The blocks that are now full. A batch that can't be cut is a block as it is."""
-        rows = self._rows_of(call)
         if self.waiting and not (rows is self.rows and self._joins(call)):
             yield from self.rest()
         if rows is None:
@@ -92,17 +94,17 @@ class Blocks:
         """Whether the arguments that all inputs share are those of the waiting ones."""
         assert self.rows
         pairs = zip(self.rows.which, self.waiting[0].leaves, call.leaves, strict=True)
-        return all(by_row or (not is_array(old) and old == new) for by_row, old, new in pairs)
+        same = (by_row or (isinstance(old, _PLAIN) and old == new) for by_row, old, new in pairs)
+        return call.structure == self.waiting[0].structure and all(same)
 
-    def _rows_of(self, call: Call) -> Rows | None:
-        first = next(filter(is_array, call.leaves), None)
-        for axis in range(0 if first is None else min(first.ndim, 2)):
-            assert first is not None
+    def rows_of(self, call: Call) -> Rows | None:
+        first = next(filter(is_array, call.leaves), torch.empty(()))
+        for axis in range(min(first.ndim, 2)):
             shapes = [(*x.shape, x.dtype) if is_array(x) else () for x in call.leaves]
             which = tuple(shape[axis : axis + 1] == (first.shape[axis],) for shape in shapes)
             pairs = zip(shapes, which, strict=True)
             others = [s[:axis] + s[axis + 1 :] if by_row else s for s, by_row in pairs]
-            key = repr((axis, call.structure, which, others))
+            key = axis, call.structure.num_nodes, which, *others
             if key not in self.known:
                 self.known[key] = self._try(call, axis, which)
             if self.known[key]:
@@ -111,7 +113,7 @@ class Blocks:
 
     def _try(self, call: Call, axis: int, which: tuple[bool, ...]) -> Rows | None:
         """Run the first input alone, and between two others."""
-        rows = Rows(axis, 0, which, 1, 1, own_masks=False)
+        rows = Rows(axis, 0, which, least=1, size=1, own_masks=False, outputs=0)
         first = rows.cut(call, 0, 1).placed()
         shared = (x for x, by_row in zip(first.leaves, which, strict=True) if not by_row)
         if any(isinstance(x, Tensor) and x.dtype in (torch.int32, torch.int64) for x in shared):
@@ -128,7 +130,8 @@ class Blocks:
                     return None
                 scaled = [size * (least + 2) // least for size in few.draws]
                 size = max(self._size(call, few, more), least)
-                return Rows(axis, output_axis, which, least, size, scaled == more.draws)
+                outputs = few.output.numel() // least
+                return Rows(axis, output_axis, which, least, size, scaled == more.draws, outputs)
         return None
 
     def _size(self, call: Call, few: Survey, more: Survey) -> int:
@@ -138,9 +141,8 @@ class Blocks:
             return [max(b - a, 0) // 2 + 1 for a, b in zip(small, large, strict=True)]
 
         before, after = per_input(few.before, more.before), per_input(few.after, more.after)
-        largest = max(max(before), max(after) * min(self.passes, SHARING))
-        repeated = (sum(before) + sum(after) * min(self.passes, SHARING)) * CACHE_BYTES // largest
-        return room(call, repeated) // largest
+        passes = min(self.passes, SHARING)
+        return room(call, sum(before) + sum(after) * passes, max(*before, max(after) * passes))
 
 
 def _altered(x: Any) -> Tensor:

@@ -40,7 +40,10 @@ def in_eval_mode(module: nn.Module) -> Iterator[None]:
 
 def _set_mode(part: nn.Module, training: bool, undo: ExitStack) -> None:
     """Not by `eval()`, which some layers use to rewrite their weights."""
-    if getattr(part, "training", None) is not None:  # frozen TorchScript has no mode
+    if "training" in (own := vars(part)):  # far quicker than a module's `setattr`
+        undo.callback(own.__setitem__, "training", own["training"])
+        own["training"] = training
+    elif hasattr(part, "training"):  # TorchScript, unless it is frozen
         undo.callback(setattr, part, "training", part.training)
         part.training = training
 
@@ -51,29 +54,42 @@ def _put_back(part: nn.Module, name: str, buffer: Tensor, values: Tensor) -> Non
         buffer.detach().copy_(values)
 
 
-@contextmanager
-def dropout_on(module: nn.Module, inject: float | None) -> Iterator[None]:
-    """Training mode, as far as dropout needs it. Use it inside `in_eval_mode`.
+class DropoutOn:
+    """Calling it gives training mode, as far as dropout needs it. Use it inside `in_eval_mode`.
 
     Switching on the dropout layers alone is not enough: attention and recurrent layers, and
     `F.dropout(x, p, self.training)`, read their owner's mode, and in eval mode a transformer
     layer takes a fused path that skips its dropout layers.
     """
-    with ExitStack() as undo:
-        for part in parts_of(module):
-            if isinstance(part, nn.RReLU) or keras_layers.stays_off(part):
-                continue  # RReLU's noise is not dropout
-            if any(hasattr(part, name) for name in _STATISTICS):
-                continue
-            _set_mode(part, True, undo)
-            for holder in (part, getattr(part, "config", None)):
-                for name in _SWITCHED_OFF:
-                    if value := getattr(holder, "__dict__", {}).get(name):
-                        undo.callback(setattr, holder, name, value)
-                        setattr(holder, name, type(value)(0))
-        if inject is not None:
-            _inject(module, inject, undo)
-        yield
+
+    def __init__(self, module: nn.Module, inject: float | None) -> None:
+        self.module, self.inject = module, inject
+        self.parts = [part for part in parts_of(module) if not _stays_off(part)]
+        holders = (one for part in self.parts for one in (part, getattr(part, "config", None)))
+        self.tricks = [
+            (holder, name)
+            for holder in holders
+            for name in _SWITCHED_OFF
+            if getattr(holder, "__dict__", {}).get(name)
+        ]
+
+    @contextmanager
+    def __call__(self) -> Iterator[None]:
+        with ExitStack() as undo:
+            for part in self.parts:
+                _set_mode(part, True, undo)
+            for holder, name in self.tricks:
+                undo.callback(setattr, holder, name, value := getattr(holder, name))
+                setattr(holder, name, type(value)(0))
+            if self.inject is not None:
+                _inject(self.module, self.inject, undo)
+            yield
+
+
+def _stays_off(part: nn.Module) -> bool:
+    if isinstance(part, nn.RReLU):  # its noise is not dropout
+        return True
+    return keras_layers.stays_off(part) or any(hasattr(part, name) for name in _STATISTICS)
 
 
 def _inject(module: nn.Module, rate: float, undo: ExitStack) -> None:
