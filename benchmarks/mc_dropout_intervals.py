@@ -57,9 +57,8 @@ def detection():
                 scores = (noise[0] + old * wrong, wrong), (noise[1] + new * wrong, wrong)
                 found.append(auroc_gain(*scores, Sample.of(len(wrong))))
             before, after = ndtr(np.array([old, new]) / 2**0.5)
-            print(
-                f"| {errors} | {before:.2f} | {after - before:.3f} | {held(found, after - before)} |"
-            )
+            gain = after - before
+            print(f"| {errors} | {before:.2f} | {gain:.3f} | {held(found, gain)} |")
 
 
 def correlation():

@@ -15,7 +15,8 @@ def tokens():
     torch.manual_seed(0)
     mask = torch.arange(7) < torch.tensor([[7], [4], [5]])
     return hf.BatchEncoding(
-        {"input_ids": torch.randint(3, 50, (3, 7)), "attention_mask": mask.long()}
+        {"input_ids": torch.randint(3, 50, (3, 7)), "attention_mask": mask.long()},
+        encoding=[],  # as from a fast tokenizer, which reads any key but a text as a position
     )
 
 
@@ -84,3 +85,14 @@ def test_the_config_says_how_to_read_the_outputs(tokens):
     assert read(distilbert(**many, problem_type="regression")) == ("regression", (3, 4))
     assert read(distilbert(**many, problem_type="multi_label_classification"))[1] == (3, 4, 2)
     assert read(distilbert(**many).distilbert) == ("regression", (3, 7, 16))
+
+
+@pytest.mark.parametrize(("build", "shift"), [(distilbert, None), (gpt2, 1), (bart, 0)])
+def test_labels_in_a_batch_give_the_models_own_loss(build, shift, tokens):
+    model, batch = build().eval(), dict(tokens)
+    padding = tokens["attention_mask"] == 0
+    by_token = tokens["input_ids"].masked_fill(padding, -100)
+    batch["labels"] = torch.tensor([0, 1, 1]) if shift is None else by_token
+    single = mc_dropout(model, iter([batch]), passes=2).quality["single"]
+    assert single.measures["log_loss"].value == pytest.approx(model(**batch).loss.item(), rel=1e-5)
+    assert single.cases == (3 if shift is None else 16 - 3 * shift)

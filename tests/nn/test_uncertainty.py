@@ -1,5 +1,6 @@
 import copy
 import itertools
+import random
 
 import numpy as np
 import pytest
@@ -10,7 +11,7 @@ from torch.nn import functional as F
 
 from biasvar import BiasvarError
 from biasvar.nn import MLP, Dropout, NeuralClassifier, NeuralRegressor, mc_dropout
-from biasvar.nn.mc import calls, passes, rows, sites
+from biasvar.nn.mc import calls, masks, passes, sites
 
 
 @pytest.fixture(autouse=True)
@@ -23,8 +24,7 @@ def route(request, monkeypatch):
     if request.param == "tiled":
         monkeypatch.setattr(passes, "vmap", None)
     elif request.param == "one at a time":
-        monkeypatch.setattr(rows, "CACHE_BYTES", 1)
-        monkeypatch.setattr(rows, "MOST_BYTES", 1)
+        monkeypatch.setattr(passes, "room", lambda *_: 1)
 
 
 @pytest.mark.parametrize("layer", [nn.Dropout(0.3), Dropout(0.3, False), nn.Dropout(0.3, True)])
@@ -259,3 +259,76 @@ def test_layers_that_keep_statistics_stay_in_eval_mode(build):
     net = nn.Sequential(layer, nn.Dropout())
     with sites.in_eval_mode(net), sites.DropoutOn(net, None)():
         assert net[1].training and not list(layer.modules())[-1].training
+
+
+@pytest.mark.parametrize(
+    "keep",
+    [
+        lambda x: x.new_empty(len(x), 1).bernoulli_(0.5),  # DropPath
+        lambda x: x.new_empty(1, 1).bernoulli_(0.5),
+        lambda x: F.dropout(torch.ones(1), 0.5) / 2,
+        lambda x: float(torch.rand([]) < 0.5),
+        lambda x: random.random() < 0.5,
+    ],
+)
+def test_stochastic_depth_draws_anew_in_each_pass(keep, route):
+    module = Functional(lambda x, on: x * keep(x) if on else x)
+    result = mc_dropout(module, torch.ones(3, 1), passes=100)
+    # The variance of a fair coin is 1/4 - (mean - 1/2)², and the mean's sd is 0.05.
+    assert result.sites == 1 and (abs(result.variance - 0.25) < 0.2**2).all()
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"is_causal": True, "scale": 0.2},
+        {"attn_mask": torch.arange(5) < torch.arange(5)[:, None]},  # the first query sees no key
+        {"attn_mask": torch.arange(25.0).view(5, 5).sin()},
+    ],
+)
+def test_attention_with_our_masks_is_torchs(options):
+    q, k, v = torch.randn(3, 2, 5, 4)
+    with masks.Masks(lambda shape, p: torch.ones(shape, dtype=torch.uint8)):
+        ours = F.scaled_dot_product_attention(q, k, v, dropout_p=0.5, **options)
+    torch.testing.assert_close(ours, 2 * F.scaled_dot_product_attention(q, k, v, **options))
+
+
+def plain(rate=0.3):
+    return nn.Sequential(nn.Dropout(rate), nn.Linear(2, 1), nn.Sigmoid()).eval()
+
+
+@pytest.mark.filterwarnings("ignore:.*torch.jit")
+def test_scripted_and_compiled_parts_fire():
+    net, x = plain(), torch.randn(3, 2)
+    expected = mc_dropout(net, x, task="classification")
+    for part in (torch.jit.script(net), torch.compile(net, backend="eager")):
+        result = mc_dropout(nn.Sequential(part), x, task="classification")
+        assert (result.sites, result.warnings, part.training) == (1, (), False)
+        np.testing.assert_allclose(result.single, expected.single)
+        assert (abs(result.mean - expected.mean) < 4 * np.sqrt(2 * expected.variance / 50)).all()
+
+
+def unreached():
+    module = Functional(lambda x, on: x)
+    module.spare = nn.Dropout(0.2)
+    return module
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize(
+    ("build", "cause"),
+    [
+        (lambda: plain(0), "a rate of 0"),
+        (lambda: Functional(lambda x, on: F.dropout(x, 0, on)), "a rate of 0"),
+        (unreached, r"dropout \(spare.p\), but its forward pass never reaches"),
+        (lambda: nn.LSTM(2, 2, dropout=0.2), "num_layers is 1"),
+        (lambda: Functional(lambda x, on: torch.dropout(x, 0.2, False)), "training=False"),
+        (lambda: torch.jit.trace(plain(), torch.ones(3, 2)), "Tracing or freezing"),
+        (lambda: torch.jit.freeze(torch.jit.script(plain())), "Tracing or freezing"),
+        (nn.Module, "no forward"),
+        (nn.Identity, "has no dropout"),
+    ],
+)
+def test_the_cause_is_named_where_nothing_fires(build, cause):
+    with pytest.raises(BiasvarError, match=cause):
+        mc_dropout(build(), torch.ones(3, 2))

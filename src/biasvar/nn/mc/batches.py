@@ -58,14 +58,15 @@ class Batches:
             # An encoder-decoder makes its decoder's inputs from the labels.
             decodes = getattr(getattr(self.model, "config", None), "is_encoder_decoder", False)
             stays = key in self.needed or (decodes and "decoder_input_ids" not in batch)
-            return {k: v for k, v in batch.items() if stays or k != key}, batch.get(key)
+            inputs = {k: v for k, v in batch.items() if stays or k != key}
+            return inputs, batch[key] if key else None
         if not (self.is_stream and isinstance(batch, tuple | list)) or hasattr(
             batch, "batch_sizes"
         ):
             return batch, None
         labelled = len(batch) > max(len(self.needed), 1)
-        inputs = batch[:-1] if labelled else batch
-        return inputs[0] if len(inputs) == 1 else tuple(inputs), batch[-1] if labelled else None
+        items = batch[:-1] if labelled else batch
+        return items[0] if len(items) == 1 else tuple(items), batch[-1] if labelled else None
 
     def _in_order(self, loader: Any) -> Iterable:
         """Each row of the dataset once, in its order, where the loader allows that."""

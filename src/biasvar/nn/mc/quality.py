@@ -45,11 +45,12 @@ class _Classes:
         self.inputs, self.sample = inputs, _sample(inputs)
         self.confidence, self.wrong = p.max(1).astype(float), p.argmax(1) != labels
         own = p[np.arange(len(p)), labels].astype(float)
+        self.most_brier = 1 if p.shape[1] == 2 else 2  # scikit-learn counts one of two classes
         brier = np.maximum(np.einsum("ij,ij->i", p, p) - 2 * own + 1, 0)
         self.losses = {
             "error_rate": self.wrong.astype(float),
             "log_loss": -np.log(np.clip(own, LEAST_PREDICTION, 1)),
-            "brier": brier / 2 if p.shape[1] == 2 else brier,  # as scikit-learn counts two classes
+            "brier": brier * self.most_brier / 2,
         }
         self.scores = {"confidence": -self.confidence, "entropy": special.entr(p).sum(1)}
         if "variance" in fields:
@@ -66,7 +67,7 @@ class _Classes:
         measures = {
             "error_rate": rate(self.losses["error_rate"], sample),
             "log_loss": sample.loss(self.losses["log_loss"], -np.log(LEAST_PREDICTION)),
-            "brier": sample.loss(self.losses["brier"], 2.0),
+            "brier": sample.loss(self.losses["brier"], self.most_brier),
             "calibration_error": calibration_error(self.confidence, right, self.inputs),
         }
         gains = {}
