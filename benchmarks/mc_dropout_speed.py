@@ -1,8 +1,10 @@
 """Time `mc_dropout` against a loop over passes that computes the same statistics, in CPU time.
 
 python benchmarks/mc_dropout_speed.py [part of a case's name ...]
+python benchmarks/mc_dropout_speed.py large    # many images, whole and from a loader
 """
 
+import resource
 import sys
 import time
 from timeit import timeit
@@ -10,6 +12,7 @@ from timeit import timeit
 import torch
 import transformers as hf
 from torch import nn
+from torch.utils.data import DataLoader
 
 from biasvar.nn import MLP, mc_dropout
 
@@ -51,7 +54,6 @@ CASES = {
     "MLP 64, 1,000 inputs": lambda: (MLP(20, 3, dropout=0.2), torch.randn(1000, 20), 50),
     "MLP 512, 256 inputs": lambda: (MLP(784, 10, 512, dropout=0.2), torch.randn(256, 784), 50),
     "CNN, 64 images": lambda: (convolutional(), torch.randn(64, 1, 28, 28), 50),
-    "CNN, 3,000 images": lambda: (convolutional(), torch.randn(3000, 1, 28, 28), 50),
     "LSTM 64, 8 x 30 steps": lambda: (
         Sequences(nn.LSTM(16, 64, 2, dropout=0.2, batch_first=True), 64),
         torch.randn(8, 30, 16),
@@ -94,9 +96,22 @@ def compare(name):
     print(f"| {name} | {theirs:.3g} s | {ours:.3g} s | {theirs / ours:.1f}x |", flush=True)
 
 
+def large():
+    module, images = convolutional(), torch.randn(3000, 1, 28, 28)
+    mc_dropout(module, images[:2], passes=2)
+    before = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss  # in kB on Linux
+    for name, inputs in ("whole", images), ("from a loader", DataLoader(images, 100)):
+        start = time.process_time()
+        mc_dropout(module, inputs, passes=10)
+        more = (resource.getrusage(resource.RUSAGE_SELF).ru_maxrss - before) / 1000
+        print(f"3,000 images, {name}: {time.process_time() - start:.1f} s, {more:.0f} MB more")
+
+
 if __name__ == "__main__":
     torch.manual_seed(0)
     torch.set_num_threads(1)
+    if sys.argv[1:] == ["large"]:
+        sys.exit(large())
     print("| network | loop | `mc_dropout` | gain |\n|---|--:|--:|--:|")
     for name in CASES:
         if any(part in name for part in sys.argv[1:] or [""]):

@@ -1,20 +1,17 @@
 """MC dropout of Keras 3 models. This guards the use of Keras's private attributes."""
 
-import os
-
 import numpy as np
 import pytest
 import torch
 
 from biasvar.nn import mc_dropout
 
-os.environ.setdefault("KERAS_BACKEND", "torch")
-keras = pytest.importorskip("keras")
-layers = keras.layers
-
 
 @pytest.mark.filterwarnings("ignore:__array__")
-def test_dropout_fires_and_all_else_is_as_in_predict():
+def test_dropout_fires_and_all_else_is_as_in_predict(monkeypatch):
+    monkeypatch.setenv("KERAS_BACKEND", "torch")
+    keras = pytest.importorskip("keras")
+    layers = keras.layers
     x = torch.randn(5, 3, 4) + 2
     hidden = layers.BatchNormalization()(inputs := keras.Input((3, 4)))
     hidden = layers.MultiHeadAttention(1, 2, dropout=0.2)(hidden, hidden)

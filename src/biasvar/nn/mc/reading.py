@@ -47,7 +47,7 @@ class Reading:
         if task == "auto" and problem != "regression":
             table = isinstance(raw, Tensor | tuple) and output.ndim == 2
             classes = columns > 1 and (logits or table) if labels is None else binary or not each
-            if classes and not logits and (labels is None or each):
+            if classes and (not logits if labels is None else each and problem is None):
                 read = f"{columns} outputs were" if columns > 1 else "output was"
                 notes = [f"The {read} read as classes. If they are values, give task='regression'."]
         yes_or_no = squashed or columns == 1 or several or problem == "multi_label_classification"

@@ -13,7 +13,7 @@ from biasvar.nn.mc.survey import Survey
 from biasvar.nn.stack import close
 
 # Limits on the largest tensor of what runs at once.
-CACHE_BYTES = 4 * 2**20  # a CPU is fastest while it stays in the cache
+CACHE_BYTES = 2 * 2**20  # a CPU is fastest while it stays in the cache
 MOST_BYTES = 16 * 2**20  # on a GPU, or where large weights are read once for all of it
 SHARING = 50  # a block leaves room for so many passes, which share the work before the first mask
 _PLAIN = (str, int, float, type(None))
@@ -118,6 +118,8 @@ class Blocks:
         shared = (x for x, by_row in zip(first.leaves, which, strict=True) if not by_row)
         if any(isinstance(x, Tensor) and x.dtype in (torch.int32, torch.int64) for x in shared):
             return None  # they may be positions of rows, as the edges of a graph are
+        if 1 < rows.count(call) <= sum(not is_array(x) and x is not None for x in call.leaves):
+            return None  # a list, of lengths say, may have an item for each input
         other = first.changed(which, _altered)
         for least in (1, 2):
             with suppress(Exception):
