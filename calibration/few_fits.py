@@ -2,8 +2,8 @@
 
     python calibration/few_fits.py [--settings 150]
 
-Two settings in three have a network, from barely trained to overfitted, and a variant of it that
-gets one fit. The fits are kept in calibration/runs/. Every fourth setting is held out.
+Two settings in three have a network, from barely trained to overfitted. The fits are kept in
+calibration/runs/. Every fourth setting is held out.
 """
 
 import argparse
@@ -14,21 +14,19 @@ from dataclasses import replace
 import numpy as np
 from fit import HELD_OUT, searched, worth
 from simulate import RUNS, refits
-from sklearn.base import clone
 from sklearn.neural_network import MLPClassifier, MLPRegressor
 from worlds import Setting, World, pick, setting
 
 from biasvar.data.learner import Learner
 from biasvar.stats.constants import CALIBRATED
 from biasvar.stats.estimates import Estimates
-from biasvar.stats.gains import Pairing
 from biasvar.stats.losses import LOSSES
 from biasvar.stats.record import Record
 from biasvar.studies.measure import recorded, stages
 from biasvar.studies.table import TableStudy
 
 TABLES, TEST_ROWS, BATCH = 4, 3_000, 32
-OFF = {"lucky_fits": 0}
+OFF = {"lucky_fits": 0, "unseen_slope": 0, "few_pairs": 0}
 
 
 def network(number):
@@ -44,11 +42,10 @@ def network(number):
         max_iter=max(round(pick(rng, [30, 80, 200, 500]) * BATCH / n), 1),
         n_iter_no_change=1_000,
     )
-    change = pick(rng, [{"max_iter": 2 * model.max_iter}, {"alpha": 0.1}, {"alpha": 2e-4}])
-    return Setting(world, n, loss, [model, clone(model).set_params(**change)])
+    return Setting(world, n, loss, [model])
 
 
-def truth(case, model, fits):
+def truth(case, model, fits=25):
     loss = LOSSES[case.loss]
     X, y = case.world.sample(TEST_ROWS, np.random.default_rng(0))
     y = np.eye(case.world.classes)[y] if case.world.classes else y[:, None]
@@ -57,50 +54,45 @@ def truth(case, model, fits):
     return total, (total - rest) * (fits / (fits - 1) if loss.power == 1 else 1)
 
 
-def table(case, models, seed):
-    """The first model's record, and each other's outputs on its first large fit."""
+def table(case, model, seed):
     X, y = case.world.sample(case.n, np.random.default_rng([2, seed]))
     options = {"loss": case.loss, "groups": case.world.groups(case.n), "seed": seed, "fits": 6}
-    own, *others = learners = [Learner(model) for model in models]
+    learners = [Learner(model)]
     with TableStudy("", learners, X, y, options | {"n_jobs": 1, "progress": False}) as study:
         rungs = next(stages(study))
-        [outcomes] = study.predictions(study.data, [own], [f for r in rungs for f in r.fits])
-        first = rungs[0].fits[0].only(rungs[0].layout.held[0].sum())
-        variants = [{0: one} for [one] in study.predictions(study.data, others, [first])]
-        return recorded(Record(study.scoring, case.n), rungs, outcomes), variants
+        [outcomes] = study.predictions(study.data, learners, [f for r in rungs for f in r.fits])
+        return recorded(Record(study.scoring, case.n), rungs, outcomes)
 
 
 def simulated(number):
     if not (file := RUNS / f"few-{number}.six").exists():
         case = network(number) if number % 3 else setting(number * 7 % 240)
-        models = case.models if number % 3 else case.models[:1]
+        model = case.models[0]
         with warnings.catch_warnings(action="ignore"):
-            truths = [truth(case, m, fits) for m, fits in zip(models, (25, 12), strict=False)]
-            tables = [table(case, models, TABLES * number + turn) for turn in range(TABLES)]
-        file.write_bytes(pickle.dumps((truths, tables)))
+            tables = [table(case, model, TABLES * number + turn) for turn in range(TABLES)]
+            file.write_bytes(pickle.dumps((truth(case, model), tables)))
     return pickle.loads(file.read_bytes())
 
 
 def winkler(estimate, true, scale):
-    """The interval's score, and whether it holds."""
+    """The interval's score, capped so that no one table decides, and whether it holds."""
     miss = max(estimate.low - true, true - estimate.high, 0)
-    return np.log1p((estimate.high - estimate.low + 40 * miss) / scale), miss == 0
+    width = estimate.high - estimate.low
+    return min(width / scale, 4) + 40 * min(miss / scale, 0.3), miss == 0
 
 
 def scores(runs, constants):
     """For each table: its setting, the score, then whether each interval holds."""
     lines = []
-    for number, ([(loss, variance), *others], tables) in runs.items():
-        for record, variants in tables:
+    for number, ((loss, variance), tables) in runs.items():
+        for record in tables:
             if (estimates := Estimates(record, constants)).is_flawless:
                 continue
             terms = estimates.terms
             true = {"loss": loss, "variance": variance, "bias_plus_noise": loss - variance}
             each = [winkler(vars(terms)[k], v, 0.8 * abs(v) + 0.2 * loss) for k, v in true.items()]
-            shares = (Pairing(estimates, constants).gain(one).share for one in variants)
-            gain = [winkler(s, 1 - o[0] / loss, 1)[1] for s, o in zip(shares, others, strict=True)]
             score, holds = zip(*each, strict=True)
-            lines.append([number, np.mean(score), *holds, *(gain or [np.nan])])
+            lines.append([number, np.mean(score), *holds])
     return np.array(lines, dtype=float)
 
 
@@ -112,10 +104,11 @@ def main():
     constants = searched(lambda trial: scores(runs, trial), CALIBRATED, OFF)
     cases = scores(runs, constants)
     for name, neutral in OFF.items():
-        without = worth(cases, scores(runs, replace(constants, **{name: neutral})))
+        off = scores(runs, replace(constants, **{name: neutral}))
+        without = f"{worth(cases, off)}, and {off[:, 2:].mean(axis=0).round(3)} hold"
         print(f"{name} {getattr(constants, name):g}; without it {without}")
     held, is_network = cases[:, 0] % HELD_OUT == 0, cases[:, 0] % 3 > 0
-    print("intervals that hold: loss, variance, bias plus noise, a variant's gain")
+    print("intervals that hold: loss, variance, bias plus noise")
     for name, rows in (("networks", is_network), ("others", ~is_network)):
         for part, own in (("fitted", rows & ~held), ("held out", rows & held)):
             print(f"{name}, {part} ({own.sum()}):", cases[own, 2:].mean(axis=0).round(2))

@@ -40,6 +40,10 @@ class Constants:
     # Their intervals with few fits, from `calibration/few_fits.py`
     lucky_fits: float = 1
     """The factor on the scatter between fits, of which a few show little."""
+    unseen_slope: float = 0.11
+    """Of the loss's slope where two sizes gave it, for each root of the variance's share."""
+    few_pairs: float = 0.22
+    """Of the odds from three fits of a learner that memorizes nothing, and so errs in few ways."""
 
     # The terms under a metric of labels, from `calibration/votes.py`
     vote_fade: float = 8

@@ -21,6 +21,9 @@ from biasvar.stats.tails import NONE_SEEN
 from biasvar.stats.tally import RowSums
 from biasvar.stats.terms import RowTerms, Terms
 
+OVERFITS = 0.6  # train loss over loss. For least squares, the variance is then a fifth of the loss
+FALLS, BY_HEART = 0.9, 0.35  # a train loss that falls so with twice the rows must be this low
+
 
 @dataclass(frozen=True, eq=False)
 class Estimates:
@@ -39,6 +42,17 @@ class Estimates:
     def terms(self) -> Terms:
         """At the full size."""
         return self.terms_at(self.record.n_train)
+
+    @property
+    def overfits(self) -> bool:
+        """Whether the train loss is far below the loss, and training has run its course.
+
+        Once it has, more rows raise the train loss. Where they only bring more steps, it falls.
+        """
+        sizes = self.record.sizes(Role.HALF, Role.LARGE)
+        trains = [_measured_train_loss(self.record, size).value for size in sizes]
+        share = trains[-1] / (self.full.losses[sizes[-1]][0] or 1)
+        return bool(share < (BY_HEART if trains[-1] < FALLS * trains[0] else OVERFITS))
 
     @property
     def is_flawless(self) -> bool:
@@ -93,7 +107,10 @@ class Estimates:
         last, step = _measured_train_loss(record, top), 0.0
         if lower := [n for n in record.sizes(Role.SMALL, Role.HALF, Role.LARGE) if n < top]:
             rise = last.value - _measured_train_loss(record, lower[-1]).value
-            step = rise * np.log(size / top) / np.log(top / lower[-1])
+            reach = np.log(size / top) / np.log(top / lower[-1])
+            is_falling = rise < 0 < last.value  # then it does so by a factor, as the loss does
+            factor = (last.value / (last.value - rise)) ** reach if is_falling else 0
+            step = last.value * (factor - 1) if is_falling else rise * reach
         return Estimate.around(last.value + step, np.hypot(last.margin, step))
 
     @property
@@ -115,13 +132,9 @@ class Estimates:
         return self._scaled(rows, self.full.loss[0])
 
     @cached_property
-    def _rowwise(self) -> Record:
-        return self.record.rowwise
-
-    @cached_property
     def row_gaps(self) -> list[Floats]:
         """Each row's disagreement between fits, with mean 1, at up to two sizes."""
-        tallies = self._rowwise.tallies.values()
+        tallies = self.record.rowwise.tallies.values()
         gaps = [tally.apart.gap for tally in tallies if tally.apart.gap.is_measured]
         gaps = gaps or [tally.close.gap for tally in tallies if tally.close.gap.is_measured]
         return [self._scaled(np.maximum(gap.means, 0)) for gap in gaps[-2:]]
@@ -129,7 +142,7 @@ class Estimates:
     def rows(self, terms: Terms) -> RowTerms:
         """Share those terms out among the rows, each by its own loss and disagreement."""
         record, loss = self.record, self.record.scoring.loss
-        tallies = {n: self._rowwise.tallies[n] for n in record.sizes(Role.HALF, *NEAR_FULL)}
+        tallies = {n: record.rowwise.tallies[n] for n in record.sizes(Role.HALF, *NEAR_FULL)}
         # Smaller fits steady a row's figures, in so far as they are about as good as the largest.
         means = {size: self.full.losses[size][0] for size in tallies}
         weights = {tallies[size]: (min(means.values()) / mean) ** 4 for size, mean in means.items()}

@@ -129,7 +129,13 @@ def at_full_size(means: Means, constants: Constants = CALIBRATED) -> FullSize:
 
     # Fits that lack a large group are far smaller than their size says.
     uneven = means.shortfall / 2
-    step_doubt = np.hypot(curve.doubt * np.log(n / means.top), UNKNOWN_SLOPE * uneven)
+    # With two sizes, a curve that looks flat may be only between two falls.
+    is_few = len(means.sizes) < 3
+    speeding = 1 + np.clip(
+        means.least_growth, 0, 1
+    )  # as it leaves a plateau, the loss falls faster
+    slope_doubt = np.hypot(curve.doubt * speeding, is_few * constants.unseen_slope * np.sqrt(share))
+    step_doubt = np.hypot(slope_doubt * np.log(n / means.top), UNKNOWN_SLOPE * uneven)
     # Rows also err together, through the training sets that they share.
     shared = constants.shared_rows * means.row_error * np.sqrt(share * (1 + 1 / means.repeats))
     lucky = constants.lucky_fits * means.scatter / np.sqrt(means.fits)
@@ -137,6 +143,8 @@ def at_full_size(means: Means, constants: Constants = CALIBRATED) -> FullSize:
     loss = curve.loss * np.exp(doubt("loss", np.hypot(step_doubt, shared), curve.loss))
     # A learner with little variance has few ways to err, and every row sees the same ones.
     odds_doubt = np.hypot(route.doubt, constants.stiff_doubt * (1 - share) ** constants.stiff_power)
+    unmemorized = (1 - value(means.optimism[min(means.sizes.values())])) ** constants.stiff_power
+    odds_doubt = np.hypot(odds_doubt, is_few * constants.few_pairs * unmemorized)
     # Fits with a handful of rows of a class are no guide to those with several times as many.
     odds_doubt = np.hypot(odds_doubt, (means.fewest * min(means.sizes.values()) / n) ** -0.5)
     odds[n] = route.odds + doubt("odds", np.hypot(odds_doubt, uneven), loss)
@@ -201,7 +209,14 @@ def _by_trend(
     bend = curve.bend if len(sizes) == 2 else constants.unmeasured_bend
     slope_doubt = constants.trend_doubt * np.hypot(value(slope), bend)
     slope = np.clip(slope, -1, 1)  # a variance falls no faster than 1 / rows
-    return _Route(level + slope * reach, slope_doubt * reach, slope)
+    # The large fits may show that the odds have risen further. That may stop there, or go on.
+    growth = np.clip(means.least_growth, 0, STEEPEST + 1)
+    onward = growth * np.log(means.n_train / means.sizes.get(Role.LARGE, means.top)) / 2
+    excess = np.maximum(value(odds[half] - level + (growth - slope) * reach - onward), 0) * (
+        growth > 0
+    )
+    own_doubt = np.hypot(slope_doubt * reach, np.minimum(excess, onward))
+    return _Route(level + slope * reach + excess, own_doubt, slope)
 
 
 def _by_overlap(

@@ -23,6 +23,7 @@ from biasvar.stats.selection import winners_luck
 from biasvar.stats.tally import RowSums
 
 LEAST_GAIN = 0.01  # of the loss
+FAR = 0.3  # in the logarithm of the rows: from the large fits of the smallest plan to all
 MUCH_SKILL = 0.1  # of the best constant's loss
 
 Signal = Literal["clear", "weak", "none"]
@@ -146,8 +147,8 @@ class Pairing:
         # A gain that is alike on all rows may be only a lucky level, which the rows can't show.
         alike = np.mean(user - own) ** 2 / (np.mean((user - own) ** 2) or 1)
         doubt = np.hypot(doubt, 1.96 * self.estimates.full.means.set_luck * np.sqrt(alike))
-        # Either model may have had lucky fits, however many rows there are.
-        of_fits = 1.96 * self.estimates.full.means.scatter * np.sqrt(2 * apart / len(fits))
+        # The model may have had lucky fits, however many rows there are.
+        of_fits = 1.96 * self.estimates.full.means.scatter * np.sqrt(apart / len(fits))
         gain = self._gain(user, step * own + luck, sample, doubt, 0.0 if is_paired else of_fits)
         return Gain(*gain, skill)
 
@@ -187,7 +188,10 @@ class Pairing:
         full = self.estimates.full
         reach = np.log(self.estimates.record.n_train / self._large.layout.n_train)
         slope = max(abs(full.slope[0]), UNKNOWN_SLOPE)
-        carried = np.hypot(full.slope[0] * reach, slope * full.means.shortfall)
+        step = abs(full.slope[0]) * reach
+        if reach > FAR:  # at worst, the other model gains nothing from those rows
+            step = min(step, np.expm1(step) / self.constants.rival_doubt)
+        carried = np.hypot(step, slope * full.means.shortfall)
         return float(np.hypot(self.constants.rival_doubt * carried, 1.96 * full.means.set_luck))
 
     def _gain(

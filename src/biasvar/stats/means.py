@@ -49,6 +49,8 @@ class Means:
     """Where the loss is that of whole folds: its relative error from having just these rows."""
     scatter: float = 0.0
     """How far the loss differs from fit to fit, relatively, beyond what their rows explain."""
+    least_growth: float = -np.inf
+    """The least slope of the gap's share from the half size on, on logarithmic scales."""
     fits: int = 1
     """Those near the full size that worked."""
     shift: float = 0.0
@@ -111,6 +113,7 @@ def means_of(record: Record) -> Means:
         shortfall=max(0, *shortfalls),
         most=most,
         set_luck=_set_luck(record),
+        least_growth=_least_growth(record, sizes),
         scatter=max(record.first(role).scatter for role in sizes if role in COMPARED),
         fits=sum(len([*one.held_out()]) for one in record.sets if one.layout.role in NEAR_FULL),
         fewest=record.scoring.fewest,
@@ -118,6 +121,22 @@ def means_of(record: Record) -> Means:
             n: draws["triples", n] / draws["loss", n] for n in tallies if ("triples", n) in draws
         },
     )
+
+
+def _least_growth(record: Record, sizes: dict[Role, int]) -> float:
+    """A network gets more steps from more rows, so its small fits may barely have begun to vary."""
+    if not {Role.HALF, Role.LARGE} <= sizes.keys():
+        return -np.inf
+    if not (least := record.first(Role.LARGE).least_gap):
+        return -np.inf
+    half, large = (record.rowwise.first(role).tally for role in (Role.HALF, Role.LARGE))
+    if not (
+        half.apart.gap.is_measured and half.apart.gap.means.mean() > 0 < large.loss.means.mean()
+    ):
+        return -np.inf
+    before = half.apart.gap.means.mean() / half.apart.loss.means.mean()
+    growth = np.log(least / large.loss.means.mean() / before)
+    return float(growth / np.log(sizes[Role.LARGE] / sizes[Role.HALF]))
 
 
 def _set_luck(record: Record) -> float:

@@ -97,6 +97,17 @@ class FitSet:
         return min(float(np.sqrt(np.maximum(np.mean(excess), 0)) / level), 1) if level > 0 else 0.0
 
     @cached_property
+    def least_gap(self) -> float:
+        """How far its fits disagree on rows that both trained on. On new rows they do no less."""
+        plain, seen, gaps = self.scoring.rowwise, self.layout.seen, []
+        own = {i: plain.encode(one) for i, _, one in islice(self.trained_on(), MOST_COMPARED)}
+        for i, j in zip(own, np.roll([*own], 1).tolist(), strict=True):
+            if i != j and (both := seen[i] & seen[j]).sum() >= LEAST_ROWS:
+                a, b = (own[k][both[seen[k]]] for k in (i, j))
+                gaps.append(plain.gap(a, b, plain.watched.at(np.flatnonzero(both))))
+        return float(np.mean(gaps)) if gaps else 0.0
+
+    @cached_property
     def tally(self) -> Tally:
         held, seen = (
             {i: (rows, self.scoring.encode(outputs)) for i, rows, outputs in fits}
@@ -115,7 +126,7 @@ class Record:
     def plus(self, layout: Layout, outputs: Sequence[NDArray | None]) -> Record:
         return replace(self, sets=(*self.sets, FitSet(self.scoring, layout, outputs)))
 
-    @property
+    @cached_property
     def rowwise(self) -> Record:
         """The same predictions, under a loss that says which rows err."""
         return self.under(self.scoring.rowwise)

@@ -9,7 +9,6 @@ from biasvar.arrays import Floats
 from biasvar.stats.intervals import Estimate
 
 NoiseKind = Literal["unknown", "ceiling", "repeats", "known"]
-OVERFITS = 0.6  # for least squares, the variance is then a fifth of the loss
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -24,11 +23,6 @@ class Terms:
     bias: Estimate | None = None
     noise: Estimate | None = None
     noise_kind: NoiseKind = "unknown"
-
-    @property
-    def overfits(self) -> bool:
-        """Whether the train loss is far below the loss."""
-        return self.train_loss is not None and self.train_loss.value < OVERFITS * self.loss.value
 
     def within(self, most: float) -> Terms:
         """Each from 0 to `most`, and still adding up. Only a variance can be negative."""

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from biasvar.models.candidate import LOOSER, TUNED, Candidate, in_words
+from biasvar.models.candidate import LOOSER, STIFFER, TUNED, Candidate, in_words
 from biasvar.models.changes import WORDS, described
 from biasvar.models.code import Written
 from biasvar.models.knobs import Site, Step, TrainingSet
@@ -105,6 +105,7 @@ def _after(best: Candidate, step: Step) -> Candidate:
     is_one_way = kind == best.kind or (
         new.settings.keys() == settings.keys() and best.kind != TUNED
     )
-    is_longer = {kind, best.kind} == set(LOOSER) and all(map(role_of, new.settings))
-    kind = "train_longer" if is_longer else best.kind if is_one_way else TUNED
+    both = {kind, best.kind} if all(map(role_of, new.settings)) else set()
+    kind = best.kind if is_one_way else TUNED
+    kind = "train_longer" if both == set(LOOSER) else "regularize" if both == set(STIFFER) else kind
     return replace(new, kind=kind, description=described(kind, new.settings))

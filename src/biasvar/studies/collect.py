@@ -67,7 +67,7 @@ def collect(
         tried = list(_measured(track, fits, changed))
         trials = try_remedies(track, Wishes(), question.floor, tried)
         if not tried:
-            likeliest = LIKELIEST[measured.estimates.terms.overfits]
+            likeliest = LIKELIEST[measured.estimates.overfits]
             first = Untried(description=likeliest, reason=NO_RUN, is_stopped=True)
             trials = replace(trials, untried=(first, *trials.untried))
         helped, did_not = (tuple(map(_bare, some)) for some in (trials.helped, trials.did_not))

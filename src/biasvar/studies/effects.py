@@ -21,9 +21,7 @@ def named_by_effect(track: Track, tried: Tried) -> Tried:
     terms = track.measured.estimates.terms
     steadier = _steadier(track, tried) if helps(gain.share) else None
     if steadier is None:
-        kind = (
-            "regularize" if terms.variance.value > terms.bias_plus_noise.value else "add_capacity"
-        )
+        kind = "regularize" if track.measured.estimates.overfits else "add_capacity"
         return tried._replace(candidate=replace(candidate, kind=kind))
     share = steadier * max(terms.variance.value, 0) / gain.amount.value
     what = "variance" if share > MOSTLY else "bias" if share < 1 - MOSTLY else "bias and variance"

@@ -121,7 +121,7 @@ def own_entries(track: Track, wishes: Wishes) -> Entries:
         return not any(name.startswith(tuple(settled)) for name in change.settings)
 
     steps = list(filter(is_open, changes(learner, training)))
-    steps = likeliest_first(steps, terms) if study.is_costly else steps
+    steps = likeliest_first(steps, track.measured.estimates.overfits) if study.is_costly else steps
     prepared = filter(is_open, preparations(learner, training))
     raced = [*called_for(study, track.measured), *steps[:MOST_CHANGES], *prepared]
     raced.sort(key=lambda change: change.trainings * study.is_costly)

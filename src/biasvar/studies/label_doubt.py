@@ -58,8 +58,8 @@ def label_doubt(track: Track, runners: Sequence[Runner]) -> Doubt:
             agreed[rows] = found.max(axis=1)
     if not (known := ~np.isnan(chances)).any():
         return Doubt()
-    rows = data.X if data.positional else range(data.n)
-    doubt = pd.Series(1 - chances, pd.Index(rows, name="row"), name="label_doubt")
+    numbers = data.X if data.positional else range(data.n)
+    doubt = pd.Series(1 - chances, pd.Index(numbers, name="row"), name="label_doubt")
     sample = Sample(np.ones(known.sum()), _units(track)[known])
     commonest = np.bincount(data.y[: data.n]).max() / data.n
     return Doubt(doubt, wrong_share(chances[known], agreed[known], commonest, sample))

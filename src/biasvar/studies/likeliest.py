@@ -7,19 +7,18 @@ from collections.abc import Sequence
 
 from biasvar.models.candidate import GIVEN, LOOSER, STIFFER, Candidate
 from biasvar.stats.gains import LEAST_GAIN
-from biasvar.stats.terms import Terms
 from biasvar.studies.track import Runner, Track
 
 PROMISING = 3 * LEAST_GAIN  # of the loss
 
 
-def likeliest_first(changes: Sequence[Candidate], terms: Terms) -> list[Candidate]:
+def likeliest_first(changes: Sequence[Candidate], overfits: bool) -> list[Candidate]:
     """One step along each parameter, the way that the train loss points, before any second step."""
     seen, places = Counter[object](), []
-    first = (STIFFER if terms.overfits else LOOSER)[::-1]
+    first = (STIFFER if overfits else LOOSER)[::-1]
     for change in changes:
         seen[key := (change.kind, *change.settings)] += 1
-        is_other_way = (change.kind in LOOSER) == terms.overfits
+        is_other_way = (change.kind in LOOSER) == overfits
         rank = first.index(change.kind) if change.kind in first else len(first)
         places.append((seen[key] + 1.5 * is_other_way, rank))
     return [changes[i] for i in sorted(range(len(changes)), key=places.__getitem__)]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import TYPE_CHECKING, NamedTuple
 
 from biasvar.results.diagnosis import Obstacle, Regime
@@ -60,7 +61,7 @@ def judge(
 
     # What is unexplained may be bias, in so far as nobody has looked.
     unexplained = terms.noise.value - terms.noise.low
-    if is_high[1] and terms.overfits and not trials.has_rivals:  # it has capacity to spare
+    if is_high[1] and trials.overfits and not trials.has_rivals:  # it has capacity to spare
         return Verdict("high_variance")
     if not trials.tried_rivals and unexplained > max(variance.value - bias.value, HIGH * loss):
         return unlooked
@@ -83,11 +84,12 @@ def _as_cured(terms: Terms, trials: Trials) -> tuple[Estimate, Estimate]:
     """
     assert terms.bias is not None
     variance, bias, train = terms.variance, terms.bias, terms.train_loss
-    is_own = not trials.has_rivals and not terms.overfits
+    is_own = not trials.has_rivals and not trials.overfits
     kinds = ("train_longer", *("add_capacity", "given") * is_own)
     cures = [remedy.gain for remedy in trials.helped if remedy.kind in kinds]
     if train is None or not cures or (cure := max(cures, key=float)).value < bias.value:
         return variance, bias
+    cure = replace(cure, low=max(cure.low, min(cure.value, HIGH * terms.loss.value)))  # it helps
     left = max((terms.loss.value - train.value) / 2, variance.value - cure.value, 0)
     return variance.scaled(left / variance.value) if left < variance.value else variance, cure
 

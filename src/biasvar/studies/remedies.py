@@ -42,6 +42,8 @@ class Trials:
     """Whether the flexible models of other families were. Without them no floor is claimed."""
     has_rivals: bool = True
     """Whether there are any for such rows."""
+    overfits: bool = False
+    """As `Estimates.overfits`."""
     signal: Signal = "clear"
     """How surely any model beats the best constant."""
     history: History | None = None
@@ -94,6 +96,7 @@ def try_remedies(track: Track, wishes: Wishes, floor: float, known: Sequence[Tri
         did_not=listing.did_not_help(did_not, helped),
         best_gain=max(_best(gains), trials.best_gain, key=float),
         history=history,
+        overfits=measured.estimates.overfits,
         untried=tuple(untried),
         signal=_signal(track, gains),
     )

@@ -21,7 +21,7 @@ def is_worth_reseeding(track: Track) -> bool:
     if not (learner.is_recipe or is_network(learner.template)):
         return False
     has_mean = track.study.loss.output != "labels" or learner.has_probabilities
-    return has_mean and track.measured.estimates.terms.overfits and is_worth_bagging(track.measured)
+    return has_mean and track.measured.estimates.overfits and is_worth_bagging(track.measured)
 
 
 def try_seeds(track: Track) -> Tried | None:
