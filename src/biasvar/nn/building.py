@@ -6,14 +6,15 @@ Networks are built on the CPU, so that a seed gives the same weights on every de
 import warnings
 from collections.abc import Callable
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
 from biasvar.data.libraries.weights import redraw
 from biasvar.errors import BiasvarError, BiasvarWarning
+from biasvar.nn.members import Member
 from biasvar.nn.randomness import seeded
 from biasvar.nn.stack import copied, memory_of, plain_tensors, tensors_of
-from biasvar.nn.training import Member
 
 Factory = Callable[[Member], nn.Module]
 _CPU = torch.device("cpu")
@@ -21,7 +22,14 @@ _CPU = torch.device("cpu")
 
 def new_mlp(factory: Factory, member: Member) -> nn.Module:
     with seeded(member.seed, _CPU):
-        return factory(member).float()
+        module = factory(member).float()
+    if member.validation and member.train.y.dtype.kind == "i":
+        # An early stop may come before it has learnt how rare a class is, so it starts from there.
+        counts = np.bincount(member.train.y, member.train.weights, member.outputs)
+        logits = np.log(counts + counts[counts > 0].min() / 2)
+        *_, bias = module.parameters()
+        bias.detach().copy_(torch.from_numpy(logits - logits.mean()))
+    return module
 
 
 def new_network(factory: Factory, member: Member) -> nn.Module:
@@ -41,7 +49,7 @@ def new_network(factory: Factory, member: Member) -> nn.Module:
             _restart(module, old)
         resting = [part for part in module.modules() if not part.training and _is_frozen(part)]
         if any(nn.parameter.is_lazy(tensor) for tensor in tensors_of(module).values()):
-            module.eval()(torch.tensor(member.X[:2]))
+            module.eval()(torch.tensor(member.train.X[:2]))
     module.train()
     for part in resting:  # training mode would overwrite their batch-norm statistics
         part.eval()

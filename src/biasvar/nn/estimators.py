@@ -19,13 +19,16 @@ from torch import Tensor, nn
 from torch.func import functional_call
 from torch.nn import functional as F
 
+from biasvar.data.columns import check_groups
 from biasvar.errors import BiasvarError
 from biasvar.nn.layers import MLP
+from biasvar.nn.members import Member, Part, Setup, batch_rows
 from biasvar.nn.parameters import NetworkParameters
 from biasvar.nn.preparation import Scaler, Unscale, merge_copies
 from biasvar.nn.settings import find_device
 from biasvar.nn.stack import tensors_of
-from biasvar.nn.training import Member, train
+from biasvar.nn.stopping import hold_out, records
+from biasvar.nn.training import Trained, train
 from biasvar.studies.options import check_count
 
 _FLOATS = [np.float64, np.float32]
@@ -39,35 +42,40 @@ class _Network(NetworkParameters):
 
     stage_parameter = "epochs"
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Train a new network on `X` of shape `(rows, ...)`."""
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+        """Train a new network on `X` of shape `(rows, ...)`. `groups` are held out whole."""
         setup, epochs = self._setup(self._losses), check_count(self.epochs, "epochs", 1)
-        member = self._prepare(X, y, sample_weight)
-        ((_, _, self.module_),) = train(setup, [member], [epochs])
-        return self
+        (trained,) = train(setup, [self._prepare(setup, X, y, sample_weight, groups)], [epochs])
+        return self._holding(trained)
 
     def fit_many(
-        self, sets: Sequence[tuple[Any, Any, Any, int]], stages: Sequence[int]
+        self, sets: Sequence[tuple[Any, ...]], stages: Sequence[int]
     ) -> Iterator[tuple[int, int, Self]]:
         """Train one network for each `(X, y, sample_weight, random_state)`, all at once.
 
-        Yields `(the set's position, epochs, fitted estimator)` for each number of epochs in
-        `stages`. Each is what `fit` gives with that `random_state`, up to rounding.
+        A set may have its `groups` as a fifth item. Yields `(the set's position, epochs, fitted
+        estimator)` for each number of epochs in `stages`, in any order. Each is what `fit` gives
+        with that `random_state`, up to rounding.
         """
         setup = self._setup(self._losses)
         stages = [check_count(stage, "epochs", 1) for stage in stages]
         waiting: list[tuple[int, Self, Member]] = []
-        for position, (X, y, weights, seed) in enumerate(sets):
+        for position, (X, y, weights, seed, *groups) in enumerate(sets):
             estimator = copy.copy(self)
             estimator.random_state = seed
-            waiting.append((position, estimator, estimator._prepare(X, y, weights)))
+            waiting.append((position, estimator, estimator._prepare(setup, X, y, weights, *groups)))
             members = [member for _, _, member in waiting]
-            if position == len(sets) - 1 or sum(m.X.size for m in members) > _VALUES_AT_ONCE:
-                for index, epochs, module in train(setup, members, stages):
-                    fitted = copy.copy(waiting[index][1])
-                    fitted.epochs, fitted.module_ = epochs, module
-                    yield waiting[index][0], epochs, fitted
+            if position == len(sets) - 1 or sum(m.train.X.size for m in members) > _VALUES_AT_ONCE:
+                for trained in train(setup, members, stages):
+                    fitted = copy.copy(waiting[trained.position][1])
+                    fitted.epochs = trained.stage
+                    yield waiting[trained.position][0], trained.stage, fitted._holding(trained)
                 waiting = []
+
+    def _holding(self, trained: Trained) -> Self:
+        self.module_, self.best_epoch_ = trained.module, trained.best_epoch
+        self.validation_losses_ = np.array(trained.validation_losses)
+        return self
 
     def as_module(self, X: Any) -> tuple[nn.Module, NDArray]:
         """The fitted network and its input for `X`. It gives logits, or values in y's units."""
@@ -82,30 +90,42 @@ class _Network(NetworkParameters):
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "module_")
 
-    def _prepare(self, X: Any, y: Any, sample_weight: Any) -> Member:
+    def _prepare(
+        self, setup: Setup, X: Any, y: Any, sample_weight: Any, groups: Any = None
+    ) -> Member:
         """Check a training set, and learn its scales and classes."""
         X, y = self._checked(X, y, multi_output=isinstance(self, RegressorMixin))
         X = _dense(X)
         weights = _checked_weights(sample_weight, len(X))
         y = self._targets(y)
+        groups = None if groups is None else check_groups(groups, len(X))[weights > 0]
         if not weights.all():
             X, y, weights = X[weights > 0], y[weights > 0], weights[weights > 0]
         if len(y) < 2:
             raise BiasvarError(
                 f"There is {len(y)} sample of a weight above zero. A network needs at least 2."
             )
-        if self.module is MLP and self.batch_size is None:
-            X, y, weights = merge_copies(X, y, weights)
+        seed, held = _seed_of(self.random_state), np.zeros(len(y), bool)
+        if setup.validation_fraction:
+            held = hold_out(X, y, weights, groups, setup.validation_fraction, seed)
+        parts = [(X[rows], y[rows], weights[rows]) for rows in (~held, held) if rows.any()]
+        size = float(np.sum(~held))
+        if setup.is_mlp and records(*parts[0][:2]).max() < batch_rows(setup.batch_size, int(size)):
+            parts[0] = merge_copies(*parts[0])
+            size = max(size, parts[0][2].sum())
+        X, y, weights = map(np.concatenate, zip(*parts, strict=True))
         self.input_shape_ = X.shape[1:]
         self.x_scaler_ = Scaler.of(X, weights) if self.scale else Scaler()
+        X = self.x_scaler_.apply(X).astype(np.float32)
         y, outputs = self._scaled_targets(y, weights)
-        return Member(
-            X=self.x_scaler_.apply(X).astype(np.float32),
-            y=y,
-            weights=(weights / weights.mean()).astype(np.float32) if np.ptp(weights) else None,
-            outputs=outputs,
-            seed=_seed_of(self.random_state),
-        )
+
+        def part(rows: slice) -> Part:
+            shares = (weights[rows] / weights[rows].mean()).astype(np.float32)
+            return Part(X[rows], y[rows], shares if np.ptp(shares) else None)
+
+        n = len(parts[0][1])
+        validation = part(slice(n, None)) if held.any() else None
+        return Member(part(slice(n)), validation, size, outputs, seed)
 
     def _checked(self, *arrays: Any, **options: Any) -> Any:
         try:
@@ -135,7 +155,11 @@ class _Network(NetworkParameters):
         dtype = torch.float64 if exact else torch.float32
         if exact or device.type != "cpu":
             module = _moved(module, device, dtype)
-        step = _PREDICTED_AT_ONCE if exact else max(self.batch_size or _PREDICTED_AT_ONCE, 256)
+        step = (
+            _PREDICTED_AT_ONCE
+            if exact
+            else max(batch_rows(self.batch_size, _PREDICTED_AT_ONCE), 256)
+        )
         step = max(1, min(step, _VALUES_AT_ONCE // math.prod(X.shape[1:])))
         parts = []
         with torch.no_grad():
@@ -157,18 +181,28 @@ class _Network(NetworkParameters):
 
 
 class NeuralRegressor(RegressorMixin, _Network):
-    """A network trained with Adam on squared error, for one target column or several.
+    """A network trained with AdamW on squared error, for one target column or several.
 
     Args:
         module: Builds the network as `module(in_features, out_features, **settings)`. Each
             keyword `module__name` becomes the setting `name`.
-        epochs: Passes over the training rows.
-        lr: Adam's learning rate.
-        batch_size: Rows in each step. `None` is all of them.
-        weight_decay: An L2 penalty on every parameter, as in `torch.optim.Adam`.
+        epochs: The most passes over the training rows.
+        lr: The first learning rate.
+        schedule: How it falls: `"inverse_sqrt"`, `"cosine"` (to 0 at `epochs`) or `"constant"`.
+        batch_size: Rows in each step. `None` is all of them, and `"auto"` about an eighth.
+        weight_decay: As in `torch.optim.AdamW`, but not of biases. `"auto"` is 30 / sqrt(rows).
+        averaging: Predict with the mean weights of about this latest share of the steps.
+        early_stopping: Whether to hold rows out, and keep the epoch with the lowest loss on them.
+        validation_fraction: The share of the rows that is held out.
+        patience: Stop after this many epochs in which that loss has not fallen by 0.5%.
         device: Where to train. `"auto"` is a CUDA GPU where there is one.
         scale: Whether to standardize X and y inside the fit.
-        random_state: Seeds the first weights, the order of the rows and the dropout masks.
+        random_state: Seeds the first weights, the rows held out, their order and dropout.
+
+    Attributes:
+        module_: The trained network, on the CPU and in eval mode.
+        best_epoch_: The epoch that it is from.
+        validation_losses_: The loss on the held-out rows after each epoch, for the scaled y.
     """
 
     def predict(self, X: Any) -> NDArray[np.float64]:
@@ -201,7 +235,7 @@ class NeuralRegressor(RegressorMixin, _Network):
 
 
 class NeuralClassifier(ClassifierMixin, _Network):
-    """A network trained with Adam on cross-entropy. Its module gives one logit for each class.
+    """A network trained with AdamW on cross-entropy. Its module gives one logit for each class.
 
     The parameters are those of `NeuralRegressor`.
     """

@@ -29,9 +29,11 @@ class Dropout(nn.Module):
 
 
 class MLP(nn.Sequential):
-    """`depth` hidden layers of `width` units, each linear, batch norm, ReLU and dropout.
+    """`depth` hidden layers of `width` units, each linear, any batch norm, ReLU and dropout.
 
-    Weights are Kaiming normal. Inputs of any shape are flattened.
+    Weights are Kaiming normal, and those of the first and the last layer are multiplied by
+    `init_scale`: a network that starts nearly flat has less to unlearn. Inputs of any shape are
+    flattened.
     """
 
     def __init__(
@@ -40,10 +42,12 @@ class MLP(nn.Sequential):
         out_features: int,
         width: int = 64,
         depth: int = 2,
-        batch_norm: bool = True,
+        batch_norm: bool = False,
         dropout: float = 0.0,
+        init_scale: float = 0.4,
     ) -> None:
         width = check_count(width, "width", 1)
+        init_scale = number("init_scale", init_scale, zero=False)
         layers: list[nn.Module] = [nn.Flatten()]
         for _ in range(check_count(depth, "depth", 0)):
             # Batch norm cancels a bias, and the size of a lone input's weight. Adam would move
@@ -57,6 +61,8 @@ class MLP(nn.Sequential):
                 layers.append(Dropout(dropout))
             in_features = width
         super().__init__(*layers, _linear(in_features, out_features, "linear", bias=True))
+        for end in {layers[1], self[-1]} if depth else {self[-1]}:
+            end.get_parameter("weight").detach().mul_(init_scale)
 
     def __getitem__(self, index: slice | int) -> nn.Module:
         layers = list(self)

@@ -4,7 +4,7 @@ import inspect
 import math
 from collections.abc import Callable
 from functools import partial
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator
@@ -13,11 +13,13 @@ from torch import Tensor, nn
 from biasvar.errors import BiasvarError
 from biasvar.nn.building import new_mlp, new_network
 from biasvar.nn.layers import MLP
+from biasvar.nn.members import BatchSize, Member, Setup, batch_rows
+from biasvar.nn.optimizer import MOST_SHRINKAGE, SCHEDULES, Rule
 from biasvar.nn.settings import find_device, number
-from biasvar.nn.training import Member, Setup
 from biasvar.studies.options import check_count
 
 _PREFIX = "module__"
+_PATIENCE = 10
 # This many rows of a network of width 64 spread a step's fixed cost thin. Past that, it is better
 # to have more stacks, which keep more cores busy.
 _ROWS_PER_STEP = 4096
@@ -26,7 +28,10 @@ _MOST_ON_GPU = 256
 
 
 class NetworkParameters(BaseEstimator):
-    """Adam's settings, a module factory, and that factory's keywords as `module__name`."""
+    """The training's settings, a module factory, and that factory's keywords as `module__name`.
+
+    The defaults were chosen by calibration/network_settings.py.
+    """
 
     def __init__(
         self,
@@ -34,8 +39,13 @@ class NetworkParameters(BaseEstimator):
         *,
         epochs: int = 100,
         lr: float = 0.01,
-        batch_size: int | None = None,
-        weight_decay: float = 0.0,
+        schedule: str = "inverse_sqrt",
+        batch_size: BatchSize = "auto",
+        weight_decay: float | Literal["auto"] = "auto",
+        averaging: float = 0.2,
+        early_stopping: bool = True,
+        validation_fraction: float = 0.1,
+        patience: int = _PATIENCE,
         device: str = "auto",
         scale: bool = True,
         random_state: int | np.random.RandomState | None = None,
@@ -44,8 +54,13 @@ class NetworkParameters(BaseEstimator):
         self.module = module
         self.epochs = epochs
         self.lr = lr
+        self.schedule = schedule
         self.batch_size = batch_size
         self.weight_decay = weight_decay
+        self.averaging = averaging
+        self.early_stopping = early_stopping
+        self.validation_fraction = validation_fraction
+        self.patience = patience
         self.device = device
         self.scale = scale
         self.random_state = random_state
@@ -78,14 +93,22 @@ class NetworkParameters(BaseEstimator):
             changes += [("dropout", {"module__dropout": r}) for r in higher]
             if rate > 0:
                 changes.append(("add_capacity", {"module__dropout": 0.0}))
-        decays = [10 * self.weight_decay] if self.weight_decay >= 0.01 else [0.01, 0.1]
-        changes += [("regularize", {"weight_decay": decay}) for decay in decays]
-        if self.epochs >= 8:
-            changes.append(("regularize", {"epochs": self.epochs // 4}))
-        if self.weight_decay > 0:
-            changes.append(("add_capacity", {"weight_decay": self.weight_decay / 10}))
+        # "auto" lies between its two changes, from 36 rows to a million.
+        decay = self.weight_decay
+        more, less = (5.0, 0.03) if decay == "auto" else (max(5 * decay, 1.0), decay / 10)
+        if more * self.lr <= MOST_SHRINKAGE:
+            changes.append(("regularize", {"weight_decay": more}))
+        if less > 0:
+            changes.append(("add_capacity", {"weight_decay": less}))
+        if not self.early_stopping:
+            changes.append(("regularize", {"early_stopping": True}))
+            if self.epochs >= 8:
+                changes.append(("regularize", {"epochs": self.epochs // 4}))
+        elif self.patience < _PATIENCE:
+            changes.append(("train_longer", {"patience": _PATIENCE}))
         if isinstance(width := settings.get("width"), int | np.integer):
             changes.append(("add_capacity", {"module__width": max(2 * int(width), 32)}))
+        # A fit that stops before its cap stays as it is, so this gains only where the cap binds.
         return [*changes, ("train_longer", {"epochs": 3 * self.epochs})]
 
     def stack_size(self, rows: int) -> int:
@@ -93,7 +116,7 @@ class NetworkParameters(BaseEstimator):
         if self.on_gpu:
             return _MOST_ON_GPU
         width = self._settings()["width"] if self.module is MLP else 0
-        work = min(rows, self.batch_size or rows) * max(width / 64, 1) ** 2
+        work = batch_rows(self.batch_size, rows) * max(width / 64, 1) ** 2
         return max(1, min(_MOST_ON_CPU, int(_ROWS_PER_STEP / work)))
 
     @property
@@ -134,7 +157,7 @@ class NetworkParameters(BaseEstimator):
             ) from error
 
         def call(member: Member) -> nn.Module:
-            module = factory(math.prod(member.X.shape[1:]), member.outputs, **settings)
+            module = factory(math.prod(member.train.X.shape[1:]), member.outputs, **settings)
             if not isinstance(module, nn.Module):
                 raise BiasvarError(f"module returned a {type(module).__name__}. {advice}")
             return module
@@ -145,12 +168,29 @@ class NetworkParameters(BaseEstimator):
                 "Batch norm needs a batch_size of at least 2. Raise it, or set "
                 "module__batch_norm=False."
             )
+        if size not in (None, "auto"):
+            size = check_count(size, "batch_size", 1)
+        fraction = number("validation_fraction", self.validation_fraction, zero=False, below=0.5)
         return Setup(
             build=partial(new_mlp if factory is MLP else new_network, call),
             is_mlp=factory is MLP,
             losses=losses,
-            lr=number("lr", self.lr, zero=False),
-            weight_decay=number("weight_decay", self.weight_decay, zero=True),
-            batch_size=None if size is None else check_count(size, "batch_size", 1),
+            rule=self._rule(),
+            batch_size=size,
+            validation_fraction=fraction if self.early_stopping else 0,
+            patience=check_count(self.patience, "patience", 1),
             device=find_device(self.device),
+        )
+
+    def _rule(self) -> Rule:
+        if self.schedule not in list(SCHEDULES):
+            raise BiasvarError(
+                f"schedule is {self.schedule!r}. Choose from {', '.join(map(repr, SCHEDULES))}."
+            )
+        lr = number("lr", self.lr, zero=False)
+        decay = None
+        if self.weight_decay != "auto":  # at 1 / lr, each step would wipe the weights out
+            decay = number("weight_decay", self.weight_decay, zero=True, below=1 / lr)
+        return Rule(
+            lr, self.schedule, decay, number("averaging", self.averaging, zero=True, below=1)
         )

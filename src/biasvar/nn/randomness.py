@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn import functional as F
 
@@ -17,29 +18,30 @@ _LEVELS = 2**16  # a mask takes 16 random bits a value, so rates are exact to 1 
 
 
 class Stream:
-    """The dropout masks, row orders and seeds that follow from one seed."""
+    """The dropout masks, row orders and seeds that follow from one seed, on any device.
+
+    All are drawn by NumPy. A draw by torch would depend on the device, and `vmap` would refuse it.
+    """
 
     def __init__(self, seed: int, device: torch.device) -> None:
         self.device = device
         self.rng = np.random.Generator(np.random.SFC64(seed))
         self._seeds = count(seed * 1_000_003 + 1)  # apart from `rng`, so it moves no mask
-        self._on_device = None
-        if device.type != "cpu":
-            self._on_device = torch.Generator(device).manual_seed(self.next_seed())
 
     def next_seed(self) -> int:
         """A new seed for torch's own generators."""
         return next(self._seeds) % 2**63
 
-    def kept(self, shape: Sequence[int], p: float) -> Tensor:
-        """Ones, and zeros with probability `p`, as bytes."""
-        if self._on_device is not None:
-            uniform = torch.rand(tuple(shape), generator=self._on_device, device=self.device)
-            return (uniform >= p).to(torch.uint8)
-        # Raw NumPy bits are several times faster than torch's Bernoulli sampler on a CPU.
+    def mask(self, shape: Sequence[int], p: float) -> NDArray[np.uint8]:
+        """Ones, and zeros with probability `p`."""
+        # Raw bits are several times faster than torch's Bernoulli sampler on a CPU.
         size = math.prod(shape)
         bits = self.rng.bit_generator.random_raw(-(-size // 4)).view(np.uint16)[:size]
-        return torch.from_numpy((bits >= round(p * _LEVELS)).view(np.uint8).reshape(shape))
+        return (bits >= round(p * _LEVELS)).view(np.uint8).reshape(shape)
+
+    def kept(self, shape: Sequence[int], p: float) -> Tensor:
+        """The next `mask`, on the device."""
+        return torch.from_numpy(self.mask(shape, p)).to(self.device)
 
 
 @contextmanager

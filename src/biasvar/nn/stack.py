@@ -7,7 +7,8 @@ Its forward pass maps `(members, rows, ...)` inputs to `(members, rows, outputs)
 import copy
 import random
 import warnings
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import ExitStack
 from itertools import chain
 
 import numpy as np
@@ -19,8 +20,10 @@ from torch.nn import functional as F
 from biasvar.nn.layers import Dropout
 from biasvar.nn.randomness import OwnMasks, Stream, dropped, own_row, seeded
 
+State = dict[str, Tensor]
 
-def tensors_of(module: nn.Module) -> dict[str, Tensor]:
+
+def tensors_of(module: nn.Module) -> State:
     return dict(chain(module.named_parameters(), module.named_buffers()))
 
 
@@ -48,13 +51,16 @@ class Stack:
     """Any modules, batched with `vmap`. Each member draws from the stream of its own seed."""
 
     def __init__(self, modules: Sequence[nn.Module], seeds: Sequence[int], device: torch.device):
-        self.modules = modules
-        self.device = device
+        self.modules, self.seeds, self.device = modules, seeds, device
         self.streams = [Stream(seed, device) for seed in seeds]
         self.state = self._gather()
-        self.parameters = [tensor for tensor in self.state.values() if tensor.requires_grad]
+        self.frozen = {name for name, p in modules[0].named_parameters() if not p.requires_grad}
 
-    def _gather(self) -> dict[str, Tensor]:
+    @property
+    def parameters(self) -> list[Tensor]:
+        return [tensor for tensor in self.state.values() if tensor.requires_grad]
+
+    def _gather(self) -> State:
         members = [tensors_of(module) for module in self.modules]
         return {
             name: torch.stack([member[name].detach() for member in members])
@@ -63,41 +69,87 @@ class Stack:
             for name, tensor in members[0].items()
         }
 
+    def changing(self) -> State:
+        """Views of all that training may change."""
+        return {name: t.detach() for name, t in self.state.items() if name not in self.frozen}
+
     def __call__(self, x: Tensor, weights: Tensor | None, rows: Sequence[int]) -> Tensor:
         """One training pass. Only `MLPStack` reads the rows' `weights`, and can skip padding."""
 
-        def member(state: dict[str, Tensor], x: Tensor, index: Tensor) -> Tensor:
+        def member(state: State, x: Tensor, index: Tensor) -> Tensor:
             def draw(shape: Sequence[int], p: float) -> Tensor:
-                return own_row(torch.stack([s.kept(shape, p) for s in self.streams]), index)
+                masks = np.stack([stream.mask(shape, p) for stream in self.streams])
+                return own_row(torch.from_numpy(masks).to(self.device), index)
 
             with OwnMasks(draw):
                 return functional_call(self.modules[0], state, x).reshape(len(x), -1)
 
         return vmap(member)(self.state, x, torch.arange(len(x), device=self.device))
 
-    def export(self, last: bool) -> list[nn.Module]:
-        """The members as they are now, as ordinary modules on the CPU, in eval mode."""
-        modules = self.modules if last else [copied(module) for module in self.modules]
+    def predict(self, state: State, x: Tensor, rows: Sequence[int], at_once: int) -> Tensor:
+        """The outputs in eval mode, with `state` in place of what is `changing`.
+
+        One by one, since only the training mode is known to work under `vmap`.
+        """
+        outputs = []
+        for index, (module, seed, n) in enumerate(zip(self.modules, self.seeds, rows, strict=True)):
+            own = self._frozen_of(index) | {name: t[index].clone() for name, t in state.items()}
+            with ExitStack() as undo, seeded(seed, self.device):
+                for part in module.modules():
+                    undo.callback(setattr, part, "training", part.training)
+                    part.training = False
+                pieces = [
+                    functional_call(module, own, part) for part in x[index, :n].split(at_once)
+                ]
+            outputs.append(torch.cat(pieces).reshape(n, -1))
+        return nn.utils.rnn.pad_sequence(outputs, batch_first=True)
+
+    def _frozen_of(self, index: int) -> State:
+        return {name: self.state[name][index] for name in self.frozen}
+
+    def export(self, state: State, index: int, last: bool) -> nn.Module:
+        """A member with that `state`, as an ordinary module on the CPU, in eval mode."""
+        module = self.modules[index] if last else copied(self.modules[index])
         with torch.no_grad():
-            for index, module in enumerate(modules):
-                for name, tensor in tensors_of(module).items():
-                    tensor.copy_(self.state[name][index])
-        return [module.eval() for module in modules]
+            for name, tensor in tensors_of(module).items():
+                if name in state:
+                    tensor.copy_(state[name][index])
+        return module.cpu().eval()
+
+    def keep(self, members: Sequence[int]) -> None:
+        """Go on with only those."""
+        self.modules, self.seeds = (
+            [self.modules[i] for i in members],
+            [self.seeds[i] for i in members],
+        )
+        self.streams = [self.streams[i] for i in members]
+        self.state = {
+            name: tensor.detach()[members].requires_grad_(tensor.requires_grad)
+            for name, tensor in self.state.items()
+        }
 
 
 class Alone(Stack):
     """A stack of one, which runs its module as it is, whatever that does."""
 
-    def _gather(self) -> dict[str, Tensor]:
+    def _gather(self) -> State:
         return tensors_of(self.modules[0].to(self.device))
+
+    def changing(self) -> State:
+        now = tensors_of(self.modules[0]).items()  # it may have replaced a buffer
+        return {
+            name: tensor.detach()[None]
+            for name, tensor in now
+            if name not in self.frozen and tensor.layout == torch.strided
+        }
 
     def __call__(self, x: Tensor, weights: Tensor | None, rows: Sequence[int]) -> Tensor:
         stream = self.streams[0]
         with seeded(stream.next_seed(), self.device), OwnMasks(stream.kept):
             return self.modules[0](x[0]).reshape(1, x.shape[1], -1)
 
-    def export(self, last: bool) -> list[nn.Module]:
-        return [(self.modules[0] if last else copied(self.modules[0])).cpu().eval()]
+    def _frozen_of(self, index: int) -> State:
+        return {}
 
 
 class MLPStack(Stack):
@@ -105,21 +157,43 @@ class MLPStack(Stack):
 
     def __call__(self, x: Tensor, weights: Tensor | None, rows: Sequence[int]) -> Tensor:
         """`weights` is `(members, rows)`, 0 on the padding past each member's `rows`."""
+
+        def noisy(name: str, layer: nn.Module, h: Tensor) -> Tensor:
+            if isinstance(layer, nn.BatchNorm1d):
+                return self._batch_norm(name, layer, h, weights, rows)
+            assert isinstance(layer, Dropout)
+            kept = np.zeros(h.shape, np.uint8)
+            for mask, stream, n in zip(kept, self.streams, rows, strict=True):
+                mask[:, :n] = stream.mask((h.shape[1], n), layer.p)
+            return dropped(h, torch.from_numpy(kept).to(self.device), layer.p)
+
+        return self._forward(self.state, x, noisy)
+
+    def predict(self, state: State, x: Tensor, rows: Sequence[int], at_once: int) -> Tensor:
+        state = self.state | state
+
+        def quiet(name: str, layer: nn.Module, h: Tensor) -> Tensor:
+            if not isinstance(layer, nn.BatchNorm1d):
+                return h
+            keys = ("running_mean", "running_var", "weight", "bias")
+            mean, variance, scale, shift = (state[f"{name}.{key}"][..., None] for key in keys)
+            return torch.addcmul(shift, h - mean, scale * (variance + layer.eps).rsqrt())
+
+        # Without gradients, several batches need no more memory than one step.
+        return torch.cat([self._forward(state, part, quiet) for part in x.split(4 * at_once, 1)], 1)
+
+    def _forward(
+        self, state: State, x: Tensor, by_mode: Callable[[str, nn.Module, Tensor], Tensor]
+    ) -> Tensor:
         h = x.flatten(2).mT  # (members, units, rows): each unit's batch lies together
         for name, layer in self.modules[0].named_children():
             if isinstance(layer, nn.Linear):
-                weight, bias = self.state[f"{name}.weight"], self.state.get(f"{name}.bias")
-                h = weight.bmm(h)
+                h, bias = state[f"{name}.weight"].bmm(h), state.get(f"{name}.bias")
                 h = h if bias is None else h + bias[..., None]
-            elif isinstance(layer, nn.BatchNorm1d):
-                h = self._batch_norm(name, layer, h, weights, rows)
             elif isinstance(layer, nn.ReLU):
                 h = h.relu()
-            elif isinstance(layer, Dropout):
-                kept = h.new_zeros(h.shape, dtype=torch.uint8)
-                for mask, stream, n in zip(kept, self.streams, rows, strict=True):
-                    mask[:, :n] = stream.kept((h.shape[1], n), layer.p)
-                h = dropped(h, kept, layer.p)
+            elif isinstance(layer, nn.BatchNorm1d | Dropout):
+                h = by_mode(name, layer, h)
         return h.mT
 
     def _batch_norm(

@@ -43,9 +43,9 @@ class Stackable(Protocol):
         """How many training sets of that many rows to hand over at once."""
 
     def fit_many(
-        self, sets: Sequence[tuple[Any, Any, Any, int]], stages: Sequence[Any]
+        self, sets: Sequence[tuple[Any, Any, Any, int, Any]], stages: Sequence[Any]
     ) -> Iterator[tuple[int, Any, Self]]:
-        """From `(X, y, weights, seed)`, yield `(the set's position, stage, fitted estimator)`."""
+        """From `(X, y, weights, seed, groups)`, yield `(its position, stage, fitted estimator)`."""
 
 
 def families(batch: Batch) -> list[Family]:
@@ -116,8 +116,8 @@ class _Receiver(BaseEstimator):
     def __init__(self, model: Stackable) -> None:
         self.model = model
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        self.received_ = (X, y, sample_weight, self.model.random_state)
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+        self.received_ = (X, y, sample_weight, self.model.random_state, groups)
         return self
 
     def get_metadata_routing(self) -> Any:
