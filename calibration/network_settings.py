@@ -18,7 +18,7 @@ from unittest.mock import patch
 import numpy as np
 import torch
 from joblib import Memory
-from real_tables import CHOOSING
+from real_tables import CHOOSING, Table
 from sklearn import datasets
 from sklearn.compose import TransformedTargetRegressor
 from sklearn.metrics import log_loss, mean_squared_error
@@ -36,13 +36,22 @@ ROWS = {
     **{"storms": 1_000, "Tuna": 1_000, "hpc_data": 1_000, "baseball": 1_000, "lending_club": 1_000},
     **{"mlc_churn": 1_500, "Computers": 2_000, "MplsStops": 6_000},
 }
+SMALL = [
+    Table("datasets/iris", "Species", 100),
+    Table("palmerpenguins/penguins", "species", 120, "island year"),
+    Table("MASS/crabs", "sex", 120, "index"),
+    Table("MASS/biopsy", "class", 200, "ID"),
+    Table("MASS/Pima.te", "type", 100),
+    Table("dslabs/olive", "area", 200, "region"),
+    Table("DAAG/ais", "sex", 100, "sport"),
+]
 # Parameters, and constants of biasvar.nn.
 CHANGES = {
     "lr": [0.005, 0.02],
     "schedule": ["constant", "cosine"],
     "epochs": [200],
     "averaging": [0, 0.4],
-    "validation_fraction": [0.05, 0.2],
+    "validation_fraction": [0.1, 0.2],
     "patience": [5, 20],
     "weight_decay": [0.01, 1.0],
     "module__batch_norm": [True],
@@ -51,8 +60,9 @@ CHANGES = {
     "module__width": [128],
     "members.AUTO_STEPS": [4, 16],
     "members.LEAST_AUTO_ROWS": [16],
-    "optimizer.AUTO_DECAY": [20, 45],
+    "optimizer.AUTO_DECAY": [15, 35],
     "optimizer.SCHEDULE_EPOCHS": [3, 30],
+    "stopping.AUTO_ROWS": [8, 32],
     "stopping.LEAST_PROGRESS": [0.001, 0.02],
 }
 remember = Memory(Path(__file__).parent / "runs", verbose=0).cache
@@ -70,15 +80,17 @@ def cut(X, y, n):
 
 
 def tables():
-    """Real ones, and made ones for the low noise that they lack."""
+    """Real ones, and made ones for the extremes of noise."""
     named = {table.name.split("/")[1]: table for table in CHOOSING}
     yield from ((name, encoded(replace(named[name], n=n))) for name, n in ROWS.items())
+    yield from ((table.name.split("/")[1], encoded(table)) for table in SMALL)
     drawn = {"n_samples": 4_000, "random_state": 0}
     eight = {"n_features": 40, "n_informative": 20, "n_classes": 8, "class_sep": 2.5, "flip_y": 0}
     yield "friedman", cut(*datasets.make_friedman1(noise=1, **drawn), 300)
     yield "linear", cut(*datasets.make_regression(n_features=20, noise=20, **drawn), 200)
     yield "blobs", cut(*datasets.make_blobs(n_features=12, cluster_std=5, **drawn), 120)
     yield "moons", cut(*datasets.make_moons(noise=0.2, **drawn), 200)
+    yield "no signal", cut(*datasets.make_classification(flip_y=1, **drawn), 50)
     yield "eight classes", cut(*datasets.make_classification(**eight, **drawn), 1_200)
 
 

@@ -76,10 +76,11 @@ def test_a_sparse_matrix_too_large_to_unfold_is_refused():
 def test_remedies_name_only_what_the_module_accepts():
     own = NeuralRegressor(lambda i, o: nn.Linear(i, o), epochs=8)
     assert {key for _, change in own.flexibility() for key in change} == {"weight_decay", "epochs"}
-    model = NeuralRegressor(epochs=8)
+    model = NeuralRegressor(epochs=3)
     kinds = {kind for kind, _ in model.flexibility()}
     assert kinds == {"dropout", "regularize", "add_capacity", "train_longer"}
-    for base in (own, model, NeuralRegressor(epochs=1, module__dropout=0.5, weight_decay=0.1)):
+    bare = NeuralRegressor(epochs=12, module__dropout=0.5, weight_decay=0.1, early_stopping=False)
+    for base in (own, model, bare):
         before = clone(base).set_params(random_state=0).fit(X, y).predict(X)
         for _, change in base.flexibility():
             after = clone(base).set_params(random_state=0, **change).fit(X, y).predict(X)
@@ -91,13 +92,18 @@ def test_remedies_name_only_what_the_module_accepts():
     [
         ({"epochs": 0}, "epochs is 0"),
         ({"lr": -1}, "lr is -1"),
-        ({"batch_size": 1}, "module__batch_norm=False"),
+        ({"batch_size": 1, "module__batch_norm": True}, "module__batch_norm=False"),
+        ({"schedule": "steps"}, "'inverse_sqrt', 'cosine'"),
+        ({"weight_decay": 100}, "weight_decay is 100.* below 100"),
+        ({"averaging": 1}, "averaging is 1"),
+        ({"validation_fraction": 0}, "validation_fraction is 0"),
+        ({"patience": 0}, "patience is 0"),
         ({"device": "abacus"}, "'abacus' can't be used"),
         ({"width": 3}, "write module__width"),
         ({"module__wide": 3}, "module__width, module__depth"),
         ({"module": nn.Linear(5, 1)}, "Give a class or function"),
         ({"module": lambda i, o: nn.Linear(i, 2)}, "gives 2 values for each row, but y needs 1"),
-        ({"module": lambda i, o: nn.Linear(3, o)}, r"batch of shape \(60, 5\)"),
+        ({"module": lambda i, o: nn.Linear(3, o)}, r"batch of shape \(32, 5\)"),
         ({"module": lambda i, o: nn.ReLU()}, "no parameters"),
     ],
 )

@@ -43,6 +43,7 @@ class Raw(nn.Module):
 
 def trained(module, target=y, seed=0):
     model = NeuralRegressor(module, epochs=60, lr=0.03, scale=False, random_state=seed)
+    model.set_params(batch_size=None, weight_decay=0, early_stopping=False)
     return model.fit(X, target).module_
 
 

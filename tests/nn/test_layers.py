@@ -53,7 +53,7 @@ def test_scaling_is_the_exact_geometric_mean_of_subnetworks_before_a_softmax():
 
 def test_scaling_approximates_the_mean_of_subnetworks_before_a_hidden_layer():
     torch.manual_seed(0)
-    head = MLP(10, 1, width=32, depth=1, batch_norm=False).double()
+    head = MLP(10, 1, width=32, depth=1, init_scale=1).double()
     hidden = torch.rand(50, 10).double()
     outputs, chances = subnetworks(lambda h: head(h.flatten(0, 1)).view(-1, 50), hidden, 0.3)
     mean = chances @ outputs
@@ -71,16 +71,18 @@ def test_masks_keep_the_right_share(p, seed):
 
 def test_mlp_has_batch_norm_before_each_relu_and_kaiming_weights():
     torch.manual_seed(0)
-    net = MLP(100, 3, width=200)
+    net = MLP(100, 3, width=200, batch_norm=True, init_scale=0.5)
     hidden = [nn.Linear, nn.BatchNorm1d, nn.ReLU]
     assert [type(layer) for layer in net] == [nn.Flatten, *hidden, *hidden, nn.Linear]
-    for layer in (net[1], net[4]):
-        ratio = layer.weight.var().item() / (2 / layer.in_features)
+    for layer, gain in ((net[1], 2 / 4), (net[4], 2), (net[7], 1 / 4)):
+        ratio = layer.weight.var().item() / (gain / layer.in_features)
         assert abs(ratio - 1) < 4 * np.sqrt(2 / layer.weight.numel())
     assert net[:-1](torch.ones(2, 10, 10)).shape == (2, 200)
 
 
-@pytest.mark.parametrize("options", [{"width": 0}, {"depth": -1}, {"dropout": 1}, {"width": 2.5}])
+@pytest.mark.parametrize(
+    "options", [{"width": 0}, {"depth": -1}, {"dropout": 1}, {"width": 2.5}, {"init_scale": 0}]
+)
 def test_bad_options_are_named(options):
     with pytest.raises(BiasvarError, match=next(iter(options))):
         MLP(1, 1, **options)

@@ -3,11 +3,13 @@
 import numpy as np
 import pytest
 import torch
+from sklearn.metrics import log_loss
 from torch import nn
 from torch.nn import functional as F
 from torch.nn.utils import prune
 
 from biasvar.nn import NeuralClassifier, mc_dropout
+from biasvar.nn.stopping import hold_out
 
 X = np.random.default_rng(0).normal(size=(24, 2, 4, 4))
 y = np.arange(24) % 3
@@ -65,13 +67,24 @@ LAYOUTS = ["channels_last", "transposed", "sliced"]
 @pytest.mark.parametrize(
     "form", [*LAYOUTS, "tied", "tied by memory", "frozen", "pruned", "complex", "sparse", "closure"]
 )
-def test_alone_and_stacked_it_equals_a_plain_loop(form):
+def test_alone_and_stacked_it_equals_a_plain_loop(form, plain):
     model = NeuralClassifier(Network, module__form=form, epochs=6, scale=False, random_state=1)
+    model.set_params(**plain)
     expected = [plain_loop(form, seed) for seed in (0, 1)]
     np.testing.assert_allclose(model.fit(X, y).predict_proba(X), expected[1], atol=1e-4)
     stacked = model.fit_many([(X, y, None, seed) for seed in (0, 1)], [2, 6])
     ends = [fitted.predict_proba(X) for _, epochs, fitted in stacked if epochs == 6]
     np.testing.assert_allclose(ends, expected, atol=1e-4)
+
+
+@pytest.mark.parametrize("form", ["sliced", "tied by memory", "pruned", "complex", "closure"])
+def test_each_stage_holds_the_weights_that_were_best(form):
+    model = NeuralClassifier(Network, module__form=form, lr=0.05, random_state=0)
+    for _, _, fitted in list(model.fit_many([(X, y, None, 0)], [3, 8])):
+        held = hold_out(X, y, np.ones(24), None, "auto", 0)
+        loss = log_loss(y[held], fitted.predict_proba(X[held]))
+        assert loss == pytest.approx(fitted.validation_losses_.min(), rel=1e-4)
+    assert fitted.best_epoch_ < 8
 
 
 @pytest.mark.parametrize("form", LAYOUTS)

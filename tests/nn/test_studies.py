@@ -7,16 +7,17 @@ import biasvar as bv
 from biasvar.nn import NeuralClassifier, NeuralRegressor, mc_dropout
 
 
-def test_bias_falls_with_width_and_without_batch_norm_the_fit_is_a_line():
-    def sweep(widths, **options):
-        model, world = NeuralRegressor(scale=False, **options), bv.worlds.sine_trend()
+def test_bias_falls_with_width_and_without_batch_norm_the_fit_is_a_line(plain):
+    def sweep(widths, batch_norm):
+        model = NeuralRegressor(scale=False, module__init_scale=1, **plain)
+        model, world = model.set_params(module__batch_norm=batch_norm), bv.worlds.sine_trend()
         return bv.sweep(model, "module__width", widths, world=world, fits=20).decompositions
 
-    (narrow, wide), (plain,) = sweep([2, 32]), sweep([32], module__batch_norm=False)
-    x, truth = plain.refits["x"], plain.refits["truth"]
+    (narrow, wide), (bare,) = sweep([2, 32], True), sweep([32], False)
+    x, truth = bare.refits["x"], bare.refits["truth"]
     line = np.mean((np.polyval(np.polyfit(x, truth, 1), x) - truth) ** 2)
-    assert wide.bias.high < plain.bias.low < plain.bias.high < narrow.bias.low
-    assert plain.bias.low <= line <= plain.bias.high
+    assert wide.bias.high < bare.bias.low < bare.bias.high < narrow.bias.low
+    assert bare.bias.low <= line <= bare.bias.high
     assert narrow.variance.high < wide.variance.low
 
 
@@ -30,9 +31,9 @@ def test_dropout_trades_variance_for_bias():
 
 def test_diagnose_measures_width_and_longer_training():
     X, y = make_friedman1(200, noise=1, random_state=0)
-    diagnosis = bv.diagnose(NeuralRegressor(module__width=2, epochs=20), X, y)
+    diagnosis = bv.diagnose(NeuralRegressor(module__width=2, epochs=4), X, y)
     wins = {remedy.description for remedy in diagnosis.remedies if remedy.gain.low > 0}
-    assert any("width=32" in text for text in wins) and any("epochs=60" in text for text in wins)
+    assert any("width=32" in text for text in wins) and any("epochs=12" in text for text in wins)
 
 
 def test_images_reach_the_network_in_their_shape():

@@ -29,31 +29,38 @@ def assert_stack_equals_alone(model, sets, tolerance=1e-3):
         np.testing.assert_allclose(outputs(stacked[i], X), outputs(alone, X), atol=tolerance)
 
 
-@pytest.fixture
-def stack_sizes(monkeypatch):
-    sizes, make = [], training._epochs
-
-    def spy(recipe, stack, members, epochs):
-        sizes.append(len(members))
-        return make(recipe, stack, members, epochs)
-
-    monkeypatch.setattr(training, "_epochs", spy)
-    return sizes
+SHARES = {
+    "constant": lambda t: 1,
+    "inverse_sqrt": lambda t: (1 + t / 10) ** -0.5,
+    "cosine": lambda t: np.cos(np.pi * t / 20) ** 2,
+}
 
 
-@pytest.mark.parametrize("module", [MLP, lambda i, o: MLP(i, o)])
-@pytest.mark.parametrize("decay", [0.0, 0.05])
-def test_a_fit_equals_a_plain_pytorch_loop(module, decay):
-    X, y = table(40, 0)
+@pytest.mark.parametrize("module", [MLP, lambda i, o, batch_norm: MLP(i, o, batch_norm=batch_norm)])
+@pytest.mark.parametrize(
+    ("schedule", "decay", "averaging"),
+    [("constant", 0, 0), ("inverse_sqrt", "auto", 0.5), ("cosine", 2.0, 0)],
+)
+def test_a_fit_equals_a_plain_pytorch_loop(module, schedule, decay, averaging, plain):
+    X, y = table(49, 0)
     torch.manual_seed(5)
-    net = MLP(4, 1)
-    optimizer = torch.optim.Adam(net.parameters(), lr=0.01, weight_decay=decay)
+    net, states = MLP(4, 1, batch_norm=True), []
+    matrices, others = ([p for p in net.parameters() if p.ndim == n] for n in (2, 1))
+    groups = [{"params": matrices, "weight_decay": 25 / 7 if decay == "auto" else decay}]
+    optimizer = torch.optim.AdamW([*groups, {"params": others, "weight_decay": 0}], lr=0.01)
+    scheduler = torch.optim.lr_scheduler.LambdaLR(optimizer, SHARES[schedule])
     x, target = torch.tensor(X).float(), torch.tensor(y).float()[:, None]
     for _ in range(10):
         optimizer.zero_grad()
         F.mse_loss(net(x), target).backward()
         optimizer.step()
-    model = NeuralRegressor(module, epochs=10, weight_decay=decay, scale=False, random_state=5)
+        scheduler.step()
+        states.append(copy.deepcopy(net.state_dict()))
+    if averaging:  # at a half, step t has the weight t
+        mean = {k: sum(t * s[k] for t, s in enumerate(states, 1)) / 55 for k in states[0]}
+        net.load_state_dict(mean)
+    model = NeuralRegressor(module, epochs=10, scale=False, module__batch_norm=True, **plain)
+    model.set_params(schedule=schedule, weight_decay=decay, averaging=averaging, random_state=5)
     expected = net.eval()(x).detach()[:, 0]
     np.testing.assert_allclose(model.fit(X, y).predict(X), expected, atol=1e-3)
 
@@ -67,7 +74,7 @@ def test_members_keep_their_own_rows_weights_statistics_and_masks(
     classes = 3 if kind is NeuralClassifier else None
     weights = [None, np.linspace(0, 2, 42), None, np.arange(44) % 3 + 1]
     sets = [(*table(41 + i, i, classes=classes), weights[i], 10 + i) for i in range(4)]
-    model = kind(epochs=8, batch_size=batch_size, weight_decay=0.01, module__width=16)
+    model = kind(epochs=8, batch_size=batch_size, validation_fraction=0.1, module__width=16)
     model.set_params(module__dropout=0.3, module__batch_norm=batch_norm)
     assert_stack_equals_alone(model, sets)
     assert stack_sizes[0] == 4
@@ -162,17 +169,20 @@ def test_stacks_are_cut_to_fit_memory(limit, monkeypatch, stack_sizes):
 
 
 @pytest.mark.parametrize("module", [MLP, lambda i, o, dropout: MLP(i, o, dropout=dropout)])
-@pytest.mark.parametrize("members", [1, 2])
-def test_each_stage_is_the_fit_with_that_many_epochs(module, members):
+@pytest.mark.parametrize(
+    ("members", "schedule"), [(1, "constant"), (2, "inverse_sqrt"), (2, "cosine")]
+)
+def test_each_stage_is_the_fit_with_that_many_epochs(module, members, schedule, stack_sizes):
     sets = [(*table(30, i), None, i) for i in range(members)]
-    model = NeuralRegressor(module, batch_size=10, module__dropout=0.2)
+    model = NeuralRegressor(module, batch_size=10, schedule=schedule, module__dropout=0.2)
     staged = list(model.fit_many(sets, [1, 4, 2]))
     assert len(staged) == 3 * members
+    assert stack_sizes == [members] * (3 if schedule == "cosine" else 1)
     for i, epochs, fitted in staged:
         X, y, _, seed = sets[i]
         alone = clone(model).set_params(epochs=epochs, random_state=seed).fit(X, y)
         assert fitted.get_params() == alone.get_params()
-        np.testing.assert_allclose(fitted.predict(X), alone.predict(X), atol=1e-2)
+        np.testing.assert_allclose(fitted.predict(X), alone.predict(X), atol=1e-3)
 
 
 @pytest.mark.filterwarnings("ignore:overflow")
@@ -196,7 +206,10 @@ def test_a_fit_works_where_gradients_are_switched_off():
 
 def test_the_batched_forward_is_the_mlps_own():
     torch.manual_seed(0)
-    modules, x = [MLP(4, 2, width=160, depth=3) for _ in range(3)], torch.randn(3, 20, 4)
+    modules, x = (
+        [MLP(4, 2, width=160, depth=3, batch_norm=True) for _ in range(3)],
+        torch.randn(3, 20, 4),
+    )
     batched = stack.MLPStack(modules, range(3), torch.device("cpu"))
     for weights in (None, torch.ones(3, 20)):
         together = batched(x, weights, [20] * 3)
@@ -204,3 +217,5 @@ def test_the_batched_forward_is_the_mlps_own():
             torch.testing.assert_close(together[i], module(x[i]), atol=1e-4, rtol=0)
             for name, buffer in module.named_buffers():
                 torch.testing.assert_close(batched.state[name][i], buffer)
+    expected = torch.stack([module.eval()(x[i]) for i, module in enumerate(modules)])
+    torch.testing.assert_close(batched.predict({}, x, [20] * 3, 2), expected, atol=1e-4, rtol=0)

@@ -190,10 +190,11 @@ class NeuralRegressor(RegressorMixin, _Network):
         lr: The first learning rate.
         schedule: How it falls: `"inverse_sqrt"`, `"cosine"` (to 0 at `epochs`) or `"constant"`.
         batch_size: Rows in each step. `None` is all of them, and `"auto"` about an eighth.
-        weight_decay: As in `torch.optim.AdamW`, but not of biases. `"auto"` is 30 / sqrt(rows).
+        weight_decay: As in `torch.optim.AdamW`, but not of biases. `"auto"` is 25 / sqrt(rows).
         averaging: Predict with the mean weights of about this latest share of the steps.
         early_stopping: Whether to hold rows out, and keep the epoch with the lowest loss on them.
-        validation_fraction: The share of the rows that is held out.
+        validation_fraction: The share of the rows that is held out. `"auto"` is a tenth, and
+            up to 30% of a small table.
         patience: Stop after this many epochs in which that loss has not fallen by 0.5%.
         device: Where to train. `"auto"` is a CUDA GPU where there is one.
         scale: Whether to standardize X and y inside the fit.

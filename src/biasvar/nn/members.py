@@ -14,6 +14,7 @@ from biasvar.nn.optimizer import Rule
 from biasvar.nn.stack import Alone, MLPStack, Stack
 
 BatchSize = int | Literal["auto"] | None
+Fraction = float | Literal["auto"]
 # Chosen by calibration/network_settings.py. Larger batches would be no quicker on a CPU.
 AUTO_STEPS, LEAST_AUTO_ROWS, MOST_AUTO_ROWS = 8, 32, 512
 
@@ -59,7 +60,7 @@ class Setup:
     """`(members, rows, outputs)` and the targets, to `(members, rows)`."""
     rule: Rule
     batch_size: BatchSize
-    validation_fraction: float
+    validation_fraction: Fraction
     """0 without early stopping."""
     patience: int
     device: torch.device

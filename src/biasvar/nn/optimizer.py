@@ -12,7 +12,7 @@ from biasvar.nn.stack import Stack, State
 
 # Chosen by calibration/network_settings.py.
 SCHEDULE_EPOCHS = 10
-AUTO_DECAY = 30
+AUTO_DECAY = 25
 MOST_SHRINKAGE = 0.1  # of the weights in one step, by a decay that the user has not chosen
 
 # The share of the learning rate, from the epochs that are done and those that are allowed.

@@ -13,7 +13,7 @@ from torch import Tensor, nn
 from biasvar.errors import BiasvarError
 from biasvar.nn.building import new_mlp, new_network
 from biasvar.nn.layers import MLP
-from biasvar.nn.members import BatchSize, Member, Setup, batch_rows
+from biasvar.nn.members import BatchSize, Fraction, Member, Setup, batch_rows
 from biasvar.nn.optimizer import MOST_SHRINKAGE, SCHEDULES, Rule
 from biasvar.nn.settings import find_device, number
 from biasvar.studies.options import check_count
@@ -44,7 +44,7 @@ class NetworkParameters(BaseEstimator):
         weight_decay: float | Literal["auto"] = "auto",
         averaging: float = 0.2,
         early_stopping: bool = True,
-        validation_fraction: float = 0.1,
+        validation_fraction: Fraction = "auto",
         patience: int = _PATIENCE,
         device: str = "auto",
         scale: bool = True,
@@ -93,7 +93,7 @@ class NetworkParameters(BaseEstimator):
             changes += [("dropout", {"module__dropout": r}) for r in higher]
             if rate > 0:
                 changes.append(("add_capacity", {"module__dropout": 0.0}))
-        # "auto" lies between its two changes, from 36 rows to a million.
+        # "auto" lies between its two changes, from 25 rows to 700,000.
         decay = self.weight_decay
         more, less = (5.0, 0.03) if decay == "auto" else (max(5 * decay, 1.0), decay / 10)
         if more * self.lr <= MOST_SHRINKAGE:
@@ -170,7 +170,8 @@ class NetworkParameters(BaseEstimator):
             )
         if size not in (None, "auto"):
             size = check_count(size, "batch_size", 1)
-        fraction = number("validation_fraction", self.validation_fraction, zero=False, below=0.5)
+        if (fraction := self.validation_fraction) != "auto":
+            fraction = number("validation_fraction", fraction, zero=False, below=0.5)
         return Setup(
             build=partial(new_mlp if factory is MLP else new_network, call),
             is_mlp=factory is MLP,

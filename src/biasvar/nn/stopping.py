@@ -13,12 +13,14 @@ from biasvar.data.copies import find_repeats, joined
 from biasvar.data.dataset import Dataset
 from biasvar.data.hashes import row_hashes
 from biasvar.nn.batches import Batches
-from biasvar.nn.members import Member, Setup
+from biasvar.nn.members import Fraction, Member, Setup
 from biasvar.nn.stack import Stack, State
 
-LEAST_DISTINCT_ROWS = 20  # with fewer, two or three rows would choose the epoch
+LEAST_DISTINCT_ROWS = 16  # with fewer, two or three rows would choose the epoch
 LEAST_GROUPS = 4  # with fewer, one group is too much to lose
-LEAST_PROGRESS = 0.005  # of the loss; chosen by calibration/network_settings.py
+# Chosen by calibration/network_settings.py.
+LEAST_PROGRESS = 0.005  # of the loss
+AUTO_ROWS, LEAST_AUTO_SHARE, MOST_AUTO_SHARE = 16, 0.1, 0.3
 
 
 def records(X: NDArray, y: NDArray) -> Rows:
@@ -27,7 +29,7 @@ def records(X: NDArray, y: NDArray) -> Rows:
 
 
 def hold_out(
-    X: NDArray, y: NDArray, weights: Floats, groups: Rows | None, fraction: float, seed: int
+    X: NDArray, y: NDArray, weights: Floats, groups: Rows | None, fraction: Fraction, seed: int
 ) -> Mask:
     """The validation rows, which may be none. A y of whole numbers is classes.
 
@@ -43,6 +45,9 @@ def hold_out(
     if groups is not None:
         whole = (joined(units, groups), pd.factorize(groups)[0])
         units = next((one for one in whole if one.max() + 1 >= LEAST_GROUPS), units)
+
+    if fraction == "auto":
+        fraction = float(np.clip(AUTO_ROWS / (units.max() + 1), LEAST_AUTO_SHARE, MOST_AUTO_SHARE))
 
     # Evenly spaced units in the order of y stand for all of its values, or all of its classes.
     first = np.unique(units, return_index=True)[1]

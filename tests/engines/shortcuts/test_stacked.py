@@ -59,6 +59,13 @@ def test_a_pipeline_whose_fits_miss_categories_and_classes(output):
     assert_equals_general(batch([model], frame, labels, output, test=(frame[:5], labels[:5])))
 
 
+def test_groups_reach_early_stopping():
+    models = [make_pipeline(StandardScaler(), nn.NeuralRegressor(epochs=2))]
+    grouped = batch(models, groups=np.arange(80) % 8)
+    assert_equals_general(grouped)
+    assert not np.allclose(outcomes(grouped)[0, 0], outcomes(batch(models))[0, 0], atol=1e-2)
+
+
 def test_weights_follow_metadata_routing():
     with config_context(enable_metadata_routing=True):
         model = make_pipeline(
