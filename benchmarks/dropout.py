@@ -9,6 +9,7 @@ import sys
 
 import numpy as np
 import torch
+from plain_adam import PLAIN, PLAIN_MLP
 from sklearn.datasets import make_friedman1
 from torch import nn
 
@@ -37,7 +38,7 @@ def subnetworks():
         chances = ((1 - p) * masks + p * (1 - masks)).prod(1)
         found = []
         for seed in range(5):
-            model = NeuralRegressor(small, module__p=p, epochs=300, random_state=seed)
+            model = NeuralRegressor(small, module__p=p, epochs=300, random_state=seed, **PLAIN)
             net = model.fit(X[:500], y[:500]).module_
             x = torch.tensor(model.x_scaler_.apply(X[500:])).float()
             hidden = net[3:5](net[:2](x) * masks[:, None, :UNITS]) * masks[:, None, UNITS:]
@@ -49,10 +50,12 @@ def subnetworks():
 
 
 def variance():
-    network = NeuralRegressor()
+    network = NeuralRegressor(**PLAIN_MLP)
     models = {
         "the network": network,
-        **{f"dropout {p}": NeuralRegressor(module__dropout=p) for p in (0.1, 0.2, 0.5)},
+        **{
+            f"dropout {p}": NeuralRegressor(module__dropout=p, **PLAIN_MLP) for p in (0.1, 0.2, 0.5)
+        },
         **{f"bagging, {k} members": Bagged(network, k) for k in (4, 16)},
     }
     print("| model | loss | bias² | variance |")

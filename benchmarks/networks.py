@@ -8,6 +8,7 @@ from timeit import timeit
 
 import numpy as np
 import torch
+from plain_adam import LAYERS, PLAIN
 from torch import nn
 from torch.nn import functional as F
 
@@ -53,7 +54,7 @@ def loop(module, settings, sets, batch_size, epochs):
 
 def stacks(module, settings, sets, batch_size, epochs):
     settings = {f"module__{name}": value for name, value in settings.items()}
-    model = NeuralClassifier(module, batch_size=batch_size, **settings)
+    model = NeuralClassifier(module, **PLAIN | {"batch_size": batch_size}, **settings)
     size = model.stack_size(len(sets[0][0]))
     for start in range(0, len(sets), size):
         list(model.fit_many(sets[start : start + size], [epochs]))
@@ -61,6 +62,7 @@ def stacks(module, settings, sets, batch_size, epochs):
 
 def compare(name):
     module, settings, shape, batch_size, epochs = CASES[name]
+    settings = settings | LAYERS if module is MLP else settings
     rng = np.random.default_rng(0)
     sets = [(rng.normal(size=shape), rng.integers(3, size=shape[0]), None, i) for i in range(FITS)]
     arguments = (module, settings, sets, batch_size, epochs)

@@ -12,6 +12,7 @@ from pathlib import Path
 import matplotlib.pyplot as plt
 import numpy as np
 import torch
+from plain_adam import LAYERS, PLAIN_MLP
 from torch.nn import functional as F
 
 import biasvar as bv
@@ -22,7 +23,8 @@ TRIALS = 20
 
 
 def experiment(**options):
-    model = NeuralRegressor(scale=False, module__batch_norm=options.pop("batch_norm", True))
+    model = NeuralRegressor(scale=False, **PLAIN_MLP)
+    model.set_params(module__batch_norm=options.pop("batch_norm", True))
     world = bv.worlds.sine_trend()
     return bv.sweep(model, "module__width", WIDTHS, world=world, fits=TRIALS, **options)
 
@@ -63,7 +65,7 @@ def wide():
     """50 rows, which networks from width 8 on have the parameters to fit exactly."""
     for world in (bv.worlds.friedman(d=5, noise=0.5), bv.worlds.linear(d=20)):
         print(f"\n{world.name}")
-        model = NeuralRegressor()
+        model = NeuralRegressor(**PLAIN_MLP)
         show(bv.sweep(model, "module__width", WIDTHS[1:], world=world, n=50, fits=100), digits=2)
 
 
@@ -72,7 +74,7 @@ def loop():
     for width in WIDTHS:
         for _ in range(TRIALS):
             y = x + 20 * torch.sin(x / 5) + torch.tensor(rng.normal(0, 20, (50, 1))).float()
-            network = MLP(1, 1, width)
+            network = MLP(1, 1, width, **LAYERS)
             optimizer = torch.optim.Adam(network.parameters(), lr=0.01)
             for _ in range(100):
                 optimizer.zero_grad()

@@ -21,8 +21,8 @@ def test_bias_falls_with_width_and_without_batch_norm_the_fit_is_a_line(plain):
     assert narrow.variance.high < wide.variance.low
 
 
-def test_dropout_trades_variance_for_bias():
-    model, world = NeuralRegressor(module__width=32), bv.worlds.friedman()
+def test_dropout_trades_variance_for_bias(plain):
+    model, world = NeuralRegressor(module__width=32, **plain), bv.worlds.friedman()
     sweep = bv.sweep(model, "module__dropout", [0.0, 0.5], world=world, n=100, fits=20)
     without, heavy = sweep.decompositions
     assert heavy.variance.high < without.variance.low
@@ -31,14 +31,14 @@ def test_dropout_trades_variance_for_bias():
 
 def test_diagnose_measures_width_and_longer_training():
     X, y = make_friedman1(200, noise=1, random_state=0)
-    diagnosis = bv.diagnose(NeuralRegressor(module__width=2, epochs=4), X, y)
-    wins = {remedy.description for remedy in diagnosis.remedies if remedy.gain.low > 0}
-    assert any("width=32" in text for text in wins) and any("epochs=12" in text for text in wins)
+    diagnosis = bv.diagnose(NeuralRegressor(module__width=8, epochs=3), X, y, other_families=False)
+    best = diagnosis.remedies[0]
+    assert best.gain.low > 0 and best.model.epochs > 3 and best.model.module__width > 8
 
 
 def test_images_reach_the_network_in_their_shape():
     digits = load_digits()
-    model = NeuralClassifier(module__width=16, epochs=30)
+    model = NeuralClassifier(module__width=16, epochs=30, batch_size=None)
     terms = bv.decompose(model, digits.images[:150, None], digits.target[:150], loss="zero_one")
     assert terms.loss.high < 0.3
 

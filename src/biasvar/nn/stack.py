@@ -112,7 +112,8 @@ class Stack:
         module = self.modules[index] if last else copied(self.modules[index])
         with torch.no_grad():
             for name, tensor in tensors_of(module).items():
-                if name in state:
+                # A constant buffer may be an expanded one, which can't be written to.
+                if name in state and not torch.equal(tensor, state[name][index].to(tensor.device)):
                     tensor.copy_(state[name][index])
         return module.cpu().eval()
 
