@@ -76,13 +76,13 @@ def test_the_cache_tells_default_dtypes_apart(tmp_path):
 
 
 @pytest.mark.parametrize("dtype", [torch.float64, torch.bfloat16, torch.float16])
-def test_networks_train_in_float32_under_any_default(dtype):
+def test_networks_train_in_float32_under_any_default(dtype, plain):
     def line(in_features, out_features):
         layer = nn.Linear(in_features, out_features, bias=False)
         nn.init.zeros_(layer.weight)
         return layer
 
-    model = NeuralRegressor(line, epochs=300, lr=0.001)  # bfloat16 counts only to 256
+    model = NeuralRegressor(line, epochs=300, lr=0.001, **plain)  # bfloat16 counts only to 256
     expected = model.fit(X, y).predict(X)
     torch.set_default_dtype(dtype)
     np.testing.assert_array_equal(model.fit(X, y).predict(X), expected)

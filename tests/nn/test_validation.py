@@ -28,7 +28,7 @@ DICTS = [{"input": x, "labels": y} for x, y in PAIRS]
 @pytest.fixture
 def net():
     torch.manual_seed(0)
-    return MLP(4, 3, width=8, depth=1, dropout=0.3)
+    return MLP(4, 3, width=8, depth=1, batch_norm=True, init_scale=1, dropout=0.3)
 
 
 @pytest.fixture

@@ -12,8 +12,9 @@ from biasvar.errors import BiasvarError
 from biasvar.nn.batches import Batches
 from biasvar.nn.members import Member, Setup
 from biasvar.nn.optimizer import Optimizer
-from biasvar.nn.stack import Alone, Stack, batchable, copied
+from biasvar.nn.stack import Alone, Stack, copied
 from biasvar.nn.stopping import Watch
+from biasvar.nn.trial import batchable
 
 # On a CPU, a stack that outgrows the cache is slower than two smaller ones.
 CPU_STACK_BYTES = 32 * 2**20
