@@ -25,6 +25,6 @@ nav:
   - ideas.md
   - Studies: [studies.md, metrics.md, time.md, remedies.md, method.md, models.md, inputs.md, reports.md]
   - Command line: [commands.md, tables.md]
-  - Networks: [networks.md, width.md, mc-dropout.md, probes.md]
+  - Networks: [own-training.md, logs.md, networks.md, width.md, mc-dropout.md, probes.md]
   - Speed: [speed.md, scale.md, mlxtend.md]
   - Reference: [api.md, architecture.md]

@@ -22,8 +22,9 @@ CASES = {
     "undertrained, large steps": (1_500, 0.2, {"epochs": 1, "lr": 0.01}),
     "half trained": (900, 0.2, {"epochs": 4, "lr": 0.01}),
     "overfitted": (480, 0.45, {"epochs": 25, "lr": 0.006, "channels": 12}),
-    # No formula was chosen with these in view.
     "narrow": (600, 0.1, {"epochs": 8, "lr": 0.002, "channels": 2}),
+    # No formula was chosen with these in view.
+    "slow": (1_200, 0.15, {"epochs": 10, "lr": 0.0005, "channels": 4}),
     "wide, one epoch": (2_400, 0.3, {"epochs": 1, "lr": 0.003, "channels": 16}),
     "overfitted, few images": (300, 0.3, {"epochs": 50, "lr": 0.003, "channels": 16}),
     "well trained": (1_200, 0.3, {"epochs": 12, "lr": 0.008, "dropout": 0.3}),

@@ -17,6 +17,8 @@ PAGES = {
 def test_examples_run(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("MPLBACKEND", "agg")
+    monkeypatch.setenv("KERAS_BACKEND", "torch")
+    monkeypatch.setenv("KERAS_HOME", str(tmp_path))
     names = {"__name__": "__main__"}
     for block in PAGES[page]:
         exec(compile(block, page, "exec"), names)

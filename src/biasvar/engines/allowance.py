@@ -18,6 +18,9 @@ class Allowance:
         self.deadline = time.monotonic() + (1 - WINDING_UP) * (max_time or math.inf)
         self.spent = 0
         self.out_of_time = Stopped(f"The max_time of {max_time or 0:g} seconds ran out.", MORE)
+        self.forget_pace()
+
+    def forget_pace(self) -> None:
         self._seconds = self._rows = 0.0
 
     def limit(self, budget: float) -> None:

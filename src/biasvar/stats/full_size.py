@@ -131,10 +131,7 @@ def at_full_size(means: Means, constants: Constants = CALIBRATED) -> FullSize:
     uneven = means.shortfall / 2
     # With two sizes, a curve that looks flat may be only between two falls.
     is_few = len(means.sizes) < 3
-    speeding = 1 + np.clip(
-        means.least_growth, 0, 1
-    )  # as it leaves a plateau, the loss falls faster
-    slope_doubt = np.hypot(curve.doubt * speeding, is_few * constants.unseen_slope * np.sqrt(share))
+    slope_doubt = np.hypot(curve.doubt, is_few * constants.unseen_slope * np.sqrt(share))
     step_doubt = np.hypot(slope_doubt * np.log(n / means.top), UNKNOWN_SLOPE * uneven)
     # Rows also err together, through the training sets that they share.
     shared = constants.shared_rows * means.row_error * np.sqrt(share * (1 + 1 / means.repeats))
@@ -170,6 +167,7 @@ def _carried_loss(means: Means, constants: Constants) -> _Curve:
     slopes = slopes or [np.full_like(losses[top], -UNKNOWN_SLOPE)]
     slope, bend = np.clip(slopes[0], -STEEPEST, 0), value(slopes[0] - slopes[-1])
     if len(near := means.sizes_of(*NEAR_FULL)) == 1:
+        slope = _off_a_plateau(means, slope)
         unconfirmed = np.abs(value(slope)) * (len(slopes) == 1)  # it could be flat, or twice this
         return _Curve(losses[top] * (n / top) ** slope, slope, unconfirmed, bend)
     # Beside an interpolation peak, 1 / loss is linear in 1 / size. Elsewhere that does no harm.
@@ -184,6 +182,25 @@ def _carried_loss(means: Means, constants: Constants) -> _Curve:
     return _Curve(
         from_top * (from_large / from_top) ** ((1 - plunge) / 2), slope, 0.0, bend, plunge
     )
+
+
+def _off_a_plateau(means: Means, slope: Floats) -> Floats:
+    """A network that has barely left the constant falls ever faster, as rows bring it more steps.
+
+    Its variance rises too, unlike that of a learner whose loss is near the constant's for good.
+    Then it is the odds of its skill that follow a power of the rows, until about half is won.
+    """
+    if means.least_growth <= 0 or means.baseline <= 0:
+        return slope
+    half, top = means.sizes[Role.HALF], means.top
+    before, last = (
+        logit(np.clip(1 - means.loss[k][0] / means.baseline, 1e-3, 0.5)) for k in (half, top)
+    )
+    reach = np.log(means.n_train / top) or 1
+    ahead = last + reach * np.clip((last - before) / np.log(top / half), 0, STEEPEST + 1)
+    own = np.log(expit(-ahead) / expit(-last)) / reach
+    weight = min(means.least_growth, 1) * (1 - 2 * expit(last))
+    return slope + weight * np.minimum(own - value(slope), 0)
 
 
 def _by_trend(

@@ -51,6 +51,8 @@ class Means:
     """How far the loss differs from fit to fit, relatively, beyond what their rows explain."""
     least_growth: float = -np.inf
     """The least slope of the gap's share from the half size on, on logarithmic scales."""
+    baseline: float = 0.0
+    """The loss of the best constant, where the gap's share rises."""
     fits: int = 1
     """Those near the full size that worked."""
     shift: float = 0.0
@@ -113,7 +115,8 @@ def means_of(record: Record) -> Means:
         shortfall=max(0, *shortfalls),
         most=most,
         set_luck=_set_luck(record),
-        least_growth=_least_growth(record, sizes),
+        least_growth=(growth := _least_growth(record, sizes)),
+        baseline=record.scoring.baseline.value if growth > 0 else 0.0,
         scatter=max(record.first(role).scatter for role in sizes if role in COMPARED),
         fits=sum(len([*one.held_out()]) for one in record.sets if one.layout.role in NEAR_FULL),
         fewest=record.scoring.fewest,

@@ -51,12 +51,11 @@ def climb(
 
 
 def _is_rash(new: Candidate, old: Candidate, helpful: Sequence[Candidate]) -> bool:
-    """Where each training counts: a step that nothing points to, or that raises the cost again."""
+    """Where each training counts: a step that nothing points to, or a network's second one up."""
     step = {n: value for n, value in new.settings.items() if old.settings.get(n) is not value}
     if step.keys().isdisjoint(old.settings):
         return not any(in_words(step) == in_words(one.settings) for one in helpful)
-    is_dearer = new.kind in LOOSER and {*map(role_of, step)} & {"epochs", "width", "depth"}
-    return bool(is_dearer) or new.kind != old.kind
+    return new.kind != old.kind or (new.kind in LOOSER and any(map(role_of, step)))
 
 
 def _onward(

@@ -12,9 +12,8 @@ from biasvar.studies.handed_in import out_of_order
 from biasvar.studies.table import TableStudy
 
 
-def look_at_first_fit(study: TableStudy, learners: Sequence[Learner], fits: Sequence[Fit]) -> None:
+def look_at_first_fit(study: TableStudy, learners: Sequence[Learner], fit: Fit) -> None:
     """The fit is kept. A recipe's also shows what it predicts, which was only a guess."""
-    fit = min(fits, key=lambda fit: len(fit.train))
     for learner in [one for one in learners if one.is_recipe] or learners[:1]:
         output = RAW if learner.is_recipe else study.asked()
         [[outcome]] = study.engine.run(study.data, output, [learner], [fit], keep=True)

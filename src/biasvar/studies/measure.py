@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+import sys
 from copy import deepcopy
 from dataclasses import dataclass, replace
 from itertools import islice
@@ -32,6 +33,10 @@ BESIDE_ROWS = 0.25  # this much of the error due to the rows widens an interval 
 LEAST_UNITS_FOR_CLOSE_PAIRS = 20
 FIRST_STAGE, MOST_FITS = 15, 120
 LIKELY_CHANGES, CHANGE_COST = 15, 1.2  # trainings for remedies, and fits on all the rows for each
+MANY_MODULES, SLOWEST_IMPORT = (
+    50,
+    60,
+)  # a first fit that loads so many may spend these seconds on it
 DEALINGS = 4  # of a fold, at least
 TINY_ROWS, MOST_FITS_IF_TINY = 200, 75  # there the rows' own error hides what more fits would add
 
@@ -131,11 +136,19 @@ def _begin(study: TableStudy, learners: Sequence[Learner], elsewhere: int) -> No
     if allowance.is_timed and study.options.budget is None:
         budget.left = study.least_fits
     fits = [fit for rung in next(_plan(study.split, rng, budget)) for fit in rung.fits]
-    look_at_first_fit(study, learners, fits)
+    modules, small = len(sys.modules), sorted(fits, key=lambda fit: len(fit.train))
+    look_at_first_fit(study, learners, small[0])
     others = min(allowance.budget, LIKELY_CHANGES + likely) - likely if study.share < 1 else 0
     rows = np.mean([len(fit.train) for fit in fits]) * (likely + elsewhere) * len(learners)
-    rows += others * CHANGE_COST * study.split.size - min(len(fit.train) for fit in fits)
+    rows += others * CHANGE_COST * study.split.size - len(small[0].train)
     study.say_time(rows)
+    if (
+        len(sys.modules) > modules + MANY_MODULES
+        and allowance.seconds(len(small[0].train)) < SLOWEST_IMPORT
+    ):
+        allowance.forget_pace()
+        look_at_first_fit(study, learners, small[1])
+        study.say_time(rows - len(small[1].train), "second fit, which had nothing to load")
 
 
 def _predictions(

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
@@ -10,10 +11,11 @@ import pandas as pd
 
 from biasvar.arrays import Floats
 from biasvar.data.learner import Learner
+from biasvar.models.usual_names import is_network
 from biasvar.results.decomposition import Decomposition
 from biasvar.stats.intervals import Estimate, Sample
 from biasvar.studies import build
-from biasvar.studies.measure import measure
+from biasvar.studies.measure import Measurement, measure
 from biasvar.studies.remarks import Remarks
 from biasvar.studies.table import TableStudy
 from biasvar.studies.world import WorldStudy
@@ -62,14 +64,23 @@ class SideBySide:
 def on_table(study: TableStudy, learners: Sequence[Learner]) -> SideBySide:
     measured = measure(study, learners)
     steps = [one.estimates.last_step for one in measured]
+    lucks = list(map(_seed_luck, measured))
     return SideBySide(
         [build.table_decomposition(study, m, m.estimates.terms, detail=False) for m in measured],
         build.remarks(study, measured),
         [one.estimates.row_losses for one in measured],
         study.scoring.scored.sample,
         # Where one improves faster with rows than the other, the step to the full size is in doubt.
-        lambda i, j: abs(steps[i] - steps[j]) / 2,
+        lambda i, j: math.hypot((steps[i] - steps[j]) / 2, lucks[i], lucks[j]) * (i != j),
     )
+
+
+def _seed_luck(measured: Measurement) -> float:
+    """The margin from a network's good and bad trainings, which no other model shares."""
+    learner, full = measured.learner, measured.estimates.full
+    if not (learner.is_recipe or is_network(learner.template)):
+        return 0.0
+    return float(1.96 * full.loss[0] * full.means.scatter / np.sqrt(full.means.fits))
 
 
 def on_world(study: WorldStudy, learners: Sequence[Learner]) -> SideBySide:

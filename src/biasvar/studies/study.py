@@ -101,12 +101,12 @@ class Study:
                 f"budget is {self.options.budget}, but {needs.format(fits)}.{each}{advice}"
             )
 
-    def say_time(self, rows: float) -> None:
+    def say_time(self, rows: float, fit: str = "first fit") -> None:
         """After a first fit: how long fits on so many more rows in all will take."""
         allowance = self.engine.allowance
         seconds = min(allowance.seconds(rows), allowance.deadline - time.monotonic())
         if seconds > 0:
-            self.engine.progress.say(f"Going by the first fit, expect {in_words(seconds)} more.")
+            self.engine.progress.say(f"Going by the {fit}, expect {in_words(seconds)} more.")
 
     def asked(self, output: Output | None = None) -> Output:
         """What a fit must give, for that output or for the loss."""

@@ -113,7 +113,7 @@ class TableStudy(Study):
 
     def settle(self, learner: Learner, raw: NDArray, rows: Rows) -> None:
         """A recipe, which was taken to give probabilities if it may, gave that for those rows."""
-        classes = self.data.classes
+        classes = self.data.classes if learner.has_probabilities else None
         output = "probabilities" if classes is None else output_of(raw, self.data.y[rows], classes)
         if output == "probabilities" or (output == "values" and self._stated):
             return
