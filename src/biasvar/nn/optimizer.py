@@ -63,8 +63,10 @@ class Optimizer:
         }
 
     def step(self, loss: Tensor) -> None:
-        parameters, now = self.stack.parameters, self.stack.changing()
-        gradients = torch.autograd.grad(loss, parameters, allow_unused=True)
+        parameters = self.stack.parameters
+        now = self.stack.changing() if self.average or self.rule.weight_decay != 0 else {}
+        # Kept until the next step: freeing all its memory at once triples the page faults.
+        self._gradients = gradients = torch.autograd.grad(loss, parameters, allow_unused=True)
         every = zip(
             gradients, self.names, parameters, self.means, self.squares, self.counts, strict=True
         )
