@@ -1,6 +1,9 @@
 """Measure linear probes: their speed, their intervals, and the run that the docs walk through.
 
 python benchmarks/probes.py search [LAYERS ROWS WIDTH DECAY]   beside LogisticRegressionCV
+python benchmarks/probes.py large [LAYERS ROWS WIDTH]          CPU time on one core
+python benchmarks/probes.py screen                             the rough screen beside the exact one
+python benchmarks/probes.py topics [RUNS]                      how often few topics' intervals hold
 python benchmarks/probes.py activations                        beside a loop over single texts
 python benchmarks/probes.py coverage [RUNS]                    how often the interval holds
 python benchmarks/probes.py walkthrough [FOLDER]               on SmolLM2; FOLDER gets the figures
@@ -11,6 +14,7 @@ import time
 import warnings
 from itertools import product
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
@@ -21,6 +25,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from biasvar.probes import activations, probe
+from biasvar.probes.large import LEAST_STEPS
 
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 CITIES = {
@@ -123,6 +128,20 @@ def search(layers=32, rows=600, width=4_096, decay=1.0):
         print(f"{name:22}{seconds:7.1f} s   nested {nested:.3f}   on 10,000 new rows {new:.3f}")
 
 
+def large(layers=32, rows=5_000, width=2_048):
+    """Four dimensions are huge, as in language models."""
+    shape = int(layers), int(width), 1.0
+    (layer, y), (new_layer, new_y) = simulated(int(rows), *shape, 1), simulated(10_000, *shape, 2)
+    sizes = np.where(np.arange(shape[1]) < 4, 50, 1).astype(np.float32)
+    X = np.stack([layer(at) * sizes + 6 * sizes for at in range(shape[0])], axis=1)
+    start = time.process_time()
+    found = probe(X, y, n_jobs=1)
+    seconds = time.process_time() - start
+    new = found.model.score(new_layer(found.layer) * sizes + 6 * sizes, new_y)
+    print(f"{X.shape}: {seconds:.0f} s of CPU, layer {found.layer}, nested {found.accuracy}")
+    print(f"on 10,000 new rows {new:.3f}")
+
+
 def extraction():
     import torch
     from transformers import AutoModel, AutoTokenizer
@@ -165,6 +184,56 @@ def coverage(runs=50):
         print(f"signal {signal}: stated {stated:.3f}, true {truth:.3f}, covered {held:.0%}")
 
 
+def screen():
+    """On SmolLM2's vectors of 1,152 statements, which are small enough for the exact screen."""
+    countries, rng = list(CITIES), np.random.default_rng(0)
+    cities = [(city, country) for country, own in CITIES.items() for city in own.split()]
+    forms = "The city of {} is in {}.", "{} lies in {}.", "You will find {} in {}."
+    table = pd.DataFrame(
+        {"text": form.format(city, named).replace(" in ", word), "city": city, "true": true}
+        for (city, country), form, word in product(cities, forms, (" in ", " within "))
+        for named, true in ((country, 1), (rng.choice([c for c in countries if c != country]), 0))
+    )
+    compare_screens(activations(MODEL, table["text"]), table["true"], table["city"])
+
+
+def compare_screens(X, y, groups):
+    found = {}
+    for name, steps in (("exact", None), ("rough", LEAST_STEPS)):
+        with patch("biasvar.probes.search.screening_steps", return_value=steps):
+            found[name] = one = probe(X, y, groups=groups, fits=6)
+        print(f"{name}: layer {one.layer}, {one.kind} {one.strength:g}, nested {one.accuracy}")
+    gaps = found["rough"].layers["accuracy"] - found["exact"].layers["accuracy"]
+    print(f"by layer, rough less exact: {gaps.mean():+.3f}, {gaps.min():+.3f} to {gaps.max():+.3f}")
+
+
+def topics(runs=40):
+    """Of the returned probe's mean accuracy on new topics, each with a direction of its own."""
+
+    def draw(count, rows, rng):
+        topic, y = np.arange(count).repeat(rows), np.arange(count * rows) % 2
+        directions = np.eye(20)[0] * rng.normal(1, 0.3, (count, 1)) + rng.normal(
+            0, 0.2, (count, 20)
+        )
+        X = rng.normal(size=(len(y), 20)) + rng.normal(0, 0.3, (count, 20))[topic]
+        return X + directions[topic] * (2 * y[:, None] - 1), y, topic
+
+    def one(count, seed):
+        X, y, topic = draw(count, 60, rng := np.random.default_rng([count, seed]))
+        with patch("biasvar.probes.diagnoses.diagnose_probe", return_value=any_diagnosis):
+            found = probe(X, y, topics=topic, n_jobs=1)
+        truth, stated = found.model.score(*draw(1_000, 10, rng)[:2]), found.accuracy
+        return stated.value, truth, 2 * stated.margin, stated.low <= truth <= stated.high
+
+    any_diagnosis = probe(*draw(1, 60, np.random.default_rng(0))[:2], fits=6).regularized  # unread
+    for count in (2, 3, 5, 8):
+        found = Parallel(-1)(delayed(one)(count, seed) for seed in range(int(runs)))
+        stated, truth, width, held = np.mean(found, axis=0)
+        print(
+            f"{count} topics: stated {stated:.3f}, true {truth:.3f}, {width:.2f} wide, {held:.0%}"
+        )
+
+
 def walkthrough(folder=None):
     """One label in eight is made wrong, as a model's lies are rarely labelled without fault."""
     plain, negated = statements(), statements("is not")
@@ -175,7 +244,7 @@ def walkthrough(folder=None):
     print(found, found.layers.round(2).to_string(), found.strengths.to_string(), sep="\n")
     print(found.unregularized, found.regularized, sep="\n")
     print(probe(np.concatenate([X, X_negated]), [*y, *~y], groups=[*cities, *cities]))
-    for kind in ("layers", "strengths") if folder else ():
+    for kind in ("layers", "strengths", "transfer") if folder else ():
         figure = found.plot(kind).figure
         figure.savefig(Path(folder) / f"probe-{kind}.png", dpi=110, facecolor="white")
 
@@ -183,6 +252,9 @@ def walkthrough(folder=None):
 if __name__ == "__main__":
     PARTS = {
         "search": search,
+        "large": large,
+        "screen": screen,
+        "topics": topics,
         "activations": extraction,
         "coverage": coverage,
         "walkthrough": walkthrough,

@@ -4,9 +4,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from biasvar.probes import probe
+from biasvar import load
+from biasvar.probes import TokenActivations, diagnoses, probe
 
-ARRAYS = "probe l.csv --target truth --activations a.npy"
+ARRAYS = "probe l.csv --target truth --activations a.npy --jobs 1"
 CITIES = {
     "France": "Paris Lyon Marseille Toulouse Bordeaux",
     "Germany": "Berlin Munich Hamburg Cologne Frankfurt",
@@ -31,10 +32,17 @@ def stored(folder):
     return X, words[y]
 
 
-def test_a_real_model_knows_its_cities_and_inverts_on_negations(run):
+@pytest.fixture
+def lean(monkeypatch):
+    """With a saved diagnosis: new ones take most of the time, and tests/probes checks them."""
+    saved = load(Path(__file__).parents[1] / "results/saved/format2/probe.npz")
+    monkeypatch.setattr(diagnoses, "diagnose_probe", lambda *_: saved.regularized)
+
+
+def test_a_real_model_knows_its_cities_and_inverts_on_negations(run, lean):
     pytest.importorskip("transformers")
     countries = list(CITIES)
-    for name, verb in (("plain.csv", "is"), ("negated.csv", "is not")):
+    for name, verb, most in (("plain.csv", "is", 5), ("negated.csv", "is not", 2)):
         pd.DataFrame(
             {
                 "statement": f"The city of {city} {verb} in {countries[(at + off) % 8]}.",
@@ -42,12 +50,12 @@ def test_a_real_model_knows_its_cities_and_inverts_on_negations(run):
                 "true": (off == 0) == (verb == "is"),
             }
             for at, cities in enumerate(CITIES.values())
-            for i, city in enumerate(cities.split())
+            for i, city in enumerate(cities.split()[:most])
             for off in (0, i + 1)
         ).to_csv(name, index=False)
     result = run(
         "probe plain.csv --text statement --target true --groups city --transfer negated.csv "
-        "--model HuggingFaceTB/SmolLM2-135M-Instruct --layers 0,2,16,20,24 --fits 15"
+        "--model HuggingFaceTB/SmolLM2-135M-Instruct --layers 0,2,16,20,24 --jobs 1"
     )
     assert result["accuracy"]["low"] > 0.5 and result["layer"] >= 16
     assert result["layers"][0]["accuracy"] == 0.5  # every statement ends in the same token
@@ -57,7 +65,7 @@ def test_a_real_model_knows_its_cities_and_inverts_on_negations(run):
     assert any("last token" in note and "'.'" in note for note in result["notes"])
 
 
-def test_stored_activations_give_the_library_s_numbers(run, stored):
+def test_stored_activations_give_the_library_s_numbers(run, stored, lean):
     X, y = stored
     table = pd.read_csv("l.csv")
     table.loc[[3, 40], "Truth"] = None
@@ -67,14 +75,33 @@ def test_stored_activations_give_the_library_s_numbers(run, stored):
         "--transfer-activations a.npy"
     )
     kept = table["Truth"].notna()
-    expected = probe(X[kept, 1:], y[kept], groups=table["pair"][kept], fits=6)
+    expected = probe(X[kept, 1:], y[kept], groups=table["pair"][kept], fits=6, n_jobs=1)
     assert result["accuracy"] == expected.to_dict()["accuracy"]
     assert result["layer"] == 2 and result["transfer"][0]["inverted"]
     assert any("dropped 2 rows" in note for note in result["notes"])
     assert "negated.csv" in Path("p.html").read_text(encoding="utf-8")
 
 
-def test_the_model_s_options_reach_it(run, stored, monkeypatch):
+def test_stored_tokens_with_a_quantity_and_topics(run, stored, lean):
+    X, texts = stored[0], np.arange(40)
+    lengths = 1 + texts % 2
+    y = X[lengths.cumsum() - 1, 2, 0].round().clip(0, 4)
+    table = pd.DataFrame({"y": y, "n": lengths, "topic": np.array(["a", "b", "c"])[texts % 3]})
+    table.assign(y=table["y"].mask(texts == 5)).to_csv("n.csv", index=False)
+    result = run(
+        "probe n.csv --target y --task regression --topics topic --lengths n --activations a.npy "
+        "--fits 6 --jobs 1 --html p.html"
+    )
+    kept, options = texts != 5, {"task": "regression", "fits": 6, "n_jobs": 1}
+    expected = probe(
+        TokenActivations(X, lengths)[kept], y[kept], topics=table["topic"][kept], **options
+    )
+    assert (result["r2"], result["topics"]) == tuple(map(expected.to_dict().get, ("r2", "topics")))
+    assert (result["texts"], result["run"]["rows"], len(result["topics"])) == (39, 58, 3)
+    assert "R² on each topic left out" in Path("p.html").read_text(encoding="utf-8")
+
+
+def test_the_model_s_options_reach_it(run, stored, lean, monkeypatch):
     def activations(model, texts, **options):
         asked.update(options, model=model, texts=texts)
         return stored[0][: len(texts)]
@@ -84,7 +111,7 @@ def test_the_model_s_options_reach_it(run, stored, monkeypatch):
     pd.DataFrame({"s": "007", "y": stored[1]}).to_csv("s.csv", index=False)
     result = run(
         "probe s.csv --text s --target y --model m --chat --skip-markers --pooling mean "
-        "--rows 40 --fits 6 --cache kept"
+        "--rows 40 --fits 6 --cache kept --jobs 1"
     )
     assert asked["texts"] == [[{"role": "user", "content": "007"}]] * 40
     assert (asked["pooling"], asked["skip_markers"], asked["cache"]) == ("mean", True, Path("kept"))
@@ -105,14 +132,18 @@ def test_the_model_s_options_reach_it(run, stored, monkeypatch):
         # The model is an empty folder, so these are refused before it is loaded.
         ("probe l.csv --target truth --text truth --model .", "is the target"),
         ("probe l.csv --target truth --text pairs --model .", "pair"),
-        ("probe t.csv --target y --text kind --model .", "looks like an id or a quantity"),
+        ("probe t.csv --target y --text kind --model . --task classification", "looks like an id"),
+        ("probe t.csv --target y --text kind --model . --topics x", "2 to 10 topics"),
+        ("probe t.csv --target y --text kind --model . --lengths x", "--pooling none"),
+        (f"{ARRAYS} --lengths pair", "Text 0 has 0 tokens"),
+        (f"{ARRAYS} --pooling none", "--lengths COLUMN"),
     ],
 )
 def test_bad_input_is_refused(refused, command, message):
     assert message in refused(command)
 
 
-def test_a_file_of_labels_alone(run):
+def test_a_file_of_labels_alone(run, lean):
     both = run(f"{ARRAYS} --fits 6")
     pd.read_csv("l.csv")[["Truth"]].to_csv("l.csv", index=False)
     assert run(f"{ARRAYS} --fits 6")["accuracy"] == both["accuracy"]

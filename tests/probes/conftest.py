@@ -1,5 +1,11 @@
+from functools import partial
+
 import numpy as np
 import pytest
+
+from biasvar.probes import Activations, diagnoses, probe
+from biasvar.probes.chosen import ChosenLayer
+from biasvar.studies.entries import Wishes
 
 WORDS = "the a cat dog sat ran on under mat rug is not red blue end user assistant . :".split()  # noqa: SIM905
 TEMPLATE = (
@@ -20,6 +26,55 @@ def make_layers():
         return X, y
 
     return make
+
+
+@pytest.fixture(scope="session")
+def case(make_layers):
+    """One whole run, with all its diagnoses."""
+    X, y = make_layers()
+    new, new_y = make_layers(rows=2_000, seed=1)
+    X = X.view(Activations)
+    X.layers, X.tokens = (4, 8, 12), "Read the last token."
+    transfer = {
+        "new": (new, new_y),
+        "negated": (new[:200], 1 - new_y[:200]),
+        "unrelated": (new[:200], new_y[200:400]),
+        "one class": (new[new_y == 1], new_y[new_y == 1]),
+    }
+    return X, y, probe(X, y, transfer=transfer, n_jobs=1)
+
+
+@pytest.fixture
+def undiagnosed(case, monkeypatch):
+    """`probe` on one core and without its diagnoses, which take most of its time on few rows."""
+    monkeypatch.setattr(diagnoses, "diagnose_probe", lambda *_: case[2].regularized)
+    monkeypatch.setattr(ChosenLayer, "stabilities", lambda *_: [case[2].stability] * 2)
+    return partial(probe, n_jobs=1)
+
+
+@pytest.fixture
+def short_path(monkeypatch):
+    """For tests of which rows go where: weak logistic penalties take most of a search's steps."""
+    monkeypatch.setattr("biasvar.probes.search.LOGISTIC_STRENGTHS", (1e-2, 1e-1))
+
+
+@pytest.fixture
+def quick(undiagnosed, short_path):
+    return undiagnosed
+
+
+@pytest.fixture
+def lean(case, short_path, monkeypatch):
+    """`probe` on one core, with a short diagnosis of only the chosen probe, and no rivals."""
+    whole = diagnoses.diagnose_probe
+    own = partial(diagnoses.diagnose_learner, wishes=Wishes(other_families=False))
+
+    def of_chosen(layer, model, common):
+        return whole(layer, model, common) if model.strength else case[2].unregularized
+
+    monkeypatch.setattr(diagnoses, "diagnose_learner", own)
+    monkeypatch.setattr(diagnoses, "diagnose_probe", of_chosen)
+    return partial(probe, n_jobs=1, fits=6)
 
 
 @pytest.fixture

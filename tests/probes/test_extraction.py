@@ -59,6 +59,21 @@ def test_each_vector_is_that_of_the_text_run_alone(tiny, batches, family, side):
     np.testing.assert_allclose(mean, [states.mean(axis=1) for states in single], atol=1e-5)
 
 
+@pytest.mark.parametrize("family", ["llama", "bert"])
+def test_every_token_s_vector_is_that_of_the_text_run_alone(tiny, tmp_path, family):
+    folder, texts = tiny(family), [*TEXTS, TEXTS[0]]
+    activations(folder, texts[1:], pooling="mean", layers=[2, 0], skip_markers=True, cache=tmp_path)
+    options = {"pooling": "none", "layers": [2, 0], "skip_markers": True, "cache": tmp_path}
+    activations(folder, texts[:2], **options)
+    read = activations(folder, texts, **options)
+    for text, vectors, pieces in zip(texts, read, read.pieces, strict=True):
+        np.testing.assert_allclose(
+            vectors, alone(folder, text)[[2, 0], 1:-1].swapaxes(0, 1), atol=1e-5
+        )
+        assert pieces == text.split()
+    assert "every token" in read.tokens and read[1:3].layers == (2, 0)
+
+
 def test_a_model_that_reads_its_padding_gets_none(tiny, batches):
     folder, texts = tiny("fnet"), [*TEXTS, "cat"]
     expected = [alone(folder, text)[:, -1] for text in texts]
@@ -232,7 +247,8 @@ sys.meta_path.insert(0, Absent())
 import numpy as np
 from biasvar.probes import activations, probe
 y = np.arange(40) % 2
-print(probe(np.random.default_rng(0).normal(size=(40, 3)) + 9 * y[:, None], y, fits=6).accuracy)
+X = np.random.default_rng(0).normal(size=(40, 3)) + 9 * y[:, None]
+print(probe(X, y, fits=6, n_jobs=1).accuracy)
 activations("any", ["text"])
 """
     done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)

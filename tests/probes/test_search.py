@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from biasvar.probes.search import calibrate
+from biasvar.probes.trials import calibrate
 
 
 def test_calibration_recovers_the_logits_of_two_normals():

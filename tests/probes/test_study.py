@@ -9,34 +9,12 @@ from sklearn.base import clone
 import biasvar as bv
 from biasvar.data.dataset import Dataset
 from biasvar.data.learner import Learner
-from biasvar.probes import Activations, LinearProbe, probe, study
+from biasvar.probes import LinearProbe, TokenActivations, probe
 from biasvar.probes.chosen import ChosenLayer
 from biasvar.probes.diagnoses import diagnose_probe
-from biasvar.probes.folds import EVERY_FOLD, TRUE, deal
+from biasvar.probes.folds import TRUE, deal
 from biasvar.probes.search import search
 from biasvar.studies.table import TableStudy
-
-
-@pytest.fixture(scope="module")
-def case(make_layers):
-    X, y = make_layers()
-    new, new_y = make_layers(rows=2_000, seed=1)
-    X = X.view(Activations)
-    X.layers, X.tokens = (4, 8, 12), "Read the last token."
-    transfer = {
-        "new": (new, new_y),
-        "negated": (new[:200], 1 - new_y[:200]),
-        "unrelated": (new[:200], new_y[200:400]),
-        "one class": (new[new_y == 1], new_y[new_y == 1]),
-    }
-    return X, y, probe(X, y, transfer=transfer)
-
-
-@pytest.fixture
-def quick(case, monkeypatch):
-    """`probe` on one core and without its diagnoses, which take most of its time on few rows."""
-    monkeypatch.setattr(study, "diagnose_probe", lambda *_: case[2].regularized)
-    return lambda *arguments, **options: probe(*arguments, n_jobs=1, **options)
 
 
 def test_it_finds_the_layer_and_states_the_accuracy_on_new_rows(case):
@@ -89,6 +67,28 @@ def test_it_warns_where_a_probe_inverts(case):
     assert "not carry over to 'unrelated'" in result.warnings[1]
 
 
+def test_every_layer_s_probe_is_tried_on_the_other_sets(case):
+    result = case[2]
+    table = result.transfer_layers.set_index(["name", "layer"])
+    assert len(table) == 12
+    assert list(table.loc["negated", "inverted"]) == [False, True, False]
+    noise = table.loc["new"].loc[[4, 12]]
+    assert noise["auroc"].to_numpy() == pytest.approx(0.5, abs=0.04)  # 3 standard errors
+    pd.testing.assert_frame_equal(table.xs(8, level="layer").reset_index(), result.transfer)
+    assert len(result.plot("transfer").get_legend().get_texts()) == 7
+
+
+def test_other_sets_play_no_part_in_any_choice(quick, make_layers):
+    X, y = make_layers(rows=60, width=20)
+    X[:, 2, 0] += 1.5 * y  # fainter, and the only one that the other set has too
+    other, other_y = make_layers(rows=400, width=20, gap=0.0, seed=1)
+    other[:, 2, 0] += 1.5 * other_y
+    plain, carried = quick(X, y), quick(X, y, transfer={"other": (other, other_y)})
+    assert carried.transfer_layers["auroc"].idxmax() == 2 and carried.layer == 1
+    same = {name: getattr(plain, name) for name in ("transfer", "transfer_layers", "warnings")}
+    assert replace(carried, **same) == plain
+
+
 def test_the_model_and_its_direction_take_the_layer_as_it_is(case):
     X, y, result = case
     expected = expit(X[:, 1] @ result.direction[0] + result.intercept[0])
@@ -96,11 +96,11 @@ def test_the_model_and_its_direction_take_the_layer_as_it_is(case):
     np.testing.assert_allclose(clone(result.model).fit(X[:, 1], y).coef_, result.direction)
 
 
-def test_a_diagnosis_is_that_of_the_probe_on_the_whole_layer(make_layers):
+def test_a_diagnosis_is_that_of_the_probe_on_the_whole_layer(lean, make_layers):
     X, y = make_layers(layers=1, gap=3.0)
     X[:, 0, 2:] *= 0.5  # so that scaling does harm
     X[100:], y[100:] = X[:20], y[:20]
-    result = probe(X, y, fits=15)
+    result = lean(X, y, fits=15)
     assert result.scaling == "none" and any("Copies" in note for note in result.regularized.notes)
     expected = bv.decompose(clone(result.model), X[:, 0], y, fits=15, n_jobs=1)
     ours = result.regularized.decomposition
@@ -114,7 +114,9 @@ def test_every_remedy_and_its_code_take_the_activations(make_layers, scaling):
     (X, y), (new, new_y) = make_layers(layers=1), make_layers(layers=1, seed=2)
     units = np.random.default_rng(0).uniform(1, 50 if scaling == "standard" else 1, 200)
     X, new, free = X[:, 0] * units, new[:, 0] * units, LinearProbe(strength=0.0, scaling=scaling)
-    diagnosis = diagnose_probe(ChosenLayer(Dataset(X, y, np.arange(2)), X, scaling), free, {})
+    diagnosis = diagnose_probe(
+        ChosenLayer(Dataset(X, y, np.arange(2)), X, scaling), free, {"fits": 15}
+    )
     remedies = [r for r in diagnosis.remedies + diagnosis.tried if r.model]
     assert {remedy.same_family for remedy in remedies} == {True, False}
     for remedy in remedies:
@@ -151,9 +153,9 @@ def test_a_result_is_saved_and_shown(case, tmp_path):
     assert "inverts" in str(loaded)
 
 
-def test_random_labels_score_at_chance_however_many_layers(quick):
+def test_random_labels_score_at_chance_however_many_layers(undiagnosed):
     rng, runs = np.random.default_rng(0), 4
-    result = [quick(rng.normal(size=(60, 30, 500)), np.arange(60) % 2) for _ in range(runs)]
+    result = [undiagnosed(rng.normal(size=(60, 30, 500)), np.arange(60) % 2) for _ in range(runs)]
     error = np.sqrt(2 * 0.25 / (60 * runs))
     assert np.mean([one.accuracy.value for one in result]) == pytest.approx(0.5, abs=2 * error)
     # Reading off the best layer would have fooled us.
@@ -191,7 +193,7 @@ def test_vectors_of_one_prompt_stay_on_one_side(quick):
         folds = deal(table)
     assert (pd.Series(folds.of_row).groupby(groups).nunique() == 1).all()
     assert all(not np.isin(each.test, folds.rows(each.folds)).any() for each in folds.rounds)
-    assert folds.rounds[-1].folds == EVERY_FOLD
+    assert folds.rounds[-1].folds == folds.every == (0, 1, 2, 3, 4)
 
 
 def test_a_statement_and_its_negation_need_groups(quick):
@@ -203,10 +205,10 @@ def test_a_statement_and_its_negation_need_groups(quick):
     assert not any("far below chance" in text for text in grouped.warnings)
 
 
-def test_a_constant_layer_scores_at_chance(quick, make_layers):
+def test_a_constant_layer_scores_at_chance(undiagnosed, make_layers):
     X, y = make_layers(rows=60, width=80)
     X[:, 0], X[:, 2] = 0, X[0, 2]
-    layers = quick(X, y).layers
+    layers = undiagnosed(X, y).layers
     assert layers.notna().all(axis=None)
     columns = ["accuracy", "auroc", "unregularized_accuracy", "control_accuracy"]
     assert (layers.loc[[0, 2], columns].round(9) == 0.5).all(axis=None)
@@ -214,17 +216,17 @@ def test_a_constant_layer_scores_at_chance(quick, make_layers):
 
 @pytest.mark.parametrize("width", [3, 80])
 def test_nothing_but_a_constant_layer_gives_no_nan(width):
-    result = probe(np.ones((40, width)), np.arange(40) % 4 == 0, fits=6)
+    result = probe(np.ones((40, width)), np.arange(40) % 4 == 0, fits=6, n_jobs=1)
     assert (result.accuracy.value, result.auroc.value) == pytest.approx((0.75, 0.5))
     assert result.strengths.notna().all(axis=None) and result.stability.value == 0
     assert not result.direction.any()
 
 
-def test_more_classes_as_words_and_a_rare_one(make_layers):
+def test_more_classes_as_words_and_a_rare_one(lean, make_layers):
     X, y = make_layers(rows=150, width=20, gap=6.0, classes=3)
     names = np.array(["true", "false", "unsure"], object)[y]
     names[0] = "rare"
-    result = probe(X, names, fits=6)
+    result = lean(X, names)
     assert result.accuracy.value > 0.95 and result.direction.shape == (4, 20)
     assert result.model.score(X[:, 1], names) > 0.95
     assert any("'rare' (1)" in text for text in result.warnings)
@@ -245,25 +247,25 @@ def test_the_form_and_units_of_the_input_change_nothing(quick, make_layers):
 
 
 def test_cores_change_nothing(make_layers):
-    X, y = make_layers(rows=40, width=50)
+    X, y = make_layers(rows=40, layers=2, width=50)
     assert probe(X, y, fits=6, n_jobs=1) == probe(X, y, fits=6, n_jobs=2)
 
 
-def test_a_test_set_and_time_are_respected(make_layers):
+def test_a_test_set_and_time_are_respected(lean, make_layers):
     X, y = make_layers(rows=160, width=30)
     y[120:] = 1 - y[120:]
     for result in (
-        probe(X[:120], y[:120], test=(X[120:], y[120:]), fits=6),
-        probe(X, y, time=np.arange(160), fits=6),
+        lean(X[:120], y[:120], test=(X[120:], y[120:])),
+        lean(X, y, time=np.arange(160)),
     ):
         assert result.layer == 1 and result.accuracy.high < 0.3 < 0.9 < result.train_accuracy.value
         assert result.regularized.decomposition.loss.value > 0.5
 
 
-def test_rows_without_weight_teach_and_count_nothing(make_layers):
+def test_rows_without_weight_teach_and_count_nothing(lean, make_layers):
     X, y = make_layers(rows=160, width=30, gap=6.0)
     y[60:] = 1 - y[60:]
-    result = probe(X, y, sample_weight=np.arange(160) < 60, fits=6)
+    result = lean(X, y, sample_weight=np.arange(160) < 60)
     assert result.accuracy.value > 0.9 and result.model.score(X[:60, 1], y[:60]) > 0.9
 
 
@@ -274,14 +276,35 @@ def test_rows_without_weight_teach_and_count_nothing(make_layers):
         (lambda X, y: {"activations": X[:, 0, 0]}, r"shape \(40,\)"),
         (lambda X, y: {"activations": np.where(y[:, None], np.nan, X[:, 0])}, "NaN .* in 20 rows"),
         (lambda X, y: {"activations": np.broadcast_to(0.0, (13_000, 13_000))}, "most is 12,000"),
-        (lambda X, y: {"activations": np.zeros((2_000, 1)), "y": np.arange(2_000) // 2}, "1,000"),
+        (
+            lambda X, y: {
+                "activations": np.zeros((2_000, 1)),
+                "y": np.arange(2_000) // 2,
+                "task": "classification",
+            },
+            "1,000",
+        ),
         (lambda X, y: {"y": y[1:]}, "must match"),
         (lambda X, y: {"y": y * 0}, "constant"),
-        (lambda X, y: {"groups": y}, "only 2 groups"),
+        (lambda X, y: {"groups": y}, "Without the topic '.', y is constant"),
+        (lambda X, y: {"groups": np.zeros(40)}, "only 1 groups"),
+        (lambda X, y: {"topics": np.arange(40) // 2}, "2 to 10 topics, not 20"),
+        (lambda X, y: {"topics": np.arange(40) < 3}, "only 3 separate examples"),
+        (lambda X, y: {"topics": np.arange(40) % 2, "groups": np.arange(40) // 2}, "Merge"),
+        (lambda X, y: {"topics": np.arange(40) % 2, "time": np.arange(40)}, "only one"),
+        (lambda X, y: {"y": X[:, 0]}, "several values in each row"),
+        (lambda X, y: {"task": "ranking"}, "Choose 'classification' or"),
+        (lambda X, y: {"y": X[:, 0, 0], "task": "classification"}, "looks like an id"),
+        (lambda X, y: {"y": X[:, 0, 0], "transfer": {"a": (X, ["no"] * 40)}}, "must be numbers"),
+        (lambda X, y: {"activations": TokenActivations(X, [4] * 10), "y": y[:9]}, "10 texts of 40"),
+        (lambda X, y: {"activations": [X[:30], X[30:]], "y": [y[:30], y[:9]]}, "Text 1 has 10"),
+        (lambda X, y: {"activations": [X[:30], X[30:, :2]]}, "text 1 has 2 layers"),
+        (lambda X, y: {"activations": [X[:30], X[30:]]}, "only 2 texts"),
+        (lambda X, y: {"activations": [X[:30], X[:0]]}, "text 1 has shape"),
         (lambda X, y: {"transfer": [(X, y)]}, "must name its sets"),
         (lambda X, y: {"transfer": {"a": (X[:, 0], y)}}, "'a' has 1 layers"),
         (lambda X, y: {"transfer": {"a": (X, y + 1)}}, "has the label 2"),
-        (lambda X, y: {"loss": "squared"}, "is for quantities"),
+        (lambda X, y: {"loss": "squared", "task": "classification"}, "is for quantities"),
         (lambda X, y: {"fit_params": {"a": 1}}, "no fit_params"),
         (lambda X, y: {"random_state": 1}, "Did you mean seed"),
     ],

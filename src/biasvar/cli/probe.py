@@ -28,12 +28,14 @@ class Source:
     """A Hugging Face model's name or folder."""
     activations: Path | None = None
     """In place of a model: a .npy file of (rows, layers, width) or (rows, width)."""
+    lengths: str | None = None
+    """With --activations of every token, one text after another: the column that counts them."""
     transfer_activations: Files = field(default_factory=list)
     """With --activations: the .npy file of each --transfer table, in the same order."""
     layers: Words = field(default_factory=list)
     """The layers to search, such as 8,12,16 or 8..20. 0 is the embedding. By default all."""
-    pooling: Literal["last", "mean"] = "last"
-    """Read the last token, or the mean over the tokens."""
+    pooling: Literal["last", "mean", "none"] = "last"
+    """Read the last token, or the mean over the tokens. none probes every token, by its text."""
     chat: Flag = False
     """Give each text as a user's message, through the model's chat template."""
     skip_markers: Flag = False
@@ -53,9 +55,10 @@ class Examples(Common, Data):
     """The column of texts for --model to read."""
     groups: str | None = None
     """A column that related rows share, such as a statement and its negation."""
+    topics: str | None = None
+    """A column with 2 to 10 values. Each is left out in turn, as so few --groups are too."""
     transfer: Files = field(default_factory=list)
-    """Another table with the same columns, to try the probe on. Repeatable."""
-    task: Annotated[None, NO_OPTION] = None
+    """Another table with the same columns, to try every layer's probe on. Repeatable."""
     test: Annotated[None, NO_OPTION] = None
     horizon: Annotated[None, NO_OPTION] = None
     gap: Annotated[None, NO_OPTION] = None
@@ -71,6 +74,10 @@ def probe(table: TablePath, /, *, examples: Examples) -> Request:
         raise BiasvarError("Give --model NAME with --text COLUMN, or --activations FILE.npy.")
     if source.activations and source.model:
         raise BiasvarError("Give --model or --activations, not both.")
+    if source.lengths and not source.activations:
+        raise BiasvarError("--lengths is for --activations. With --model, give --pooling none.")
+    if source.activations and source.pooling == "none" and not source.lengths:
+        raise BiasvarError("Stored tokens need --lengths COLUMN, with each text's number of them.")
     if len(source.transfer_activations) != len(examples.transfer) * bool(source.activations):
         raise BiasvarError(
             "With --activations, each --transfer TABLE needs one --transfer-activations FILE.npy. "

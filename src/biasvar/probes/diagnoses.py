@@ -6,8 +6,10 @@ as trees and kernels, would take far longer on so many columns, so they see only
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from contextlib import ExitStack, suppress
 from dataclasses import replace
+from tempfile import TemporaryDirectory
 from typing import Any
 
 from sklearn.decomposition import PCA
@@ -18,7 +20,7 @@ from biasvar.data.libraries import parts
 from biasvar.errors import INTERRUPTED
 from biasvar.models.code import call
 from biasvar.probes.chosen import ChosenLayer, for_axes
-from biasvar.probes.estimator import LinearProbe
+from biasvar.probes.estimator import Estimator
 from biasvar.results.diagnosis import Diagnosis
 from biasvar.studies.diagnose import diagnose_learner
 from biasvar.studies.view import View
@@ -27,7 +29,18 @@ COMPONENTS = 24
 FITS = 45  # the ladder of sizes, and one stage near the full size
 
 
-def diagnose_probe(layer: ChosenLayer, model: LinearProbe, common: Mapping[str, Any]) -> Diagnosis:
+def diagnose_together(
+    layer: ChosenLayer, models: Sequence[Estimator], common: Mapping[str, Any]
+) -> list[Diagnosis]:
+    """The other families make the same fits for each model, so a cache lets them be made once."""
+    with ExitStack() as stack:
+        if len(models) > 1 and common.get("cache") is None:
+            with suppress(OSError):
+                common = {**common, "cache": stack.enter_context(TemporaryDirectory())}
+        return [diagnose_probe(layer, model, common) for model in models]
+
+
+def diagnose_probe(layer: ChosenLayer, model: Estimator, common: Mapping[str, Any]) -> Diagnosis:
     """Its remedies are for the layer's activations as they are."""
     n = len(layer.weights)
     X, X_test = layer.axes[:n], layer.axes[n:] if len(layer.axes) > n else None
@@ -46,7 +59,7 @@ def diagnose_probe(layer: ChosenLayer, model: LinearProbe, common: Mapping[str, 
 
     for remedy in (*diagnosis.remedies, *diagnosis.tried):
         for part in parts(remedy.model):
-            if isinstance(part, LinearProbe):
+            if isinstance(part, Estimator):
                 part.scaling = model.scaling
     run = replace(diagnosis.run, model=str(Learner(model)), columns=layer.width)
     return replace(

@@ -1,4 +1,4 @@
-"""The probe as a scikit-learn classifier."""
+"""The probe as a scikit-learn classifier, or regressor."""
 
 from __future__ import annotations
 
@@ -8,13 +8,13 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 from scipy.special import softmax
-from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from biasvar.errors import BiasvarError
-from biasvar.probes.folds import class_shares
-from biasvar.probes.layer import column_factors, logistic_path
-from biasvar.solvers.ridge import ridge_coefficients
+from biasvar.probes.layer import SCALINGS, column_factors
+from biasvar.probes.measures import Classes
+from biasvar.probes.paths import logistic_path, one_ridge
 
 KINDS = ("logistic", "ridge", "mean_difference")
 FLOATS = (np.float64, np.float32)
@@ -47,7 +47,7 @@ class LinearProbe(ClassifierMixin, BaseEstimator):
         self.slope, self.offsets = slope, offsets
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        if self.kind not in KINDS or self.scaling not in ("none", "standard"):
+        if self.kind not in KINDS or self.scaling not in SCALINGS:
             raise BiasvarError(
                 f"{self} is not known. The kinds are {', '.join(KINDS)}, and the scalings are none "
                 "and standard."
@@ -70,14 +70,10 @@ class LinearProbe(ClassifierMixin, BaseEstimator):
         return w[0, 0], b[0, 0]
 
     def _ridge(self, Z: NDArray, labels: NDArray, weights: NDArray) -> tuple[NDArray, NDArray]:
-        priors = class_shares(labels, weights, len(self.classes_))
-        shares = (weights / weights.sum()).astype(Z.dtype)
-        centre, root = shares @ Z, np.sqrt(shares)[:, None]
-        Z, Y = root * (Z - centre), root * (np.eye(len(priors))[labels] / priors - 1)
-        means = Z.T @ Y
-        w = ridge_coefficients(Z, Y, self.strength) if self.kind == "ridge" else means
-        if w is None:
-            raise BiasvarError(f"Ridge can't be solved at strength={self.strength}. Raise it.")
+        shares = weights / weights.sum()
+        Y, mix = Classes(len(self.classes_)).targets(labels, shares)
+        centre, means = shares.astype(Z.dtype) @ Z, _solved(Z, Y, weights, np.inf) @ mix.T
+        w = _solved(Z, Y, weights, self.strength) @ mix.T if self.kind == "ridge" else means
         if self.offsets is None:
             offsets = -self.slope * np.vecdot(w.T, means.T) / 2
         else:
@@ -102,11 +98,58 @@ class LinearProbe(ClassifierMixin, BaseEstimator):
 
     def flexibility(self) -> Iterator[tuple[str, dict[str, Any]]]:
         """The remedies to try. Ridge has none, as its slope and offsets go with its strength."""
-        if self.kind == "logistic" and not self.strength:
-            yield from (("regularize", {"strength": s}) for s in (1e-4, 1e-3, 1e-2))
-        elif self.kind == "logistic":
-            yield "regularize", {"strength": float(f"{self.strength * 10:.2g}")}
-            yield "add_capacity", {"strength": float(f"{self.strength / 10:.2g}")}
+        return _steps(self.strength) if self.kind == "logistic" else iter(())
+
+
+class RidgeProbe(RegressorMixin, BaseEstimator):
+    """Ridge regression on one layer, `(rows, width)`. `probe` chooses its parameters.
+
+    Args:
+        strength: As for `LinearProbe`. With 0 it is the shortest least-squares fit.
+        scaling: `"none"`, or `"standard"` to give every column the same variance.
+    """
+
+    kind = "ridge"
+
+    def __init__(self, strength: float = 1e-3, scaling: str = "none") -> None:
+        self.strength, self.scaling = strength, scaling
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        if self.scaling not in SCALINGS:
+            raise BiasvarError(f"{self} is not known. The scalings are none and standard.")
+        X, y = validate_data(self, X, y, dtype=FLOATS, y_numeric=True)
+        weights = np.ones(len(X)) if sample_weight is None else np.asarray(sample_weight, float)
+        Z, mean, factors = standardized(X, self.scaling)
+        shares = weights / weights.sum()
+        w = _solved(Z, y[:, None].astype(float), weights, self.strength)[:, 0]
+        self.coef_ = w * factors
+        self.intercept_ = shares @ y - shares.astype(Z.dtype) @ Z @ w - self.coef_ @ mean
+        return self
+
+    def predict(self, X: Any) -> NDArray:
+        check_is_fitted(self)
+        return validate_data(self, X, dtype=FLOATS, reset=False) @ self.coef_ + self.intercept_
+
+    def flexibility(self) -> Iterator[tuple[str, dict[str, Any]]]:
+        """The remedies to try."""
+        return _steps(self.strength)
+
+
+Estimator = LinearProbe | RidgeProbe
+
+
+def _steps(strength: float) -> Iterator[tuple[str, dict[str, Any]]]:
+    if not strength:
+        yield from (("regularize", {"strength": s}) for s in (1e-4, 1e-3, 1e-2))
+    else:
+        yield "regularize", {"strength": float(f"{strength * 10:.2g}")}
+        yield "add_capacity", {"strength": float(f"{strength / 10:.2g}")}
+
+
+def _solved(Z: NDArray, Y: NDArray, weights: NDArray, strength: float) -> NDArray:
+    if (w := one_ridge(Z, Y, weights, strength)) is None:
+        raise BiasvarError(f"Ridge can't be solved at strength={strength}. Raise it.")
+    return w.astype(float)
 
 
 def standardized(X: NDArray, scaling: str) -> tuple[NDArray, NDArray, NDArray]:

@@ -1,7 +1,8 @@
-"""One vector for each text and layer of a Hugging Face model."""
+"""One vector for each text or token, and each layer, of a Hugging Face model."""
 
 from __future__ import annotations
 
+import functools
 import hashlib
 import warnings
 from collections.abc import Iterable, Iterator, Sequence
@@ -15,6 +16,7 @@ from biasvar.data.fingerprint import UnreadableError
 from biasvar.engines.cache import Cache
 from biasvar.engines.progress import Progress
 from biasvar.errors import BiasvarError, BiasvarWarning
+from biasvar.probes.ragged import TokenActivations
 from biasvar.probes.tokens import Text, Tokens, check_texts, describe, encode
 from biasvar.studies.options import check_count
 
@@ -52,7 +54,7 @@ def activations(
     model: Any,
     texts: Iterable[Text],
     *,
-    pooling: Literal["last", "mean"] = "last",
+    pooling: Literal["last", "mean", "none"] = "last",
     layers: int | Iterable[int] | None = None,
     batch_size: int | None = None,
     cache: str | PathLike[str] | None = None,
@@ -61,8 +63,8 @@ def activations(
     device: str = "auto",
     dtype: str = "auto",
     progress: bool | None = None,
-) -> Activations:
-    """Run texts through a model, and return a float32 array `(texts, layers, width)`.
+) -> Any:
+    """Run texts through a model, and return `Activations`: float32, `(texts, layers, width)`.
 
     Args:
         model: A causal or encoder model's name on the Hugging Face Hub, its folder, or the loaded
@@ -70,7 +72,8 @@ def activations(
         texts: Strings, or conversations, which go through the model's chat template. A conversation
             is a list of messages such as `{"role": "user", "content": "Hello"}`. A string that
             has been through the template is read as its conversation.
-        pooling: The vector of the last token, or the mean over the tokens.
+        pooling: The vector of the last token, or the mean over the tokens. `"none"` keeps every
+            token's, and returns `TokenActivations`.
         layers: Those to keep, numbered as in `hidden_states`: 0 is the embedding and -1 the last.
         batch_size: The most texts in a batch. By default it follows their length.
         cache: A folder that keeps each finished text, so that a stopped run resumes.
@@ -82,8 +85,8 @@ def activations(
         progress: Whether to show a progress bar; by default, when a person is watching.
     """
     checked = check_texts(texts)
-    if pooling not in ("last", "mean"):
-        raise BiasvarError(f"pooling is {pooling!r}. Choose 'last' or 'mean'.")
+    if pooling not in ("last", "mean", "none"):
+        raise BiasvarError(f"pooling is {pooling!r}. Choose 'last', 'mean' or 'none'.")
     if batch_size is not None:
         check_count(batch_size, "batch_size", 1)
     problems: dict[str, None] = {}
@@ -93,36 +96,47 @@ def activations(
     depth, width, can_pad = network.survey(coded[0])
     kept = check_layers(layers, depth)
 
-    pooled = np.empty((len(coded), len(kept), width), np.float32)
+    lengths = np.array([len(text.read) if pooling == "none" else 1 for text in coded])
+    read = TokenActivations(np.empty((lengths.sum(), len(kept), width), np.float32), lengths)
     rows: dict[Tokens, list[int]] = {}  # equal texts run once, and so stay exact copies
     for row, text in enumerate(coded):
         rows.setdefault(text, []).append(row)
     try:
-        keys = {} if store is None else _keys(network.digest(), kept, rows)
+        keys = {} if store is None else _keys(network.digest() + pooling.encode(), kept, rows)
     except UnreadableError as error:
         store, keys = None, {}
         problems[f"The cache was not used, as a change to the model can't be seen: {error}"] = None
     for text, key in keys.items():
         if store and (entry := store.read(key)):
-            pooled[rows.pop(text)] = entry[0]
+            for row in rows.pop(text):
+                read[row][:] = entry[0]
 
     on_cpu = next(network.body.parameters()).device.type == "cpu"
     with Progress("Reading texts", progress) as bar:
         bar.expect(len(rows))
         for batch in _batches(rows, batch_size, CPU_TOKENS if on_cpu else GPU_TOKENS, can_pad):
-            for text, vectors in zip(batch, network.pooled(batch)[:, kept], strict=True):
+            found = (
+                network.every_token(batch, kept)
+                if pooling == "none"
+                else list(network.pooled(batch)[:, kept])
+            )
+            for text, vectors in zip(batch, found, strict=True):
                 if not np.isfinite(vectors).all():
                     raise BiasvarError(
                         f"The model gives NaN or infinity on text {rows[text][0]}. If it runs in "
                         "float16, use dtype='bfloat16' or 'float32'."
                     )
-                pooled[rows[text]] = vectors
+                for row in rows[text]:
+                    read[row][:] = vectors
                 if store:
                     store.write(keys[text], vectors, [])
             bar.advance(len(batch))
     for problem in problems:
         warnings.warn(problem, BiasvarWarning, stacklevel=2)
-    result = pooled.view(Activations)
+    result = read if pooling == "none" else read.vectors.view(Activations)
+    if pooling == "none":
+        piece = functools.cache(lambda token: network.tokenizer.decode([token]))
+        read.pieces = [[piece(text.ids[at]) for at in text.read] for text in coded]
     result.layers, result.tokens = tuple(kept), describe(network.tokenizer, coded, pooling)
     return result
 

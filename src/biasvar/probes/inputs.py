@@ -1,8 +1,7 @@
-"""Activations, and the sets that a probe is carried to, checked once where they enter."""
+"""Activations, checked once where they enter."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,12 +10,73 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy import sparse
 
-from biasvar.data.columns import check_groups, check_length
+from biasvar.arrays import Rows
+from biasvar.data.columns import check_groups
+from biasvar.data.copies import joined
+from biasvar.data.hashes import row_hashes
 from biasvar.data.limits import MOST_COLUMNS, MOST_PROBE_RANK
 from biasvar.errors import BiasvarError
 from biasvar.probes.extraction import Activations
+from biasvar.probes.ragged import TokenActivations, by_token
 
 SKETCHED = 96  # of a row's activations, from all layers: enough to show which rows are close
+
+
+@dataclass(frozen=True, eq=False)
+class Vectors:
+    X: NDArray
+    """`(rows, layers, width)`"""
+    lengths: Rows | None = None
+    """Where the rows are tokens: how many each text has."""
+    layers: tuple[int, ...] | None = None
+    tokens: str | None = None
+
+    @property
+    def texts(self) -> Rows | None:
+        """Each token's."""
+        return None if self.lengths is None else np.arange(len(self.lengths)).repeat(self.lengths)
+
+    def column(self, values: Any, name: str) -> Any:
+        """With one value for each row."""
+        return values if self.lengths is None else by_token(values, name, self.lengths)
+
+    def units(self, groups: Any, sketched: NDArray) -> Rows | None:
+        """What stays on one side of a split: each group, and each text with its copies."""
+        groups = None if groups is None else check_groups(groups, len(self.X))
+        if self.lengths is None:
+            return groups
+        hashes = np.add.reduceat(row_hashes(sketched[:, 0]), self.lengths.cumsum() - self.lengths)
+        texts = pd.factorize(hashes)[0].repeat(self.lengths)
+        return texts if groups is None else joined(texts, groups)
+
+
+def check_vectors(given: Any, name: str, like: Vectors | None = None) -> Vectors:
+    """One for each text, or for each token."""
+    source = given if isinstance(given, (Activations, TokenActivations)) else Activations(0)
+    if like and like.layers and source.layers not in (None, like.layers):
+        raise BiasvarError(
+            f"{name} holds the layers {source.layers}, but the probe's rows hold {like.layers}. "
+            "Read both from the same layers."
+        )
+    shaped, lengths = like.X if like else None, None
+    if isinstance(given, TokenActivations):
+        given, lengths = given.vectors, given.lengths
+    elif _is_ragged(given):
+        parts = [check_activations(part, f"{name}: text {i}") for i, part in enumerate(given)]
+        for i, part in enumerate(parts):
+            check_activations(part, f"{name}: text {i}", parts[0])
+        given, lengths = np.concatenate(parts), np.array([len(part) for part in parts])
+    return Vectors(check_activations(given, name, shaped), lengths, source.layers, source.tokens)
+
+
+def _is_ragged(given: Any) -> bool:
+    """A list of equal matrices is `(rows, layers, width)`, and not one layer of tokens."""
+    is_column = getattr(given, "dtype", None) == np.dtype(object) and given.ndim == 1
+    if not (isinstance(given, (list, tuple)) or is_column):
+        return False
+    shapes = {tuple(getattr(part, "shape", ())) for part in given}
+    axes = {len(shape) for shape in shapes}
+    return axes == {3} or (axes == {2} and len(shapes) > 1)
 
 
 def check_activations(given: Any, name: str, like: NDArray | None = None) -> NDArray:
@@ -64,51 +124,3 @@ def sketch(X: NDArray, name: str) -> NDArray:
     cells = X.shape[1] * X.shape[2]
     chosen = np.sort(np.random.default_rng(0).permutation(cells)[:SKETCHED])
     return np.column_stack([sums, X[:, chosen // X.shape[2], chosen % X.shape[2]]])[:, None]
-
-
-@dataclass(frozen=True)
-class Transfer:
-    name: str
-    X: NDArray
-    labels: NDArray[np.intp]
-    groups: NDArray[np.intp]
-
-
-def check_transfer(
-    sets: Any, like: NDArray, layers: Sequence[int] | None, classes: NDArray
-) -> list[Transfer]:
-    """`layers` are the numbers of those in `like`, where they are known."""
-    sets = {} if sets is None else sets
-    if not isinstance(sets, Mapping) or not all(
-        isinstance(parts, (tuple, list)) and len(parts) in (2, 3) for parts in sets.values()
-    ):
-        raise BiasvarError(
-            "transfer must name its sets: {'negated': (activations, y)}, or with groups as a third."
-        )
-    checked = []
-    for name, (given, y, *groups) in sets.items():
-        called = f"The transfer set {str(name)!r}"
-        X = check_activations(given, called, like)
-        if layers and isinstance(given, Activations) and given.layers not in (None, layers):
-            raise BiasvarError(
-                f"{called} holds the layers {given.layers}, but the probe's rows hold {layers}. "
-                "Read both from the same layers."
-            )
-        sketch(X, called)
-        labels = label_positions(check_length(y, f"{called}: y", len(X)), classes, called)
-        units = check_groups(groups[0], len(X)) if groups else np.arange(len(X))
-        checked.append(Transfer(str(name), X, labels, units))
-    return checked
-
-
-def label_positions(y: NDArray, classes: NDArray, called: str) -> NDArray[np.intp]:
-    if y.size != len(y):
-        raise BiasvarError(f"{called} has labels of shape {y.shape}. Give one column.")
-    known = {label: at for at, label in enumerate(classes.tolist())}
-    codes, labels = pd.factorize(y.ravel())
-    if new := [label for label in labels.tolist() if label not in known]:
-        raise BiasvarError(
-            f"{called} has the label {new[0]!r}, but the probe's are "
-            f"{', '.join(map(repr, list(known)[:10]))}. Use the same labels in both."
-        )
-    return np.array([known[label] for label in labels.tolist()], np.intp)[codes]

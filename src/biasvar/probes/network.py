@@ -74,16 +74,34 @@ class Network:
         return depth, width, _agree(one, other, 1e-5) and _agree(one, alone, rounding)
 
     def pooled(self, batch: Sequence[Tokens]) -> NDArray[np.float32]:
-        """`(texts, layers, width)`. Padding goes on the right, so no token's position moves."""
+        """`(texts, layers, width)`"""
+        ids, real, read = self._padded(batch)
+        return self._means(ids, real, read / read.sum(axis=1, keepdims=True))
+
+    def every_token(self, batch: Sequence[Tokens], layers: Sequence[int]) -> list[NDArray]:
+        """For each text, `(tokens, layers, width)`."""
+        ids, real, read = self._padded(batch)
+        states, mask = self._states(ids, real), torch.from_numpy(read)
+        kept = [states[at][mask.to(states[at].device)].float().cpu() for at in layers]
+        return np.split(torch.stack(kept, dim=1).numpy(), read.sum(axis=1).cumsum()[:-1])
+
+    def _padded(self, batch: Sequence[Tokens]) -> tuple[NDArray, NDArray, NDArray]:
+        """Tokens, which are real, and which are read. On the right, padding moves no position."""
         shape = len(batch), max(len(text.ids) for text in batch)
         ids = np.zeros(shape, np.int64)  # any token will do, and a pad token may have no embedding
-        real, shares = np.zeros(shape, np.int64), np.zeros(shape, np.float32)
+        real, read = np.zeros(shape, np.int64), np.zeros(shape, bool)
         for row, text in enumerate(batch):
             ids[row, : len(text.ids)], real[row, : len(text.ids)] = text.ids, 1
-            shares[row, list(text.read)] = 1 / len(text.read)
-        return self._means(ids, real, shares)
+            read[row, list(text.read)] = True
+        return ids, real, read
 
     def _means(self, ids: NDArray, real: NDArray, shares: NDArray) -> NDArray:
+        states, weights = self._states(ids, real), torch.from_numpy(shares).float()[:, None]
+        with torch.inference_mode(), torch.autocast(states[0].device.type, enabled=False):
+            return torch.cat([(weights.to(s.device) @ s.float()).cpu() for s in states], 1).numpy()
+
+    def _states(self, ids: NDArray, real: NDArray) -> list[torch.Tensor]:
+        """For each layer, `(texts, tokens, width)`."""
         device = next(self.body.parameters()).device
         no_cache = {"use_cache": False} if getattr(self._config, "use_cache", False) else {}
         with torch.inference_mode(), _evaluating(self.body):
@@ -98,12 +116,7 @@ class Network:
                 # Such as OPT-350M, whose last state is projected; zeros change no probe.
                 width = max(state.shape[-1] for state in states)
                 states = [torch.nn.functional.pad(s, (0, width - s.shape[-1])) for s in states]
-            weights = torch.from_numpy(shares).float()[:, None]
-            with torch.autocast(device.type, enabled=False):
-                means = [
-                    (weights.to(s.device) @ s[:, : ids.shape[1]].float()).cpu() for s in states
-                ]
-        return torch.cat(means, dim=1).numpy()
+            return [state[:, : ids.shape[1]] for state in states]
 
 
 def _agree(a: NDArray, b: NDArray, tolerance: float) -> bool:

@@ -1,58 +1,34 @@
-"""Choose a layer, scaling, kind and strength in every round, by the Brier loss of inner folds.
+"""Choose a layer, scaling, kind and strength in every round, by the loss on inner folds.
 
-Ridge and the difference of means have closed forms, so they screen every layer. The logistic path
-then runs on the layers that did best in that round.
+Ridge and the difference of means have closed forms, so they screen every layer. The layers that did
+best in a round are its finalists. They get the logistic path, and if the screen was rough, ridge
+once more.
 """
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
-from functools import partial
+from collections.abc import Callable, Sequence
 from heapq import nsmallest
-from itertools import islice
-from operator import attrgetter
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import softmax
 
-from biasvar.arrays import Floats
 from biasvar.data.dataset import Dataset
 from biasvar.engines.run import Engine
-from biasvar.plans.folds import Round, Union
+from biasvar.plans.folds import Round
 from biasvar.probes.folds import CONTROL, TRUE, Folds
-from biasvar.probes.layer import RIDGE_STRENGTHS, UNSCALED, Layer, Scales
-from biasvar.results.probe import Kind, Scaling
+from biasvar.probes.large import LargeLayer, RoughLayer, screening_steps
+from biasvar.probes.layer import SCALINGS, Layer
+from biasvar.probes.measures import Classes
+from biasvar.probes.trials import Probes, Trial, best
 
-SCALINGS: tuple[Scaling, ...] = ("none", "standard")
 LOGISTIC_STRENGTHS = (1e-6, 1e-5, 3e-5, 1e-4, 3e-4, 1e-3, 3e-3, 1e-2, 1e-1)
-FINALISTS = 2  # pairs of a layer and a scaling
-
-
-@dataclass(frozen=True, eq=False)
-class Trial:
-    """One probe in one round."""
-
-    layer: int
-    scaling: Scaling
-    kind: Kind
-    strength: float
-    calibration: tuple[float, Floats] | None
-    """The slope and offsets that turn ridge's scores into logits."""
-    inner_loss: float
-    logits: NDArray
-    """`(classes, test rows)`"""
-    right: NDArray[np.bool_]
-    """For each training row, whether the probe gets it right."""
-
-
-_inner_loss = attrgetter("inner_loss")
-
-
-def best(trials: Iterable[Trial]) -> Trial:
-    return min(trials, key=_inner_loss)
+FINALISTS = 2  # pairs of a layer and a scaling. Large layers have rows enough to pick one
+# What a search of large layers leaves out, as weak penalties take the most steps:
+UNPENALIZED_LAYERS = 4  # evenly spaced; no others get a probe without a penalty
+WEAKER_RIDGE, WEAKER_LOGISTIC = 10, 100  # times the screen's best strength, at most
+LEAST_SKILL = 0.005  # of the constant's loss: with less there is nothing to refine
 
 
 class Screen(NamedTuple):
@@ -61,7 +37,7 @@ class Screen(NamedTuple):
     tuned: list[list[list[Trial]]]
     """For each labelling and round, the best closed-form probe of each scaling."""
     unregularized: list[Trial]
-    """For each tested round."""
+    """For each tested round, or empty."""
 
 
 class Search(NamedTuple):
@@ -72,31 +48,40 @@ class Search(NamedTuple):
     """The choice on all rows."""
     path: list[list[Sequence[Trial]]]
     """For each labelling, each probe on the chosen layer and scaling, in each tested round."""
+    steps: int | None
+    """Those of a rough screen."""
 
 
 def search(engine: Engine, data: Dataset, folds: Folds) -> Search:
     """The data's X is `(rows, layers, width)`."""
-    layers = [(folds, at) for at in range(data.X.shape[1])]
+    _, depth, width = data.X.shape
+    steps = screening_steps(folds, depth, width)
+    free = np.linspace(
+        depth - 1, -1, UNPENALIZED_LAYERS if steps else depth, endpoint=False
+    ).round()
+    layers = [(folds, at, steps, at in free) for at in range(depth)]
     screens = run_all(engine, "Screening layers", _screen, data, layers)
-    finalists = {
-        (labelling, i): nsmallest(
-            FINALISTS, (t for screen in screens for t in screen.tuned[labelling][i]), _inner_loss
-        )
-        for labelling, rounds in ((TRUE, folds.rounds), (CONTROL, folds.tested))
+    finalists = [
+        (labelling, i, trial)
+        for labelling, rounds in enumerate((folds.rounds, folds.tested))
         for i in range(len(rounds))
-    }
-    finals = [
-        (folds, trial, labelling, folds.rounds[i])
-        for (labelling, i), trials in finalists.items()
-        for trial in trials
+        for trial in nsmallest(
+            1 if steps else FINALISTS,
+            (trial for screen in screens for trial in screen.tuned[labelling][i]),
+            lambda trial: trial.inner_loss,
+        )
     ]
-    rivals = iter(run_all(engine, "Logistic probes", _best_logistic, data, finals))
-    winners: list[list[Trial]] = [[], []]
-    for (labelling, _), trials in finalists.items():
-        winners[labelling].append(best([*trials, *islice(rivals, len(trials))]))
-    final = winners[TRUE][-1]
-    path = run_all(engine, "Strengths", _path, data, [(folds, final, i) for i in (TRUE, CONTROL)])
-    return Search(screens, [own[: len(folds.tested)] for own in winners], final, path)
+    calls = [(folds, t, labelling, folds.rounds[i], bool(steps)) for labelling, i, t in finalists]
+    refined: dict[tuple[int, int], list[Trial]] = {}
+    for finalist, trial in zip(
+        finalists, run_all(engine, "Finalists", _refined, data, calls), strict=True
+    ):
+        refined.setdefault(finalist[:2], []).append(trial)
+    tested = range(len(folds.tested))
+    winners = [[best(refined[labelling, i]) for i in tested] for labelling in (TRUE, CONTROL)]
+    final = best(refined[TRUE, len(folds.rounds) - 1])
+    paths = [(folds, final, labelling, bool(steps)) for labelling in (TRUE, CONTROL)]
+    return Search(screens, winners, final, run_all(engine, "Strengths", _path, data, paths), steps)
 
 
 def run_all(
@@ -120,113 +105,47 @@ def layer_of(data: Dataset, layer: int) -> NDArray:
     return np.concatenate(parts, dtype=np.result_type(np.float32, *parts))
 
 
-def _screen(data: Dataset, folds: Folds, at: int) -> Screen:
-    probes = partial(_Probes, Layer(layer_of(data, at), folds), at)
-    tuned = [
-        [[best(probes(s, labelling).closed_forms(each)) for s in SCALINGS] for each in rounds]
-        for labelling, rounds in ((TRUE, folds.rounds), (CONTROL, folds.tested))
-    ]
-    return Screen(tuned, probes("none", TRUE).unregularized())
+def _screen(data: Dataset, folds: Folds, at: int, steps: int | None, unpenalized: bool) -> Screen:
+    X = layer_of(data, at)
+    layer = RoughLayer(X, folds, steps) if steps else Layer(X, folds)
+    tuned = []
+    for labelling, rounds in enumerate((folds.rounds, folds.tested)):
+        found = [Probes(layer, at, s, labelling).best_closed_forms(rounds) for s in SCALINGS]
+        tuned.append([list(own) for own in zip(*found, strict=True)])
+    return Screen(tuned, Probes(layer, at, "none", TRUE).unregularized() if unpenalized else [])
 
 
-def _best_logistic(data: Dataset, folds: Folds, like: Trial, labelling: int, each: Round) -> Trial:
-    probes = _Probes(Layer(layer_of(data, like.layer), folds), like.layer, like.scaling, labelling)
-    return best(probes.logistics(each, inner=True))
+def _probes(data: Dataset, folds: Folds, like: Trial, labelling: int, is_large: bool) -> Probes:
+    layer = (LargeLayer if is_large else Layer)(layer_of(data, like.layer), folds)
+    return Probes(layer, like.layer, like.scaling, labelling)
 
 
-def _path(data: Dataset, folds: Folds, like: Trial, labelling: int) -> list[Sequence[Trial]]:
-    probes = _Probes(Layer(layer_of(data, like.layer), folds), like.layer, like.scaling, labelling)
-    rounds = [[*probes.logistics(r, inner=False), *probes.closed_forms(r)] for r in folds.tested]
-    return list(zip(*rounds, strict=True))
+def _refined(
+    data: Dataset, folds: Folds, like: Trial, labelling: int, each: Round, is_large: bool
+) -> Trial:
+    """The best probe on a finalist's layer and scaling."""
+    logistic = list(LOGISTIC_STRENGTHS) if isinstance(folds.measure, Classes) else []
+    rows = folds.rows(each.folds)
+    y, shares = folds.labels[labelling][rows], folds.shares(rows)
+    constant = folds.measure.inner_loss(folds.measure.constant(y, shares), y, shares)
+    if like.inner_loss > (1 - LEAST_SKILL) * constant if is_large else not logistic:
+        return like
+    probes, trials = _probes(data, folds, like, labelling, is_large), [like]
+    if is_large:
+        near = min(like.strength, 1.0) * 0.99
+        ridge = [s for s in folds.measure.strengths if s * WEAKER_RIDGE > near]
+        trials = probes.best_closed_forms([each], ridge)
+        logistic = [s for s in logistic if s * WEAKER_LOGISTIC > min(near, trials[0].strength)]
+    return best([*trials, *(probes.logistics(each, logistic) if logistic else [])])
 
 
-class _Probes:
-    """The trials of one layer and scaling, on the true labels or on the control's."""
-
-    def __init__(self, layer: Layer, at: int, scaling: Scaling, labelling: int) -> None:
-        self.layer, self.at, self.scaling, self.labelling = layer, at, scaling, labelling
-        self.folds, self.labels = layer.folds, layer.folds.labels[labelling]
-
-    def closed_forms(self, each: Round) -> Iterator[Trial]:
-        def ridge(scaled_on: Union, trained_on: Union) -> NDArray:
-            return self.layer.ridge(self._scales(scaled_on), trained_on)[self.labelling]
-
-        tested = len(each.test) > 0
-        # The final round's inner fits are the other rounds' own, which are known already.
-        inner = [ridge(each.folds if tested else rest, rest) for _, rest in each.inner()]
-        own = ridge(each.folds, each.folds) if tested else inner[0]
-        scores, y, shares = self._held_out(each, inner)
-        slopes, offsets = calibrate(scores, y, shares)
-        losses = _brier(slopes[:, None, None] * scores + offsets[..., None], y, shares)
-        logits = slopes[:, None, None] * own + offsets[..., None]
-        for i, strength in enumerate(RIDGE_STRENGTHS):
-            kind: Kind = "ridge" if strength < np.inf else "mean_difference"
-            yield self._trial(each, kind, strength, logits[i], losses[i], (slopes[i], offsets[i]))
-
-    def logistics(self, each: Round, *, inner: bool) -> Iterator[Trial]:
-        """Without the `inner` fits they can be tested, but not chosen among."""
-        sets = [each.folds, *(rest for _, rest in each.inner() if inner)]
-        scales = self._scales(each.folds)
-        own, *others = self.layer.logistic(scales, self.labels, sets, LOGISTIC_STRENGTHS)
-        losses = _brier(*self._held_out(each, others)) if inner else np.full(len(own), np.nan)
-        for strength, logits, loss in zip(LOGISTIC_STRENGTHS, own, losses, strict=True):
-            yield self._trial(each, "logistic", strength, logits, loss)
-
-    def unregularized(self) -> list[Trial]:
-        """For each tested round."""
-        rounds = self.folds.tested
-        fits = self.layer.logistic(UNSCALED, self.labels, [each.folds for each in rounds], [0.0])
-        return [
-            self._trial(r, "logistic", 0.0, own[0]) for r, own in zip(rounds, fits, strict=True)
-        ]
-
-    def _scales(self, folds: Union) -> Scales:
-        return UNSCALED if self.scaling == "none" else Scales(self.scaling, folds)
-
-    def _held_out(self, each: Round, inner: Sequence[NDArray]) -> tuple[NDArray, NDArray, Floats]:
-        """The scores of each fold by the fit that left it out, with their labels and shares."""
-        held = [self.layer.rows((fold,)) for fold in each.folds]
-        rows = np.concatenate(held)
-        scores = [fit.take(own, axis=-1) for fit, own in zip(inner, held, strict=True)]
-        shares = self.folds.weights[rows] / self.folds.weights[rows].sum()
-        return np.concatenate(scores, axis=-1, dtype=float), self.labels[rows], shares
-
-    def _trial(
-        self,
-        each: Round,
-        kind: Kind,
-        strength: float,
-        logits: NDArray,
-        loss: float = np.nan,
-        calibration: tuple[float, Floats] | None = None,
-    ) -> Trial:
-        """From the `(classes, rows)` logits of the fit on all of the round's folds."""
-        rows = self.layer.rows(each.folds)
-        right = logits[:, rows].argmax(axis=0) == self.labels[rows]
-        return Trial(
-            self.at, self.scaling, kind, strength, calibration, loss, logits[:, each.test], right
-        )
-
-
-def _brier(logits: NDArray, labels: NDArray, shares: Floats) -> Floats:
-    errors = softmax(logits, axis=1) - (np.arange(logits.shape[1])[:, None] == labels)
-    return (errors**2).sum(axis=1) @ shares
-
-
-def calibrate(scores: Floats, labels: NDArray, shares: Floats) -> tuple[Floats, Floats]:
-    """Slopes and offsets that turn held-out scores `(probes, classes, rows)` into logits.
-
-    In discriminant analysis the logit of class c is `slope (score - mean in c / 2) + log share`,
-    and the slope is that mean over the variance within classes. A probe whose held-out scores point
-    the wrong way gets a slope of 0: turning it round would reward a leak between related rows.
-    """
-    classes = np.arange(scores.shape[1])
-    members = (classes[:, None] == labels) * shares
-    priors = np.maximum(members.sum(axis=1), 1e-12)
-    level = scores @ shares
-    scores = scores - level[..., None]
-    means = scores @ members.T / priors
-    own, total = means[:, classes, classes], scores**2 @ shares
-    within = np.maximum(total - means**2 @ priors, 1e-6 * total) @ priors
-    slopes = np.maximum(own @ priors, 0) / np.where(within > 0, within, 1)
-    return slopes, np.log(priors) - slopes[:, None] * (own / 2 + level)
+def _path(
+    data: Dataset, folds: Folds, like: Trial, labelling: int, is_large: bool
+) -> list[Sequence[Trial]]:
+    probes = _probes(data, folds, like, labelling, is_large)
+    logistic = LOGISTIC_STRENGTHS if isinstance(folds.measure, Classes) else ()
+    # Large layers are scaled once, from all rows, so that all rounds take their steps together.
+    together = [folds.tested] if is_large else [[each] for each in folds.tested]
+    return list(
+        zip(*(own for some in together for own in probes.path(some, logistic)), strict=True)
+    )

@@ -2,27 +2,26 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
 from biasvar.data.dataset import Dataset
-from biasvar.data.declarations import Declaration
 from biasvar.data.learner import Learner
-from biasvar.errors import BiasvarError
 from biasvar.plans.fit import new_seed
 from biasvar.probes.cautions import cautions
 from biasvar.probes.chosen import ChosenLayer
-from biasvar.probes.diagnoses import diagnose_probe
-from biasvar.probes.estimator import LinearProbe
-from biasvar.probes.extraction import Activations
-from biasvar.probes.folds import CONTROL, TRUE, deal
-from biasvar.probes.inputs import check_activations, check_transfer, sketch
-from biasvar.probes.search import Trial, layer_of, run_all, search
-from biasvar.probes.tables import Scorer, transfers
+from biasvar.probes.diagnoses import diagnose_together
+from biasvar.probes.estimator import Estimator, LinearProbe, RidgeProbe
+from biasvar.probes.examples import Examples
+from biasvar.probes.folds import TRUE, deal
+from biasvar.probes.search import UNPENALIZED_LAYERS, Search, layer_of, run_all, search
+from biasvar.probes.tables import Scorer
+from biasvar.probes.transfer import check_transfer, transfers
+from biasvar.probes.trials import Trial, best
 from biasvar.results.diagnosis import Diagnosis, Remedy
 from biasvar.results.probe import Probe
 from biasvar.stats.bounds import cover_probability
@@ -30,123 +29,143 @@ from biasvar.stats.history import TIMES
 from biasvar.studies.remedies import NO_GAIN
 from biasvar.studies.table import TableStudy
 
-SELECTION_NOTE = (
-    "The accuracy and AUROC include the cost of choosing the probe. The diagnoses, and the best "
-    "line of each table, are of a choice made on the same rows, so they can look a little better."
-)
-
 
 def probe(
     activations: Any,
     y: Any,
     *,
+    task: Literal["classification", "regression"] | None = None,
     groups: Any = None,
+    topics: Any = None,
     transfer: Mapping[str, Sequence[Any]] | None = None,
     **common: Any,
 ) -> Probe:
     """Choose a linear probe inside nested splits, and measure it on rows that had no part in that.
 
     Args:
-        activations: `(rows, layers, width)` or `(rows, width)`, as an array or a tensor.
-        y: Each row's class.
-        groups: A label that related rows share, such as a statement and its negation, or the
-            vectors of one prompt. No group is on both sides of a split.
+        activations: `(rows, layers, width)` or `(rows, width)`, as an array or a tensor. Or every
+            token's: `TokenActivations`, or a list with a `(tokens, layers, width)` for each text.
+        y: Each row's class or number. With tokens: each text's, or a sequence for each text.
+        task: By default it follows `loss` or `scoring`, or else y: text, two values or up to ten
+            whole numbers are classes.
+        groups: A label that related rows share, such as a statement and its negation. No group is
+            on both sides of a split. Ten or fewer are taken as `topics`.
+        topics: A label for each row, with 2 to 10 values. Each topic is left out in turn.
         transfer: Other sets to try the probe on, as `{"name": (activations, y)}`, or with their
             groups as a third part.
-        **common: See `Options`. `loss`, `fits` and `cache` are for the two diagnoses.
+        **common: See `Options`. `loss`, `fits`, `budget`, `max_time` and `cache` are for each of
+            the two diagnoses.
     """
-    if common.get("fit_params"):
-        raise BiasvarError("A probe takes no fit_params. For weights, use sample_weight.")
-    if common.get("cv") is not None:
-        raise BiasvarError(
-            "A probe nests folds of its own. In place of cv, use groups, time or test."
-        )
-    _check_scoring(common)
-    X, X_test, common = check_activations(activations, "activations"), None, dict(common)
-    common["groups"], test = groups, common.get("test")
-    if isinstance(test, (tuple, list)) and len(test) == 2:
-        X_test = check_activations(test[0], "The test set", X)
-        common["test"] = sketch(X_test, "The test set"), test[1]
-    source = activations if isinstance(activations, Activations) else Activations(0)
-    learners = [Learner(LinearProbe())]
-    with TableStudy("probe", learners, sketch(X, "activations"), y, common, origins=1) as study:
-        data = replace(study.data, X=X, X_test=X_test)
-        assert data.classes is not None
-        others = check_transfer(transfer, X, source.layers, data.classes)
-        folds = deal(study)
+    examples = Examples(activations, y, task, topics, common | {"groups": groups})
+    own, test = examples.own, examples.test
+    with examples.study() as study:
+        data = replace(study.data, X=own.X, X_test=test.X if test else None)
+        others = check_transfer(transfer, own, data.classes)
+        texts = examples.labelled_texts(data.y)
+        folds = deal(study, examples.topics, texts)
         searched = search(study.engine, data, folds)
-        scorer, (true, control) = Scorer(study, folds), searched.winners
-        final = searched.final
+        scorer = Scorer(study.split, folds, examples.clusters(study), examples.topics)
+        (true, control), final = searched.winners, searched.final
 
-        rows = layer_of(data, final.layer)
-        layer = ChosenLayer(data, rows, final.scaling)
+        layer = ChosenLayer(data, layer_of(data, final.layer), final.scaling)
         chosen = _estimator(final, data.classes)
-        free = LinearProbe(strength=0.0, scaling=final.scaling)
+        free = type(chosen)(strength=0.0, scaling=final.scaling)
         path = [_estimator(trials[0], data.classes) for trials in searched.path[TRUE]]
+        batches = [[free, chosen]] if searched.steps else [[free], [chosen]]
         steps = [
-            (diagnose_probe, layer, free, common),
-            (diagnose_probe, layer, chosen, common),
+            *((diagnose_together, layer, some, examples.for_diagnoses()) for some in batches),
             (layer.stabilities, [free, chosen], study.split, new_seed(study.rng)),
             (layer.degrees_of_freedom, path),
         ]
-        *diagnoses, stabilities, freedom = run_all(study.engine, "Diagnosing", _call, data, steps)
+        *done, stabilities, freedom = run_all(study.engine, "Diagnosing", _call, data, steps)
+        diagnoses = [diagnosis for some in done for diagnosis in some]
         strengths = scorer.strengths(searched, freedom)
-        own = (strengths["kind"] == final.kind) & (strengths["strength"] == final.strength)
-        chosen.fit(rows[: data.n], layer.y[: data.n], data.weights)
+        is_own = (strengths["kind"] == final.kind) & (strengths["strength"] == final.strength)
 
-        numbers = source.layers or range(X.shape[1])
+        each_layer = [best(screen.tuned[TRUE][-1]) for screen in searched.screens]
+        each_layer[final.layer] = final
+        calls = [(trial,) for trial in (each_layer if others else [final])]
+        models = run_all(study.engine, "Fitting", _fitted, data, calls)
+        chosen, numbers = models[final.layer if others else 0], own.layers or range(len(each_layer))
+        carried = transfers(models, numbers, others, folds.measure, data.classes)
+        at_chosen = carried.iloc[final.layer :: len(numbers)].drop(columns="layer")
+
         result = Probe(
-            run=replace(study.run(Learner(chosen)), columns=X.shape[2]),
-            notes=(*filter(None, [source.tokens]), *study.notes, SELECTION_NOTE),
-            accuracy=scorer.accuracy(true),
-            auroc=scorer.auroc(true),
-            train_accuracy=scorer.train_accuracy(true),
-            control_accuracy=scorer.accuracy(control, CONTROL),
-            control_train_accuracy=scorer.train_accuracy(control),
-            chance=scorer.chance,
+            run=replace(study.run(Learner(chosen)), columns=layer.width, trainings=None),
+            notes=tuple(_notes(examples, study, searched)),
+            **scorer.headline(true, control),
+            texts=None if own.lengths is None else len(own.lengths),
+            by_text=None if texts is None else scorer.by_text(true, texts),
             layer=numbers[final.layer],
             kind=final.kind,
             strength=final.strength,
             scaling=final.scaling,
             layers=scorer.layers(searched, numbers),
             strengths=strengths,
-            dimensions=X.shape[2],
-            degrees_of_freedom=float(strengths["degrees_of_freedom"][own].item()),
-            cover_probability=cover_probability(data.n, X.shape[2]),
+            topics=scorer.topics(true, numbers),
+            dimensions=layer.width,
+            degrees_of_freedom=float(strengths["degrees_of_freedom"][is_own].item()),
+            cover_probability=cover_probability(data.n, layer.width),
             unregularized=diagnoses[0],
             regularized=diagnoses[1],
             more_data=_more_data(diagnoses[1]),
             stability=stabilities[1],
             unregularized_stability=stabilities[0],
-            transfer=transfers(chosen, final.layer, others, data.classes),
-            direction=chosen.coef_,
-            intercept=chosen.intercept_,
+            transfer=at_chosen.reset_index(drop=True),
+            transfer_layers=carried,
+            direction=np.atleast_2d(chosen.coef_),
+            intercept=np.atleast_1d(chosen.intercept_),
             model=chosen,
         )
-        return replace(result, warnings=(*cautions(result), *study.warnings))
+        warnings = *examples.warnings(study), *cautions(result), *study.warnings
+        return replace(result, warnings=warnings)
 
 
-def check_rows(y: Any, common: Mapping[str, Any]) -> NDArray:
-    """Refuse whatever `probe` would, but for the activations, and return the classes."""
-    _check_scoring(common)
+def check_rows(y: Any, task: Any, topics: Any, common: Mapping[str, Any]) -> NDArray | None:
+    """Refuse whatever `probe` would, but for the activations, and return any classes."""
     rows = np.arange(len(y)).reshape(-1, 1, 1)
-    with TableStudy(
-        "probe", [Learner(LinearProbe())], rows, y, {**common, "progress": False}
-    ) as study:
-        deal(study)
-    assert study.data.classes is not None
+    examples = Examples(rows, y, task, topics, {**common, "progress": False})
+    with examples.study() as study:
+        deal(study, examples.topics)
     return study.data.classes
 
 
-def _check_scoring(common: Mapping[str, Any]) -> None:
-    if (
-        common.get("scoring") is not None
-        and (recipe := Declaration.of(common["scoring"])).reads_inputs
-    ):
-        raise BiasvarError(
-            f"scoring={recipe} is a function of (estimator, X, y), but a probe has no one X to "
-            "give it. Give a scorer's name, or make_scorer of a function of y and the predictions."
+def _notes(examples: Examples, study: TableStudy, searched: Search) -> Iterator[str]:
+    task, y = examples.task, study.data.y
+    if examples.own.tokens:
+        yield examples.own.tokens
+    if task.reason.startswith("it holds") and not (y % 1).any():
+        if not task.classes:
+            yield f"y is taken as a quantity, since {task.reason}. task= (--task) changes that."
+        elif task.is_guess and study.data.outputs > 2:
+            yield f"y is taken as classes, since {task.reason}. task= (--task) changes that."
+    is_grouped = "groups" in study.typed and not examples.topics  # or the groups are our own
+    yield from (note for note in study.notes if is_grouped or "on groups" not in note)
+    if examples.topics:
+        yield "The diagnoses leave out the same topics, but their intervals are for these alone."
+    if examples.test and examples.test.lengths is not None:
+        yield "The intervals of the diagnoses count the test set's tokens, so they are too narrow."
+    if study.engine.allowance.is_limited:
+        yield "The budget and the time limit held for each of the two diagnoses, not the search."
+    if searched.steps:
+        fewer = f", and only {UNPENALIZED_LAYERS} without a penalty"
+        yield (
+            f"The layers are large, so they were screened in {searched.steps} steps each"
+            f"{fewer * (len(searched.screens) > UNPENALIZED_LAYERS)}. The table by layer can be a "
+            "little low. The best layers were then fitted in full."
         )
+    yield (
+        f"The {'accuracy and AUROC' if task.classes else 'R² and squared loss'} include the cost "
+        "of choosing the probe. The diagnoses, and the best line of each table, are of a choice "
+        "made on the same rows, so they can look a little better."
+    )
+
+
+def _fitted(data: Dataset, trial: Trial) -> Estimator:
+    y = (data.y if data.classes is None else data.classes[data.y])[: data.n]
+    return _estimator(trial, data.classes).fit(
+        layer_of(data, trial.layer)[: data.n], y, data.weights
+    )
 
 
 def _call(_: Dataset, function: Callable[..., Any], *arguments: Any) -> Any:
@@ -162,7 +181,9 @@ def _more_data(diagnosis: Diagnosis) -> Remedy:
     return Remedy(kind="more_data", description=words, gain=NO_GAIN, share=NO_GAIN, n_train=rows)
 
 
-def _estimator(trial: Trial, classes: NDArray) -> LinearProbe:
+def _estimator(trial: Trial, classes: NDArray | None) -> Estimator:
+    if classes is None:
+        return RidgeProbe(trial.strength, trial.scaling)
     model = LinearProbe(trial.kind, trial.strength, trial.scaling)
     if trial.calibration is not None:
         slope, offsets = trial.calibration

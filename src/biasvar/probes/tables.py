@@ -8,85 +8,105 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
-from scipy.special import logsumexp, softmax
 
-from biasvar.probes.estimator import LinearProbe
-from biasvar.probes.folds import CONTROL, EVERY_FOLD, TRUE, Folds
-from biasvar.probes.inputs import Transfer
-from biasvar.probes.search import Search, Trial, best
+from biasvar.arrays import Rows
+from biasvar.plans.split import Split
+from biasvar.probes.folds import CONTROL, TRUE, Folds
+from biasvar.probes.measures import Classes, Measure, Tested
+from biasvar.probes.search import Search
+from biasvar.probes.topics import Topics
+from biasvar.probes.trials import Trial, best
 from biasvar.stats.intervals import Estimate, Sample
-from biasvar.stats.losses import LOSSES
-from biasvar.stats.rates import CROSS_VALIDATION_INFLATION, auroc, rate
-from biasvar.studies.table import TableStudy
-
-TRANSFER_COLUMNS = {
-    "name": str,
-    "rows": int,
-    "chance": float,
-    **{name + end: float for name in ("accuracy", "auroc") for end in ("", "_low", "_high")},
-    "inverted": bool,
-}
+from biasvar.stats.rates import CROSS_VALIDATION_INFLATION
 
 
 class Scorer:
     """Its methods take one trial for each tested round."""
 
-    def __init__(self, study: TableStudy, folds: Folds) -> None:
-        split = study.split
-        self.folds, self.sample = folds, study.scoring.rowwise.scored.sample
+    def __init__(self, split: Split, folds: Folds, clusters: Rows, topics: Topics | None) -> None:
+        """`clusters` are what the scored rows count as in an interval, but for the topics."""
+        self.folds, self.measure, self._topics = folds, folds.measure, topics
+        self._scored, self._clusters = split.scored, clusters
         self._order = np.argsort(np.concatenate([each.test for each in folds.tested]))
-        self._labels = folds.labels[:, split.scored]
-        self._inflation = CROSS_VALIDATION_INFLATION if split.is_cross_validated else 1.0
         self._trained = [folds.rows(each.folds) for each in folds.tested]
-        self._pool = folds.rows(EVERY_FOLD)
-        self._pool_sample = Sample(folds.weights[self._pool], split.units[np.argsort(split.pool)])
-        self.chance = float(np.bincount(self._labels[TRUE], self.sample.weights).max().round(12))
+        inflation = CROSS_VALIDATION_INFLATION if split.is_cross_validated else 1.0
+        # The control's labels owe nothing to the topics.
+        units = clusters if topics is None else topics.of_row[split.scored], clusters
+        self._on = [
+            Tested(y[split.scored], Sample(folds.weights[split.scored], own), inflation)
+            for y, own in zip(folds.labels, units, strict=True)
+        ]
+        self._pool = folds.rows(folds.every)
+        self._pool_sample = Sample(folds.weights[self._pool], split.unit_of[self._pool])
+        self.chance = self.measure.chance(self._on[TRUE])
 
-    def _logits(self, trials: Sequence[Trial]) -> NDArray:
-        return np.hstack([trial.logits for trial in trials])[:, self._order]
+    def _outputs(self, trials: Sequence[Trial]) -> NDArray:
+        return np.hstack([trial.outputs for trial in trials])[:, self._order]
 
-    def accuracy(self, trials: Sequence[Trial], labelling: int = TRUE) -> Estimate:
-        hits = self._logits(trials).argmax(axis=0) == self._labels[labelling]
-        return rate(hits.astype(float), self.sample, self._inflation)
+    def score(self, trials: Sequence[Trial], labelling: int = TRUE) -> Estimate:
+        on = self._on[labelling]
+        return self.measure.score(self.measure.marks(self._outputs(trials), on.y), on)
 
-    def train_accuracy(self, trials: Sequence[Trial]) -> Estimate:
-        rows, right = np.concatenate(self._trained), np.concatenate([t.right for t in trials])
-        hits, tries = np.bincount(rows, right), np.bincount(rows)
-        return rate(hits[self._pool] / tries[self._pool], self._pool_sample)
+    def train_score(self, trials: Sequence[Trial], labelling: int = TRUE) -> Estimate:
+        rows, marks = np.concatenate(self._trained), np.concatenate([t.marks for t in trials])
+        means = np.bincount(rows, marks)[self._pool] / np.bincount(rows)[self._pool]
+        on = Tested(self.folds.labels[labelling, self._pool], self._pool_sample)
+        return self.measure.score(means, on)
 
-    def auroc(self, trials: Sequence[Trial]) -> Estimate:
-        # A round's class shares say the opposite of its test rows', so they are taken out.
+    def ranking(self, trials: Sequence[Trial]) -> Estimate:
+        # A round's class shares or mean say the opposite of its test rows', so they are taken out.
+        y, shares = self.folds.labels[TRUE], self.folds.shares
         evidence = [
-            trial.logits - np.log(self.folds.priors(self.folds.labels[TRUE], rows))[:, None]
+            trial.outputs - self.measure.constant(y[rows], shares(rows))
             for rows, trial in zip(self._trained, trials, strict=True)
         ]
-        scores = _log_odds(np.hstack(evidence)[:, self._order])
-        return auroc(scores, self._labels[TRUE], self.sample, self._inflation)
+        return self.measure.ranking(np.hstack(evidence)[:, self._order], self._on[TRUE])
 
-    def brier(self, trials: Sequence[Trial]) -> float:
-        probabilities = softmax(self._logits(trials), axis=0).T
-        targets = np.eye(self.folds.classes)[self._labels[TRUE]]
-        return float(self.sample.mean(LOSSES["brier"](probabilities, targets)))
+    def loss(self, trials: Sequence[Trial]) -> Estimate:
+        return self.measure.loss(self._outputs(trials), self._on[TRUE])
+
+    def headline(self, true: Sequence[Trial], control: Sequence[Trial]) -> dict[str, Any]:
+        """Fields of the result."""
+        name, measure = self.measure.score_name, self.measure
+        return {
+            name: self.score(true),
+            measure.ranking_name: self.ranking(true),
+            f"train_{name}": self.train_score(true),
+            f"control_{name}": self.score(control, CONTROL),
+            f"control_train_{name}": self.train_score(control, CONTROL),
+            "chance": self.chance,
+        } | ({} if isinstance(measure, Classes) else {measure.loss_name: self.loss(true)})
+
+    def by_text(self, trials: Sequence[Trial], texts: Rows) -> Estimate:
+        """The score of each text's mean output. A text counts with its tokens' mean weight."""
+        on = self._on[TRUE]
+        _, firsts, text = np.unique(texts[self._scored], return_index=True, return_inverse=True)
+        parts = [*self._outputs(trials), on.sample.weights]
+        *outputs, weights = (np.bincount(text, part) / np.bincount(text) for part in parts)
+        on = Tested(on.y[firsts], Sample(weights, on.sample.clusters[firsts]), on.inflation)
+        return self.measure.score(self.measure.marks(np.array(outputs), on.y), on)
 
     def _beside_control(self, true: Sequence[Trial], control: Sequence[Trial]) -> dict[str, float]:
-        return _columns("accuracy", self.accuracy(true)) | {
-            "train_accuracy": self.train_accuracy(true).value,
-            "control_accuracy": self.accuracy(control, CONTROL).value,
-            "control_train_accuracy": self.train_accuracy(control).value,
+        name = self.measure.score_name
+        return _columns(name, self.score(true)) | {
+            f"train_{name}": self.train_score(true).value,
+            f"control_{name}": self.score(control, CONTROL).value,
+            f"control_train_{name}": self.train_score(control, CONTROL).value,
+            self.measure.loss_name: self.loss(true).value,
         }
 
     def layers(self, search: Search, numbers: Sequence[int]) -> pd.DataFrame:
-        chosen = np.array([trial.layer for trial in search.winners[TRUE]])
+        chosen, name = np.array([t.layer for t in search.winners[TRUE]]), self.measure.score_name
         lines = []
-        for at, screen in enumerate(search.screens):
-            true, control = ([*map(best, rounds[: len(chosen)])] for rounds in screen.tuned)
+        for at, (tuned, free) in enumerate(search.screens):
+            true, control = ([*map(best, rounds[: len(chosen)])] for rounds in tuned)
             lines.append(
                 {
                     "layer": numbers[at],
                     **self._beside_control(true, control),
-                    "auroc": self.auroc(true).value,
-                    "unregularized_accuracy": self.accuracy(screen.unregularized).value,
-                    "unregularized_train_accuracy": self.train_accuracy(screen.unregularized).value,
+                    self.measure.ranking_name: self.ranking(true).value,
+                    f"unregularized_{name}": self.score(free).value if free else np.nan,
+                    f"unregularized_train_{name}": self.train_score(free).value if free else np.nan,
                     "chosen": float((chosen == at).mean()),
                 }
             )
@@ -99,42 +119,35 @@ class Scorer:
                 "strength": true[0].strength,
                 "degrees_of_freedom": degrees,
                 **self._beside_control(true, control),
-                "brier": self.brier(true),
             }
             for true, control, degrees in zip(*search.path, freedom, strict=True)
         )
 
+    def topics(self, trials: Sequence[Trial], numbers: Sequence[int]) -> pd.DataFrame:
+        """A topic's rows only test its probe, so their interval is that of a separate test set."""
+        if self._topics is None:
+            return pd.DataFrame()
+        lines = []
+        for each, trial in zip(self.folds.tested, trials, strict=True):
+            name = self._topics.names[self._topics.of_row[each.test[0]]]
+            clusters = self._clusters[np.searchsorted(self._scored, each.test)]
+            sample = Sample(self.folds.weights[each.test], clusters)
+            own = figures(
+                self.measure, trial.outputs, Tested(self.folds.labels[TRUE, each.test], sample)
+            )
+            lines.append({"name": name, "layer": numbers[trial.layer], **own})
+        return pd.DataFrame(lines)
 
-def _log_odds(logits: NDArray) -> NDArray:
-    """`(rows, classes)`: each class against the rest. Probabilities would tie at 0 and 1."""
-    rest = [logsumexp(np.delete(logits, c, axis=0), axis=0) for c in range(len(logits))]
-    return (logits - rest).round(9).T
+
+def figures(measure: Measure, outputs: NDArray, on: Tested) -> dict[str, Any]:
+    """One probe's on one set."""
+    ranking = measure.ranking(outputs, on)
+    estimates = measure.score(measure.marks(outputs, on.y), on), ranking, measure.loss(outputs, on)
+    line = {"rows": len(on.y), "chance": measure.chance(on)}
+    for name, estimate in zip(measure.figures, estimates, strict=False):
+        line |= _columns(name, estimate)
+    return line | {"inverted": ranking.high < measure.unranked}
 
 
 def _columns(name: str, estimate: Estimate) -> dict[str, float]:
     return {name: estimate.value, f"{name}_low": estimate.low, f"{name}_high": estimate.high}
-
-
-def transfers(
-    model: LinearProbe, layer: int, sets: Sequence[Transfer], classes: Any
-) -> pd.DataFrame:
-    lines = []
-    for each in sets:
-        sample = Sample(np.ones(len(each.labels)), each.groups)
-        logits = np.full((len(classes), len(each.labels)), -1e9)
-        logits[np.isin(classes, model.classes_)] = model.logits(each.X[:, layer]).T
-        hits, ranking = (
-            logits.argmax(axis=0) == each.labels,
-            auroc(_log_odds(logits), each.labels, sample),
-        )
-        lines.append(
-            {
-                "name": each.name,
-                "rows": len(hits),
-                "chance": np.bincount(each.labels).max() / len(hits),
-                **_columns("accuracy", rate(hits.astype(float), sample)),
-                **_columns("auroc", ranking),
-                "inverted": ranking.high < 0.5,
-            }
-        )
-    return pd.DataFrame(lines, columns=list(TRANSFER_COLUMNS)).astype(TRANSFER_COLUMNS)

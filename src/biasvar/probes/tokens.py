@@ -18,7 +18,7 @@ Text = str | Messages
 class Tokens(NamedTuple):
     ids: tuple[int, ...]
     read: tuple[int, ...]
-    """The positions whose vectors are averaged."""
+    """The positions whose vectors are averaged, or kept."""
 
 
 class Limits(NamedTuple):
@@ -140,8 +140,9 @@ def describe(tokenizer: Any, texts: Sequence[Tokens], pooling: str) -> str:
             for token, times in ends.most_common(3)
         )
 
-    skipped = any(t.read[-1] < len(t.ids) - 1 or (pooling == "mean" and t.read[0]) for t in texts)
+    skipped = any(t.read[-1] < len(t.ids) - 1 or (pooling != "last" and t.read[0]) for t in texts)
     which = "of each text" + ", without start, end and template tokens" * bool(skipped)
     if pooling == "last":
         return f"Read the last token {which}; most often {commonest(-1)}."
-    return f"Averaged the tokens {which}; most often from {commonest(0)} to {commonest(-1)}."
+    verb = "Averaged the tokens" if pooling == "mean" else "Read every token"
+    return f"{verb} {which}; most often from {commonest(0)} to {commonest(-1)}."

@@ -31,6 +31,7 @@ def fit_logistic(
     *,
     centre: NDArray | None = None,
     scale: NDArray | None = None,
+    units: NDArray | None = None,
     intercept: bool = True,
     tol: float = 1e-4,
     max_iter: int = 100,
@@ -40,6 +41,9 @@ def fit_logistic(
     `labels` are 0..k-1. Each problem has its `C` (infinity for no penalty) and a row of `weights`
     `(problems, rows)`, where 0 leaves a row out: so folds and strengths go in one call. It sees
     `(X - centre) / scale`, each `(problems, columns)`. The products have the float type of X.
+
+    With `units` `(problems, columns + 1)` it steps in those, the last being the intercept's. That
+    leaves scikit-learn's path, for a shorter one to the same optimum.
     """
     problems, columns, classes = len(weights), X.shape[1], int(labels.max()) + 1
     k = 1 if classes <= 2 else classes
@@ -65,7 +69,18 @@ def fit_logistic(
         value += penalty[which] * np.vecdot(w, w).sum(axis=1) / 2
         return value, gradient.reshape(len(which), -1)
 
-    points, converged = minimize(objective, problems, k * (columns + 1), tol, max_iter)
+    size = k * (columns + 1)
+    if units is None:
+        points, converged = minimize(objective, problems, size, tol, max_iter)
+    else:
+        steps = np.tile(units, k)
+
+        def in_units(points: NDArray, which: NDArray) -> tuple[NDArray, NDArray]:
+            value, gradient = objective(points * steps[which], which)
+            return value, gradient * steps[which]
+
+        points, converged = minimize(in_units, problems, size, tol, max_iter)
+        points *= steps
     return LogisticFits(*on_columns(points, np.arange(problems)), converged)
 
 

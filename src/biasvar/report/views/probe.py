@@ -3,33 +3,19 @@
 from __future__ import annotations
 
 import math
-from functools import partial
 
-import numpy as np
-import pandas as pd
-
-from biasvar.report import canvas, words
-from biasvar.report.amounts import UP_TO_ONE, Writer
-from biasvar.report.series import estimate
-from biasvar.report.summary import GREEN, GREY, NEXT, ORANGE, PURPLE, Grid, Section, Summary
-from biasvar.report.view import Call, Chart, View
+from biasvar.report import words
+from biasvar.report.amounts import Writer
+from biasvar.report.probe_charts import charts
+from biasvar.report.probe_scores import KINDS, Scores
+from biasvar.report.summary import NEXT, Grid, Section, Summary
+from biasvar.report.view import Call, View
 from biasvar.results.probe import Probe
-from biasvar.stats.intervals import Estimate
-
-KINDS = {"logistic": "logistic", "ridge": "ridge", "mean_difference": "difference of means"}
-
-
-def _rate(share: Estimate) -> str:
-    return words.percent_of(share.clipped())
+from biasvar.stats.losses import LOSSES
 
 
 def summary(result: Probe) -> Summary:
-    score = f"{_rate(result.accuracy)} right, against {words.percent(result.chance)} by chance"
-    verdict = f"No clear signal: the probe gets {score}."
-    if result.accuracy.low > result.chance:
-        verdict = f"The probe reads the labels: {score}."
-    elif result.auroc.low > 0.5:
-        verdict = f"The probe ranks the classes, but gets {score}."
+    scores = Scores(result)
     choice = [KINDS[result.kind]]
     choice += [f"strength {result.strength:.3g}"] * math.isfinite(result.strength)
     choice += ["standardized"] * (result.scaling == "standard")
@@ -38,26 +24,92 @@ def summary(result: Probe) -> Summary:
     terms = result.regularized.decomposition
     write = Writer(terms.loss_style)
     scored = f"With that choice held fixed, its {write.name} is"
+    unit, examples = "rows", words.count(result.run.rows, "example")
+    if result.texts is not None:
+        unit = "texts"
+        examples = f"{words.count(result.run.rows, 'token')} of {words.count(result.texts, 'text')}"
+    where = f"That is on {unit} that took no part in choosing it ({layer}{', '.join(choice)})."
+    if topics := len(result.topics):
+        where = (
+            f"Over all {topics} topics its {scores.name} is {scores.measured(scores.of())}, with "
+            f"an interval that counts topics. Chosen on all of them: {layer}{', '.join(choice)}."
+        )
     return Summary(
-        verdict=verdict,
+        verdict=_topics_verdict(scores) if topics else _verdict(scores),
         answer=[
-            f"That is on rows that took no part in choosing it ({layer}{', '.join(choice)}).",
+            where,
             *[f"{scored} {write.scored(terms.loss.clipped(), terms.score)}."] * write.has_scorer,
-            f"AUROC is {UP_TO_ONE.measured(result.auroc.clipped(0, 1))}.",
-            f"Its own rows score {words.percent(result.train_accuracy.value)}.",
-            f"With shuffled labels, new rows score {_rate(result.control_accuracy)} and its own "
-            f"{words.percent(result.control_train_accuracy.value)}.",
+            *_other_figures(scores),
+            f"Its own rows score {scores.value(scores.of('train_').value)}.",
+            f"With shuffled labels, new rows score {scores.measured(scores.of('control_'))} and "
+            f"its own {scores.value(scores.of('control_train_').value)}.",
         ],
         style=write.style,
         next_step=step,
         sections=[
-            Section(grid=_penalty(result)),
-            Section("On other sets", grid=_transfer(result)),
+            Section("Each topic, left out", grid=scores.grid(result.topics)),
+            Section("On these only" if topics else "", grid=_penalty(result)),
+            Section("On other sets", _across_layers(scores), grid=scores.grid(result.transfer)),
             Section(NEXT, [step]),
             Section("Theory", [_theory(result)]),
         ],
-        basis=f"From {words.count(result.run.rows, 'example')} and "
-        f"{words.count(len(result.layers), 'layer')}. Intervals are 95%.",
+        basis=f"From {examples} and {words.count(len(result.layers), 'layer')}. Intervals are 95%"
+        f"{', and count texts' * (unit == 'texts' and not topics)}.",
+    )
+
+
+def _verdict(scores: Scores) -> str:
+    result, score = scores.result, scores.of()
+    gets = f"an R² of {scores.measured(score)}"
+    if scores.for_classes:
+        of = "" if result.texts is None else " of tokens"
+        gets = (
+            f"{scores.measured(score)}{of} right, against {scores.value(result.chance)} by chance"
+        )
+    if score.low > result.chance:
+        return f"The probe reads the {'labels' if scores.for_classes else 'quantity'}: {gets}."
+    if result.auroc is not None and result.auroc.low > 0.5:
+        return f"The probe ranks the classes, but gets {gets}."
+    return f"No clear signal: the probe gets {gets}."
+
+
+def _topics_verdict(scores: Scores) -> str:
+    table = scores.result.topics
+    own = table[scores.score]
+    clear = int((table[f"{scores.score}_low"] > table["chance"]).sum())
+    share = {0: "none of the", len(table): "each of the"}.get(clear, f"{clear} of the")
+    return (
+        f"The probe clearly beats chance on {share} {len(table)} topics, when that topic is left "
+        f"out: its {scores.name} is from {scores.value(own.min())} to {scores.value(own.max())}."
+    )
+
+
+def _other_figures(scores: Scores) -> list[str]:
+    result = scores.result
+    ranked = scores.ranked(getattr(result, scores.ranking))
+    figures = [f"AUROC is {ranked}."]
+    if result.squared_loss is not None:
+        loss = Writer(LOSSES["squared"].style).phrase(result.squared_loss)
+        figures = [f"The {loss}.", f"The correlation is {ranked}."]
+    if result.by_text is not None:
+        figures.append(
+            f"Averaged over each text's tokens, it scores {scores.measured(result.by_text)}."
+        )
+    return figures
+
+
+def _across_layers(scores: Scores) -> list[str]:
+    table, depth = scores.result.transfer_layers, len(scores.result.layers)
+    if depth < 2 or not len(table):
+        return []
+    spans = [
+        f"{words.number(own.min(), 1)} to {words.number(own.max(), 1)} "
+        f"on {words.inert(name, words.NAME)}"
+        for name, own in table.groupby("name", sort=False)[scores.ranking]
+        if own.notna().any()
+    ]
+    return [f"Across the layers, {scores.ranking_name} runs from {words.listed(spans)}."] * bool(
+        spans
     )
 
 
@@ -83,26 +135,14 @@ def _penalty(result: Probe) -> Grid:
     )
 
 
-def _transfer(result: Probe) -> Grid | None:
-    table = result.transfer
-    rows = [
-        [
-            words.inert(line.name, words.NAME) + (" (inverted)" if line.inverted else ""),
-            _rate(estimate(table, "accuracy", i)),
-            words.percent(line.chance),
-            UP_TO_ONE.measured(estimate(table, "auroc", i).clipped(0, 1)),
-        ]
-        for i, line in enumerate(table.itertuples())
-    ]
-    return Grid(["", "accuracy", "chance", "AUROC"], rows) if rows else None
-
-
 def _next_step(result: Probe) -> str:
     more, terms = result.more_data, result.regularized.decomposition
     change = f"should lower the loss by {words.percent_of(more.share)}"
     if (write := Writer(terms.loss_style, terms.loss.value)).has_scorer:
         change = write.change(more.share, terms.loss.value - more.gain.value, is_forecast=True)
     step = f"Four times the labelled examples {change}."
+    if len(result.topics):
+        step = f"Add topics to learn how it does on new ones. Of these, f{step[1:]}"
     if result.stability.value < 0.5:
         step += (
             " Don't interpret the direction yet: stability, the cosine between refits on "
@@ -116,67 +156,15 @@ def _theory(result: Probe) -> str:
         f"The probe spends {result.degrees_of_freedom:,.0f} degrees of freedom in "
         f"{words.count(result.dimensions, 'dimension')}."
     )
-    if result.cover_probability > 0.05:
+    if result.r2 is not None:
+        if result.run.rows <= result.dimensions + 1:
+            text += " With so few rows it can fit any values, so a perfect fit proves nothing."
+    elif result.cover_probability > 0.05:
         chance = words.percent(result.cover_probability)
         text += (
             f" Random labels are separable with chance {chance}, so a perfect fit proves little."
         )
     return text
-
-
-def charts(result: Probe) -> dict[str, Chart]:
-    deep = len(result.layers) > 1
-    by_layer = {"layers": Chart("Accuracy by layer", partial(_layers, result), on_page=deep)}
-    if not np.isfinite(result.strengths["strength"]).any():
-        return by_layer
-    by_strength = {"strengths": Chart("Accuracy by strength", partial(_strengths, result))}
-    return by_layer | by_strength if deep else by_strength | by_layer
-
-
-def _accuracies(ax: canvas.Axes, x: pd.Series, table: pd.DataFrame, chance: float) -> None:
-    marker = "o" if len(table) <= 40 else ""
-    canvas.band(ax, x, table, "accuracy", canvas.ink(), label="new rows", marker=marker)
-    lone: canvas.Style = {"marker": "_", "markersize": 12} if len(table) == 1 else {}
-    ax.plot(x, table["train_accuracy"], color=GREY, linestyle="--", label="own rows", **lone)
-    ax.plot(x, table["control_accuracy"], color=PURPLE, label="shuffled labels", **lone)
-    ax.axhline(chance, color=GREY, linestyle=":", linewidth=1, label="chance")
-    ax.set_ylim(top=1.02)
-    canvas.percent_scale(ax.yaxis)
-
-
-def _layers(result: Probe, ax: canvas.Axes) -> str:
-    table = result.layers
-    _accuracies(ax, table["layer"], table, result.chance)
-    canvas.name_axes(ax, "layer", "accuracy")
-    ax.plot(table["layer"], table["unregularized_accuracy"], color=ORANGE, lw=1, label="no penalty")
-    ax.axvline(result.layer, color=GREEN, linewidth=1.4, label="chosen", zorder=0)
-    ax.locator_params("x", integer=True, min_n_ticks=1)
-    canvas.legend(ax)
-    control = words.percent(table["control_accuracy"].max())
-    return (
-        f"Layer {result.layer} was chosen from accuracies of "
-        f"{words.percent(table['accuracy'].min())} to {words.percent(table['accuracy'].max())}, "
-        f"while shuffled labels reach at most {control}."
-    )
-
-
-def _strengths(result: Probe, ax: canvas.Axes) -> str:
-    finite = result.strengths[np.isfinite(result.strengths["strength"])]
-    kind = result.kind if result.kind in set(finite["kind"]) else finite["kind"].iloc[0]
-    table = finite[finite["kind"] == kind]
-    _accuracies(ax, table["strength"], table, result.chance)
-    canvas.name_axes(ax, f"strength of the {KINDS[kind]} penalty", "accuracy")
-    canvas.log_scale(ax, "x", table["strength"].min(), table["strength"].max())
-    for accuracy in result.strengths.loc[result.strengths["kind"] == "mean_difference", "accuracy"]:
-        ax.axhline(accuracy, color=ORANGE, linewidth=1, label="mean difference")
-    if kind == result.kind:
-        ax.axvline(result.strength, color=GREEN, linewidth=1.4, label="chosen", zorder=0)
-    canvas.legend(ax)
-    weakest, best = table.iloc[0], table["accuracy"].max()
-    return (
-        f"The weakest penalty scores {words.percent(weakest['train_accuracy'])} on its own rows "
-        f"and {words.percent(weakest['accuracy'])} on new ones, and the best {words.percent(best)}."
-    )
 
 
 CALLS = {"probe": Call("Probe", "biasvar.probes", ("activations", "y"))}
