@@ -56,9 +56,8 @@ def search(engine: Engine, data: Dataset, folds: Folds) -> Search:
     """The data's X is `(rows, layers, width)`."""
     _, depth, width = data.X.shape
     steps = screening_steps(folds, depth, width)
-    free = np.linspace(
-        depth - 1, -1, UNPENALIZED_LAYERS if steps else depth, endpoint=False
-    ).round()
+    count = UNPENALIZED_LAYERS if steps else depth
+    free = np.linspace(depth - 1, -1, count, endpoint=False).round()
     layers = [(folds, at, steps, at in free) for at in range(depth)]
     screens = run_all(engine, "Screening layers", _screen, data, layers)
     finalists = [
