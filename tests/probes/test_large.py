@@ -58,8 +58,8 @@ def test_the_estimators_take_steps_to_the_same_fit(rows, monkeypatch):
 
 @pytest.mark.parametrize("is_classes", [True, False])
 def test_a_rough_search_finds_what_the_exact_one_does(undiagnosed, monkeypatch, is_classes):
-    X, y = correlated(200, 60)
-    X = np.stack([X if at == 3 else correlated(200, 60, at + 1)[0] for at in range(5)], axis=1)
+    X, y = correlated(200, 30)
+    X = np.stack([X if at == 3 else correlated(200, 30, at + 1)[0] for at in range(5)], axis=1)
     X[:, 0], y = 1, y > 0 if is_classes else y
     exact = undiagnosed(X, y)
     monkeypatch.setattr("biasvar.probes.search.screening_steps", lambda *_: 8)

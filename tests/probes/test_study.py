@@ -129,7 +129,15 @@ def test_every_remedy_and_its_code_take_the_activations(make_layers, scaling):
 def test_a_diagnosis_says_nothing_of_single_axes(make_layers):
     X, y = make_layers(rows=160, layers=1, width=5, gap=30.0)  # the first axis gives y away
     X[120:, 0, 3] += 9
-    plain = bv.diagnose(LinearProbe(), X[:120, 0], y[:120], test=(X[120:, 0], y[120:]), fits=6)
+    plain = bv.diagnose(
+        LinearProbe(),
+        X[:120, 0],
+        y[:120],
+        test=(X[120:, 0], y[120:]),
+        fits=6,
+        n_jobs=1,
+        other_families=False,
+    )
     assert "column 3" in str(plain.warnings)
     result = probe(X[:120], y[:120], test=(X[120:], y[120:]), fits=6, n_jobs=1)
     for diagnosis in (result.regularized, result.unregularized):
@@ -153,9 +161,14 @@ def test_a_result_is_saved_and_shown(case, tmp_path):
     assert "inverts" in str(loaded)
 
 
-def test_random_labels_score_at_chance_however_many_layers(undiagnosed):
+def test_random_labels_score_at_chance_however_many_layers(undiagnosed, monkeypatch):
+    # No choice rests on the probes without a penalty, which would take most of the time.
+    monkeypatch.setattr("biasvar.probes.trials.Probes.unregularized", lambda _: [])
     rng, runs = np.random.default_rng(0), 4
-    result = [undiagnosed(rng.normal(size=(60, 30, 500)), np.arange(60) % 2) for _ in range(runs)]
+    result = [
+        undiagnosed(rng.normal(size=(60, 30, 500)), np.arange(60) % 2, groups=range(60))
+        for _ in range(runs)
+    ]
     error = np.sqrt(2 * 0.25 / (60 * runs))
     assert np.mean([one.accuracy.value for one in result]) == pytest.approx(0.5, abs=2 * error)
     # Reading off the best layer would have fooled us.
