@@ -4,6 +4,7 @@ from pathlib import Path
 
 import matplotlib.pyplot as plt
 import numpy as np
+from plain_adam import PLAIN_MLP
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.datasets import load_diabetes
 from sklearn.linear_model import LinearRegression
@@ -47,7 +48,7 @@ def main():
     save("regimes", bv.learning_curve(SVR(C=10), X, y).plot("regime", target_loss=1.8))
     save("bagging", bv.bagging_curve(DecisionTreeRegressor(max_depth=4), X, y).plot())
 
-    network, noisy = NeuralRegressor(epochs=200), bv.worlds.friedman(noise=3)
+    network, noisy = NeuralRegressor(epochs=200, **PLAIN_MLP), bv.worlds.friedman(noise=3)
     rates = [0.0, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7]
     save("dropout", bv.sweep(network, "module__dropout", rates, world=noisy, fits=20).plot())
 

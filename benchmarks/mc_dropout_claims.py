@@ -15,6 +15,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from plain_adam import PLAIN_MLP
 from scipy import stats
 from sklearn.datasets import load_digits, make_friedman1
 from sklearn.metrics import roc_auc_score
@@ -67,7 +68,9 @@ def digits(repeats=20):
         rng = np.random.default_rng(seed)
         known = np.isin(y, rng.permutation(10)[:7])
         train, test = np.split(rng.permutation(np.flatnonzero(known)), [300])
-        model = NeuralClassifier(module__width=128, module__dropout=0.3, random_state=seed)
+        model = NeuralClassifier(
+            module__width=128, module__dropout=0.3, random_state=seed, **PLAIN_MLP
+        )
         model.fit(X[train].reshape(-1, 8, 8), y[train])
         table = doubts(mc_dropout(model, X.reshape(-1, 8, 8), passes=100, seed=seed))
         table["label"] = np.searchsorted(model.classes_, y)
@@ -162,7 +165,7 @@ def rows(repeats=5):
             found = []
             for seed in range(repeats):
                 X, y = draw(seed)
-                model = kind(module__dropout=0.2, random_state=seed)
+                model = kind(module__dropout=0.2, random_state=seed, **PLAIN_MLP)
                 curve = bv.learning_curve(model, X[:n], y[:n], seed=seed)
                 forecast = curve.forecast(4 * n).value / curve.forecast(n).value
                 now, later = (np.array(measure(model, X, y, size)) for size in (n, 4 * n))

@@ -50,9 +50,21 @@ def tokens(*shape):
 
 # Weights are random, which doesn't change the time. Each case is a module, inputs and passes.
 CASES = {
-    "MLP 64, 32 inputs": lambda: (MLP(20, 3, dropout=0.2), torch.randn(32, 20), 50),
-    "MLP 64, 1,000 inputs": lambda: (MLP(20, 3, dropout=0.2), torch.randn(1000, 20), 50),
-    "MLP 512, 256 inputs": lambda: (MLP(784, 10, 512, dropout=0.2), torch.randn(256, 784), 50),
+    "MLP 64, 32 inputs": lambda: (
+        MLP(20, 3, dropout=0.2, batch_norm=True),
+        torch.randn(32, 20),
+        50,
+    ),
+    "MLP 64, 1,000 inputs": lambda: (
+        MLP(20, 3, dropout=0.2, batch_norm=True),
+        torch.randn(1000, 20),
+        50,
+    ),
+    "MLP 512, 256 inputs": lambda: (
+        MLP(784, 10, 512, dropout=0.2, batch_norm=True),
+        torch.randn(256, 784),
+        50,
+    ),
     "CNN, 64 images": lambda: (convolutional(), torch.randn(64, 1, 28, 28), 50),
     "LSTM 64, 8 x 30 steps": lambda: (
         Sequences(nn.LSTM(16, 64, 2, dropout=0.2, batch_first=True), 64),

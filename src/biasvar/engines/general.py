@@ -25,8 +25,8 @@ from biasvar.plans.fit import Failure, Fit
 
 def general(batch: Batch, workers: Workers) -> Generator[Outcome]:
     """The outcomes that the batch still lacks."""
-    pairs = product(range(len(batch.fits)), range(len(batch.learners)))
-    wanted = [(i, j) for j, i in pairs if (i, j) not in batch.known]
+    pairs = product(range(len(batch.learners)), range(len(batch.fits)))
+    wanted = [pair for pair in pairs if pair not in batch.known]
     for i, j, finished in attempt_each(predict, batch, workers, wanted):
         yield Outcome(i, j, finished.result, finished.warnings)
 

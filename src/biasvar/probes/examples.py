@@ -13,7 +13,8 @@ from biasvar.arrays import Rows
 from biasvar.data.columns import check_length
 from biasvar.data.declarations import Declaration
 from biasvar.data.learner import Learner
-from biasvar.data.task import Task, infer_task
+from biasvar.data.positions import may_be_classes
+from biasvar.data.task import MOST_CODED_CLASSES, Task, infer_task, stated_task
 from biasvar.errors import BiasvarError
 from biasvar.plans.split import LEAST_UNITS
 from biasvar.probes.estimator import LinearProbe, RidgeProbe
@@ -100,12 +101,17 @@ def task_of(y: NDArray, task: Any, common: Mapping[str, Any]) -> Task:
             "Labels for each token need activations for each token."
         )
     loss = common.get("loss", "auto")
-    return infer_task(
+    column, loss = (
         pd.Series(y.ravel()).infer_objects(),
-        task=task,
-        loss=None if loss == "auto" else check_loss(loss),
-        scoring=common.get("scoring"),
+        None if loss == "auto" else check_loss(loss),
     )
+    if stated := stated_task(task=task, loss=loss, scoring=common.get("scoring")):
+        return stated
+    if column.dtype.kind in "iu" and column.min() in (0, 1) and may_be_classes(column):
+        count = column.nunique()
+        if count == column.max() - column.min() + 1 > MOST_CODED_CLASSES:
+            return Task(True, f"it numbers {count:,} kinds without a gap", is_guess=True)
+    return infer_task(column)
 
 
 def _check_options(common: Mapping[str, Any]) -> None:

@@ -47,7 +47,7 @@ def probe(
             token's: `TokenActivations`, or a list with a `(tokens, layers, width)` for each text.
         y: Each row's class or number. With tokens: each text's, or a sequence for each text.
         task: By default it follows `loss` or `scoring`, or else y: text, two values or up to ten
-            whole numbers are classes.
+            whole numbers are classes, as are codes from 0 or 1 without a gap.
         groups: A label that related rows share, such as a statement and its negation. No group is
             on both sides of a split. Ten or fewer are taken as `topics`.
         topics: A label for each row, with 2 to 10 values. Each topic is left out in turn.

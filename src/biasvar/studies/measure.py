@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
 import sys
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from copy import deepcopy
 from dataclasses import dataclass, replace
 from itertools import islice
@@ -37,6 +37,7 @@ MANY_MODULES, SLOWEST_IMPORT = (
     50,
     60,
 )  # a first fit that loads so many may spend these seconds on it
+AMPLE = 3  # times what a stage is expected to take
 DEALINGS = 4  # of a fold, at least
 TINY_ROWS, MOST_FITS_IF_TINY = 200, 75  # there the rows' own error hides what more fits would add
 
@@ -154,18 +155,18 @@ def _begin(study: TableStudy, learners: Sequence[Learner], elsewhere: int) -> No
 def _predictions(
     study: TableStudy, learners: Sequence[Learner], fits: Sequence[Fit]
 ) -> list[list[NDArray | Failure]]:
-    """Against the clock, a large fit comes first. What is stopped for one learner is for all."""
-    if not study.engine.allowance.is_timed:
+    """Where time is short they are made in waves: a large fit, and then from the smallest up."""
+    allowance = study.engine.allowance
+    if allowance.in_time(study.split.size) > AMPLE * len(fits) * len(learners):
         return list(study.predictions(study.data, learners, fits))
-    for learner in learners:
-        study.engine.run(study.data, study.asked(), [learner], fits[:1], keep=True)
-    order = np.argsort([len(fit.train) for fit in fits], kind="stable")
-    each = list(study.predictions(study.data, learners, [fits[j] for j in order]))
-    stops = [
-        next((one for one in own if isinstance(one, Stopped)), None)
-        for own in zip(*each, strict=True)
-    ]
-    return [[stops[at] or own[at] for at in order.argsort()] for own in each]
+    order = [0, *sorted(range(1, len(fits)), key=lambda j: len(fits[j].train))]
+    each, step = dict[int, Sequence[NDArray | Failure]](), study.engine.workers.cores
+    for wave in (order[start : start + step] for start in range(0, len(fits), step)):
+        outcomes = study.predictions(study.data, learners, [fits[j] for j in wave])
+        for j, *own in zip(wave, *outcomes, strict=True):
+            stops = [one for one in own if isinstance(one, Stopped)]  # for all, to keep them paired
+            each[j] = stops[:1] * len(own) or own
+    return [[each[j][i] for j in range(len(fits))] for i in range(len(learners))]
 
 
 class Budget:
