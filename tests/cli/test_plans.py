@@ -10,8 +10,8 @@ def train(model, frame, target, runs, name="predictions"):
     for i in runs:
         train, rows = (np.loadtxt(f"runs/run-{i}/{one}.txt", int) for one in ("train", "predict"))
         model.fit(frame[["x", "z"]].iloc[train], frame[target].iloc[train])
-        predictions = pd.Series(model.predict(frame[["x", "z"]].iloc[rows]), name="guess")
-        predictions.to_csv(f"runs/run-{i}/{name}.csv", index=False)
+        predictions = pd.Series(model.predict(frame[["x", "z"]].iloc[rows]))
+        predictions.to_csv(f"runs/run-{i}/{name}.csv", index=i % 2 == 0)
 
 
 def test_plan_train_and_collect(run, refused, frame):

@@ -52,6 +52,8 @@ def test_the_units_of_y_change_nothing_and_noise_is_no_signal(quick):
         (np.arange(40) % 5, None, {"loss": "squared"}, False),
         (np.arange(40) % 5, None, {"scoring": "r2"}, False),
         (np.arange(40) % 12, None, {}, False),
+        (np.arange(80) % 12, None, {}, True),
+        (np.arange(80) % 12 + 1990, None, {}, False),
         (np.arange(40) % 12, "classification", {}, True),
         (np.arange(40) % 3 / 2, None, {}, False),
     ],

@@ -94,15 +94,19 @@ def read_folder(
 
 
 def _read(file: Path, rows: int) -> Any:
-    """It has a header where it has one line too many."""
+    """The number of its lines shows whether it has a header, even one of numbers."""
     try:
         if file.suffix.lower() == ".npy":
             return np.load(file, allow_pickle=False)
+        if file.suffix.lower() == ".parquet":
+            return read_table(file, least_columns=1).frame
         with suppress(BiasvarError):
-            frame = read_table(file, header=False, least_columns=1).frame
-            if len(frame) == rows and file.suffix.lower() != ".parquet":
+            if len(frame := read_table(file, header=False, least_columns=1).frame) == rows:
                 return _without_index(frame).to_numpy()
-        return _without_index(read_table(file, least_columns=1).frame)
+        with suppress(BiasvarError):
+            if len(frame := read_table(file, least_columns=1).frame) == rows:
+                return _without_index(frame)
+        return _without_index(read_table(file, header_line=1, least_columns=1).frame)
     except (BiasvarError, OSError, ValueError, EOFError) as error:
         raise BiasvarError(f"{file} can't be read, and may be cut short. {error}") from None
 
