@@ -105,6 +105,18 @@ def test_wrong_predictions_are_refused(loop, spoil, cause):
         plan.diagnose(spoil(trained(own, plan), plan.runs))
 
 
+def test_columns_go_by_their_names_and_the_other_class_is_refused(loop):
+    own = loop(N, classes=2)
+    plan = bv.plan(np.array(["cat", "dog"])[own.y])
+    chances = [softmax(one, axis=1) for one in trained(own, plan)]
+    frames = [
+        pd.DataFrame({".pred_Dog": p[:, 1], "id": "x", ".pred_Cat": p[:, 0]}) for p in chances
+    ]
+    assert numbers(plan.diagnose(frames)) == numbers(plan.diagnose(chances))
+    with pytest.raises(bv.BiasvarError, match="other class"):
+        plan.diagnose([one[:, 0] for one in chances])
+
+
 def test_a_scorer_that_no_file_holds_is_asked_for_again(loop, tmp_path):
     own, scorer = loop(N), make_scorer(f1_score, average="macro")
     (plan := bv.plan(own.y, scoring=scorer)).save(tmp_path / "plan.npz")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -65,8 +66,16 @@ def _without_names(given: Any, rows: Rows, classes: NDArray | None) -> Any:
         if len(given) != len(rows):
             raise ValueError(f"it has {len(given):,} lines, but was asked for {len(rows):,} rows")
         given = own.loc[rows]
-    labels, given = list(map(str, () if classes is None else classes)), given.rename(columns=str)
-    return given[labels] if sorted(given) == sorted(labels) else given
+    columns = [_columns_for(str(label), given) for label in (() if classes is None else classes)]
+    chosen = [names[0] for names in columns if len(names) == 1]
+    return given[chosen] if len(set(chosen)) == len(columns) > 0 else given
+
+
+def _columns_for(label: str, frame: pd.DataFrame) -> list[Any]:
+    """The one of that name, or else those such as `prob_cat` and `.pred_Cat` for `cat`."""
+    ending = re.compile(rf"(.*[\W_])?{re.escape(label)}", re.IGNORECASE)
+    exact = [name for name in frame if str(name) == label]
+    return exact or [name for name in frame if ending.fullmatch(str(name))]
 
 
 def has_diverged(raw: NDArray) -> bool:
@@ -105,6 +114,8 @@ def out_of_order(
         **(others or {}),
     }
     own = _agreement(outputs, data.targets(rows))
+    if own < -SURE and data.n_classes == 2:
+        return "they are those of the other class, where one number is that of the second in order"
     for fault, order in orders.items():
         if len(order) == len(rows) and _agreement(outputs, data.targets(order)) > max(
             SURE, 2 * own
