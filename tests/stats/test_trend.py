@@ -73,3 +73,10 @@ def test_divergence_starts_where_the_loss_is_lost_for_good():
 @given(st.lists(st.floats(-1e6, 1e6, width=32), min_size=1, max_size=40), st.integers(-200, 200))
 def test_the_unit_of_the_loss_changes_nothing(losses, power):
     assert judged(losses).status == judged(np.multiply(losses, 2.0**power)).status
+
+
+def test_a_gradual_rise_beside_a_falling_training_loss_is_overfitting_however_high():
+    creeping = 0.02 + 3 * (T - 0.05) ** 2
+    assert judged(creeping, FALLING).status == "overfitting"
+    assert judged(creeping, creeping).status == "diverged"
+    assert judged(np.where(T > 0.8, 500, LEVEL), FALLING).status == "diverged"

@@ -99,3 +99,19 @@ def test_the_command_compares_files_and_overwrites_none(tmp_path, monkeypatch, c
     assert [run["name"] for run in found["runs"]] == ["b", "a"]
     assert main(["logs", "a", *named, "--json", "a/metrics.csv"]) == 2
     assert "also an input" in capfd.readouterr().err
+
+
+def test_a_training_loss_that_met_the_target_and_then_rose_is_no_bias():
+    valley = (EPOCHS - 18) ** 2 / 300
+    unstable = {"loss": 0.1 + valley, "val_loss": 0.4 + valley}
+    result = bv.diagnose_log(unstable, target_loss=0.3)
+    assert (result.status, result.threshold_regime) == ("rising", None)
+    assert "says nothing of a training that is unstable" in said(result)
+    assert bv.diagnose_log(unstable, target_loss=0.05).threshold_regime == "high_bias"
+
+
+def test_unlike_measures_are_not_ranked_in_silence_and_a_score_is_no_loss():
+    assert "different measures" in bv.diagnose_log([OVERFITS, {"val_rmse": TRAIN}]).warnings[0]
+    assert not bv.diagnose_log([OVERFITS, {"eval_loss": TRAIN}]).warnings
+    with pytest.raises(bv.BiasvarError, match="higher is better"):
+        bv.diagnose_log({"val_dice": EPOCHS / 40}, validation="val_dice")

@@ -145,9 +145,10 @@ def target(result: TrainingLog, whose: str = "") -> Section:
         "regime 1, high variance.",
         "high_bias": "even the training loss misses it, so regime 2, high bias. But the rule calls "
         "all training loss bias, noise included.",
-        None: "it says nothing of a run that diverged."
-        if result.status == "diverged"
-        else "it needs both a training and a validation loss here.",
+        None: {
+            "diverged": "it says nothing of a run that diverged.",
+            "rising": "it says nothing of a training that is unstable.",
+        }.get(result.status, "it needs both a training and a validation loss here."),
     }[result.threshold_regime]
     sentences = [f"Classic rule: {said}"]
     gap = np.inf if result.best_loss is None else abs(result.best_loss - result.target_loss)

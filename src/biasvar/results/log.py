@@ -58,7 +58,8 @@ class TrainingLog(Result):
     target_loss: float | None = None
     threshold_regime: Regime | None = None
     """The classic rule: `"acceptable"` if `best_loss` meets the target, or else `"high_bias"` if
-    `train_loss` misses it too, or else `"high_variance"`."""
+    `train_loss` misses it too, or else `"high_variance"`. A training loss that met the target and
+    then rose is not called bias."""
 
     runs: tuple[TrainingLog, ...] = ()
     """Where there are several: each of them, the best first."""

@@ -18,7 +18,8 @@ FEWEST = 5  # points: a bend takes three, and two more show how far they stray f
 BLOCKS = 24  # a longer curve is judged on this many medians, so that slow wiggles count as jitter
 MATTERS = 0.01  # of the loss: a smaller change is none, however smooth the curve
 HIDDEN = 0.1  # of the loss: where the jitter could hide such a fall, "levelled" says too much
-BLOWN = 20  # times its first size: no loss that merely overfits grows so far
+BLOWN = 20  # times its first size: a loss that merely overfits seldom grows so far
+LEAP = 4  # times the highest block so far: and it never gets there by such a step
 LUCK = 2  # jitters: about how far the lowest of a few dozen points lies below their mean
 
 
@@ -104,6 +105,8 @@ def are_apart(difference: float, one: float, other: float, bars: Bars = BARS) ->
 def trend(judged: Curve, train: Curve | None, *, is_held_out: bool, bars: Bars = BARS) -> Trend:
     """`judged` is the validation loss, beside any `train`, or else the training loss alone."""
     ends = [_diverged_at(curve) for curve in (judged, train) if curve is not None]
+    if train is not None and ends[0] is not None and _creeps_up(judged, train):
+        ends[0] = None
     # A training loss that broke has recovered if a later validation is sound.
     if ends[0] is not None or (ends[-1] is not None and ends[-1] > judged.at[-1]):
         return Trend("diverged", min(end for end in ends if end is not None))
@@ -173,6 +176,17 @@ def _diverged_at(curve: Curve) -> float | None:
         size = max(abs(sound[0]), sound[0] - sound.min())
         is_lost |= (curve.loss > sound[0] + BLOWN * size) & (size > 0)
     return _start_of_last(curve.at, is_lost) if is_lost[-1] else None
+
+
+def _creeps_up(held_out: Curve, train: Curve) -> bool:
+    """Whether a validation loss grew without a leap while the training loss went on falling."""
+    if min(len(held_out.at), len(train.at)) < FEWEST:
+        return False
+    if not (np.isfinite(held_out.loss).all() and np.isfinite(train.loss).all()):
+        return False
+    own, fitted = held_out.blocks(), train.blocks()
+    is_gradual = (own.loss[1:] <= LEAP * np.maximum.accumulate(own.loss)[:-1]).all()
+    return bool(is_gradual and fitted.loss[-1] < np.interp(own.at[own.loss.argmin()], *fitted))
 
 
 def _start_of_last(at: Floats, marked: Floats) -> float:

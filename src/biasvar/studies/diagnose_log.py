@@ -11,6 +11,7 @@ from typing import Any, Literal
 import numpy as np
 import pandas as pd
 
+from biasvar.data.logs.columns import kind_of
 from biasvar.data.logs.runs import Log, read_logs
 from biasvar.errors import BiasvarError
 from biasvar.results.base import Run
@@ -89,7 +90,11 @@ def _one(log: Log, target_loss: float | None, run: Run) -> TrainingLog:
                 )
     if target_loss is not None:
         losses = fields.get("train_loss"), fields.get("best_loss")
-        fields["threshold_regime"] = classic_regime(*losses, target_loss)
+        regime = classic_regime(*losses, target_loss)
+        if regime == "high_bias" and found.status == "rising":
+            # A training loss that met the target and then lost it shows no lack of capacity.
+            regime = None if curves["train"].finite().blocks().loss.min() <= target_loss else regime
+        fields["threshold_regime"] = regime
     table = pd.DataFrame({f"{role}_loss": own["loss"] for role, own in log.curves.items()})
     table = table.reindex(columns=["train_loss", "validation_loss"]).sort_index()
     if not (table.index % 1).any():
@@ -144,6 +149,12 @@ def _compared(runs: list[TrainingLog]) -> TrainingLog:
             for text in getattr(one, kind)
         )
         remarks[kind] = tuple(dict.fromkeys(said))
+    names = [one.validation_column for one in ranked if one.validation_column]
+    if unlike := [name for name in names if kind_of(name) != kind_of(names[0])]:
+        remarks["warnings"] += (
+            f"The runs are ranked by {names[0]!r:.60} and by {unlike[0]!r:.60}, which may be "
+            "different measures. If they are, the ranking means nothing: log the same one in each.",
+        )
     return replace(first, runs=tuple(ranked), **remarks)
 
 

@@ -18,6 +18,8 @@ _ROLES = _TRAIN | _VALIDATION | _TEST
 _LOSS = {"loss", "losses", "cost"}
 _ERRORS = {"logloss", "mlogloss", "nll", "mse", "rmse", "mae", "error", "err", "l1", "l2"}
 _SCORES = {"acc", "accuracy", "auc", "auroc", "f1", "r2", "precision", "recall", "iou", "bleu"}
+_SCORES |= {"dice", "miou", "ap", "map", "auprc", "mcc", "kappa", "pearson", "spearman", "ndcg"}
+_SCORES |= {"rouge", "rouge1", "rouge2", "psnr", "ssim", "reward"}
 _ABOUT_LOSS = {"scale", "weight", "coef", "std", "best", "min", "max", "neg"}
 _PLAIN = {"epoch", "total", "avg", "average", "mean", "history"}  # they name no other loss
 _BY_STEP = {"step", "batch", "iter"}
@@ -111,7 +113,7 @@ def _named(sheet: Sheet, name: str) -> str:
     return found
 
 
-def _kind(name: str) -> set[str]:
+def kind_of(name: str) -> set[str]:
     """What tells this loss from others, such as {"kl"} for "val_kl_loss"."""
     return {w for w in words(name) if not w.isdigit()} - _ROLES - _LOSS - _PLAIN - _BY_STEP
 
@@ -120,13 +122,13 @@ def _likeliest(sheet: Sheet, names: list[str], other: str | None, role: str) -> 
     """The loss that is of a kind with `other`, or else the plainest."""
 
     def rank(name: str) -> tuple[bool, ...]:
-        own, is_unlike = words(name), other is not None and _kind(name) != _kind(other)
+        own, is_unlike = words(name), other is not None and kind_of(name) != kind_of(other)
         is_vague = role == "train" and not own & _TRAIN
-        return is_unlike, bool(_kind(name)), not own & _LOSS, bool(own & _BY_STEP), is_vague
+        return is_unlike, bool(kind_of(name)), not own & _LOSS, bool(own & _BY_STEP), is_vague
 
     names = [name for name in names if any(cell is not None for cell in sheet.columns[name])]
     if other and not words(other) & _LOSS:  # a loss is no partner for another measure
-        names = [name for name in names if _kind(name) == _kind(other) or not _kind(other)]
+        names = [name for name in names if kind_of(name) == kind_of(other) or not kind_of(other)]
     least = min(map(rank, names), default=None)
     if len(best := [name for name in names if rank(name) == least]) > 1:
         raise BiasvarError(
