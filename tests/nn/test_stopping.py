@@ -8,6 +8,7 @@ from sklearn.linear_model import LinearRegression
 from sklearn.metrics import log_loss
 from torch import nn
 
+from biasvar import BiasvarError
 from biasvar.nn import MLP, NeuralClassifier, NeuralRegressor
 from biasvar.nn.stopping import hold_out
 
@@ -114,3 +115,18 @@ def test_without_a_signal_the_defaults_are_near_the_best_constant(share):
     fits = NeuralClassifier().fit_many([(X[:100], y[:100], None, s) for s in range(5)], [100])
     loss = np.mean([log_loss(y[100:], fitted.predict_proba(X[100:])) for _, _, fitted in fits])
     assert loss < log_loss(y, np.full(400, share)) + 0.05
+
+
+def test_a_classifier_that_diverged_names_no_class():
+    model = NeuralClassifier(lr=1e20, epochs=3, random_state=0).fit(X, X[:, 0] > 0)
+    with pytest.raises(BiasvarError, match="lower lr"):
+        model.predict(X)
+
+
+def test_bad_labels_weights_and_seeds_are_refused_with_a_fix():
+    with pytest.raises(BiasvarError, match="use NeuralRegressor"):
+        NeuralClassifier().fit(X, X[:, 0])
+    with pytest.raises(BiasvarError, match="weight of 0 or more"):
+        NeuralRegressor().fit(X, X[:, 0], X[:, 1])
+    with pytest.raises(BiasvarError, match="random_state is Generator"):
+        NeuralRegressor(random_state=rng).fit(X, X[:, 0])

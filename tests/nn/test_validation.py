@@ -245,3 +245,55 @@ def test_estimators_take_their_own_labels():
 def test_refusals(net, inputs, labels, options, message):
     with pytest.raises(bv.BiasvarError, match=message):
         mc_dropout(net, inputs, labels, passes=2, **options)
+
+
+class Masked(nn.Module):
+    def __init__(self, net):
+        super().__init__()
+        self.net = net
+
+    def forward(self, x, mask=None):
+        return self.net(x if mask is None else x * mask)
+
+
+def test_a_last_item_that_may_be_a_mask_is_not_left_out_in_silence(net):
+    loader = DataLoader(TensorDataset(X, X > 0), 50)
+    (warning,) = mc_dropout(Masked(net), loader, False, passes=2).warnings
+    assert "left out" in warning and "'mask'" in warning
+    assert "'mask'" in mc_dropout(Masked(net), PAIRS, passes=2).notes[-1]
+    assert not mc_dropout(net, PAIRS, False, passes=2).warnings
+
+
+@pytest.mark.parametrize(
+    ("inputs", "message"),
+    [
+        ((X, Y), "labels as labels="),
+        ([(X, Y), (X, Y)], r"iter\(batches\)"),
+        ({"x": X}, r"x=float32 of shape \(200, 4\)"),
+        (X[:, :3], "shape and type that it was trained on"),
+        (X.numpy().astype(object), "Give numbers"),
+    ],
+)
+def test_inputs_that_the_network_cannot_take_are_refused_with_a_fix(net, inputs, message):
+    with pytest.raises(bv.BiasvarError, match=message):
+        mc_dropout(net, inputs)
+
+
+def test_dropout_beside_running_statistics_is_not_called_absent():
+    class Centred(nn.Module):
+        running_mean = 0.0
+
+        def forward(self, x):
+            return F.dropout(x) if self.training else x
+
+    with pytest.raises(bv.BiasvarError, match="Centred has a running_mean"):
+        mc_dropout(Centred(), X)
+
+
+def test_an_estimator_takes_one_hot_and_missing_labels():
+    y, names = Y.numpy(), np.array(["a", "b", "c"])
+    for classes in (names, np.arange(1, 4)):
+        model = NeuralClassifier(module__dropout=0.2, epochs=1).fit(X, classes[y])
+        for labels in (classes[y], np.eye(3)[y]):
+            np.testing.assert_array_equal(mc_dropout(model, X, labels, passes=2).labels, y)
+    assert np.isnan(mc_dropout(model, X, np.r_[-100, y[1:] + 1], passes=2).labels[0])

@@ -245,11 +245,19 @@ class NeuralClassifier(ClassifierMixin, _Network):
         return special.softmax(self._outputs(X), axis=1)
 
     def predict(self, X: Any) -> NDArray:
-        chosen = self._outputs(X).argmax(axis=1)
-        return self.classes_[chosen]
+        outputs = self._outputs(X)
+        if np.isnan(outputs).any():  # argmax would name the first class
+            raise BiasvarError(
+                "The network gives NaN, so it names no class. If its training diverged, lower lr "
+                "or keep scale=True; or else check X for huge values."
+            )
+        return self.classes_[outputs.argmax(axis=1)]
 
     def _targets(self, y: NDArray) -> NDArray:
-        check_classification_targets(y)
+        try:
+            check_classification_targets(y)
+        except ValueError as error:
+            raise BiasvarError(f"{error} For a quantity, use NeuralRegressor.") from error
         self.classes_, codes = np.unique(y, return_inverse=True)
         return codes.astype(np.int64)
 
@@ -264,9 +272,16 @@ class NeuralClassifier(ClassifierMixin, _Network):
 def _checked_weights(given: Any, rows: int) -> NDArray[np.float64]:
     if given is None or np.isscalar(given):
         given = np.full(rows, 1.0 if given is None else given)
-    weights = check_array(
-        given, ensure_2d=False, dtype=float, ensure_non_negative=True, input_name="sample_weight"
-    )
+    try:
+        weights = check_array(
+            given,
+            ensure_2d=False,
+            dtype=float,
+            ensure_non_negative=True,
+            input_name="sample_weight",
+        )
+    except ValueError as error:
+        raise BiasvarError(f"{error} Give a finite weight of 0 or more for each row.") from error
     if weights.shape != (rows,):
         raise BiasvarError(f"sample_weight has shape {weights.shape}. Give the shape ({rows},).")
     return weights
@@ -286,7 +301,12 @@ def _dense(X: Any) -> NDArray:
 def _seed_of(random_state: Any) -> int:
     if isinstance(random_state, int | np.integer):
         return check_count(random_state, "random_state", 0)
-    return int(check_random_state(random_state).randint(2**31))
+    try:
+        return int(check_random_state(random_state).randint(2**31))
+    except ValueError:
+        raise BiasvarError(
+            f"random_state is {random_state!r:.60}. Give a whole number, a RandomState or None."
+        ) from None
 
 
 def _moved(module: nn.Module, device: torch.device, dtype: torch.dtype) -> Callable[..., Tensor]:

@@ -102,7 +102,7 @@ def mc_dropout(
         given["labels"] = "False" if labels is False else "labels"
     if members:
         given["ensemble"] = "ensemble"
-    warnings = [warning for one in (network, *members) for warning in one.warnings]
+    warnings = [*batches.warnings, *(text for one in (network, *members) for text in one.warnings)]
     if inject:
         warnings.insert(
             0,

@@ -21,6 +21,13 @@ def why_none_fired(name: str, module: nn.Module, survey: Survey, inject: float |
     if inject or keras_layers.is_layer(module):
         offer = "Add dropout to it yourself: inject= works only on layers of torch's."
     rates = _rates(module)
+    for part in parts_of(module):
+        if hasattr(part, "running_mean") and not _is_torchs(part):
+            return (
+                f"No dropout fires in {name}. {type(part).__name__} has a running_mean, so it "
+                "stays in eval mode, and any dropout that depends on its `training` is off: make "
+                f"that a Dropout layer. If there is none: {offer[0].lower()}{offer[1:]}"
+            )
     if survey.held_off:
         return f"{name} calls its dropout {HELD_OFF}"
     if any(isinstance(part, torch.jit.ScriptModule) for part in module.modules()):
@@ -45,6 +52,12 @@ def why_none_fired(name: str, module: nn.Module, survey: Survey, inject: float |
     if rates or survey.at_zero:
         return f"All of {name}'s dropout has a rate of 0. {offer}"
     return f"{name} has no dropout layer, and its forward pass calls no dropout. {offer}"
+
+
+def _is_torchs(part: nn.Module) -> bool:
+    """One of torch's own layers, or a subclass of one."""
+    kinds = (kind for kind in type(part).__mro__ if kind not in (nn.Module, nn.Sequential))
+    return any(kind.__module__.startswith("torch.") for kind in kinds)
 
 
 def _rates(module: nn.Module) -> dict[str, tuple[nn.Module, float]]:

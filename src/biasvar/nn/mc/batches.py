@@ -24,7 +24,8 @@ class Batches:
         self.given = None if labels is None or labels is False else _array(labels)
         self.found: list[NDArray] = []
         self.notes: list[str] = []
-        self.needed = _needed(model)
+        self.warnings: list[str] = []
+        self.needed, self.optional = _arguments(model)
         if isinstance(inputs, data.Dataset):
             inputs = data.DataLoader(inputs, _FROM_DATASET, collate_fn=_collate)
         self.is_stream = isinstance(inputs, data.DataLoader | Iterator)
@@ -66,7 +67,22 @@ class Batches:
             return batch, None
         labelled = len(batch) > max(len(self.needed), 1)
         items = batch[:-1] if labelled else batch
+        if labelled:
+            self._doubt_last(len(items))
         return items[0] if len(items) == 1 else tuple(items), batch[-1] if labelled else None
+
+    def _doubt_last(self, position: int) -> None:
+        """The last item of a batch may be an optional argument, such as an attention mask."""
+        names = [*self.needed, *self.optional]
+        if position >= len(names) or names[position] in _KEYS:
+            return
+        use = "read as the labels" if self.wanted else "left out, as if it were the labels"
+        text = (
+            f"The last item of each batch was {use}. If it is forward's {names[position]!r}, give "
+            "batches that map keywords to tensors."
+        )
+        if text not in (remarks := self.notes if self.wanted else self.warnings):
+            remarks.append(text)
 
     def _in_order(self, loader: Any) -> Iterable:
         """Each row of the dataset once, in its order, where the loader allows that."""
@@ -118,14 +134,16 @@ def _sampler(loader: Any) -> Any:
     return loader.batch_sampler.sampler if plain else None  # type: ignore[attr-defined]
 
 
-def _needed(model: Any) -> list[str]:
-    """The arguments of `forward` that have no default."""
+def _arguments(model: Any) -> tuple[list[str], list[str]]:
+    """The positional arguments of `forward` that have no default, and those that have one."""
+    named: dict[str, bool] = {}
     with suppress(AttributeError, TypeError, ValueError):
         if schema := getattr(model.forward, "schema", None):  # of TorchScript
-            return [one.name for one in schema.arguments[1:] if not one.has_default_value()]
-        own = inspect.signature(model.forward).parameters.values()
-        return [p.name for p in own if p.default is p.empty and p.kind <= p.POSITIONAL_OR_KEYWORD]
-    return []
+            named = {one.name: not one.has_default_value() for one in schema.arguments[1:]}
+        else:
+            own = inspect.signature(model.forward).parameters.values()
+            named = {p.name: p.default is p.empty for p in own if p.kind <= p.POSITIONAL_OR_KEYWORD}
+    return [name for name in named if named[name]], [name for name in named if not named[name]]
 
 
 def _collate(items: list) -> Any:

@@ -52,7 +52,12 @@ class Call:
 
     def placed(self) -> Self:
         def place(x: Any) -> Any:
-            x = torch.from_numpy(x.copy()) if isinstance(x, np.ndarray) else x
+            if isinstance(x, np.ndarray):
+                if x.dtype.kind not in "biufc":
+                    raise BiasvarError(
+                        f"inputs holds an array of {x.dtype}. Give numbers, as with astype(float)."
+                    )
+                x = torch.from_numpy(x.copy())
             return x.to(self.device, self.floats if x.is_floating_point() else None)
 
         return replace(self, leaves=[place(x) if is_array(x) else x for x in self.leaves])
@@ -65,6 +70,17 @@ class Call:
 
     def __call__(self) -> Tensor:
         return main_output(self.raw())
+
+    def described(self) -> str:
+        """The arguments, for a message."""
+
+        def one(x: Any) -> str:
+            kind = str(getattr(x, "dtype", "")).removeprefix("torch.")
+            return f"{kind} of shape {tuple(x.shape)}" if is_array(x) else f"a {type(x).__name__}"
+
+        args, kwargs = self.structure.unflatten(self.leaves)
+        parts = [*map(one, args), *(f"{key}={one(x)}" for key, x in kwargs.items())]
+        return ", ".join(parts[:4]) + ", ..." * (len(parts) > 4)
 
     def changed(self, which: tuple[bool, ...], change: Callable[[Any], Any]) -> Self:
         pairs = zip(self.leaves, which, strict=True)

@@ -83,7 +83,14 @@ class Network:
         return {n: joined([result.pop(n) for result in self.results], self.axis) for n in names}
 
     def _run(self, call: Call, rows: Rows | None) -> None:
-        single = Survey(call)  # it silences dropout that ignores the mode, and avoids fused paths
+        try:
+            single = Survey(
+                call
+            )  # it silences dropout that ignores the mode, and has no fused path
+        except (BiasvarError, torch.cuda.OutOfMemoryError):
+            raise
+        except (TypeError, ValueError, RuntimeError, IndexError) as error:
+            raise BiasvarError(self._why_failed(call, error)) from error
         self._check(single.output, "")
         if single.is_random:
             self.warnings[
@@ -92,6 +99,17 @@ class Network:
         if not self.results:
             self._begin(single, rows)
         self.results.append(self._results(call, rows, single.output))
+
+    def _why_failed(self, call: Call, error: Exception) -> str:
+        fix = "Give inputs of the shape and type that it was trained on."
+        if isinstance(error, TypeError):
+            fix = (
+                "A tuple or list is given to forward as its arguments, and a mapping as its "
+                "keywords. Give only those, with any labels as labels=, or as the last item or the "
+                "'labels' of each batch. For a list of batches, give iter(batches)."
+            )
+        cause = str(error)[:200].rstrip(".")
+        return f"{self.name} failed on its inputs ({call.described()}): {cause}. {fix}"
 
     def _results(self, call: Call, rows: Rows | None, output: Tensor) -> dict[str, NDArray]:
         return {"single": self.reading(output[None])[0].cpu().numpy()}

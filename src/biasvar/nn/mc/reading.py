@@ -121,14 +121,19 @@ def predicts_next_token(model: Any) -> bool:
     return generates and not model.config.is_encoder_decoder
 
 
+def _is_one_hot(labels: NDArray, classes: int) -> bool:
+    is_table = labels.dtype.kind in "biuf" and labels.ndim == 2 and labels.shape[1] == classes > 1
+    return bool(is_table and np.isin(labels, (0, 1)).all() and (labels.sum(1) == 1).all())
+
+
 def _numbers(labels: NDArray, model: Any, classes: bool) -> Floats:
     known = getattr(model, "classes_", None)
     if known is None and classes and isinstance(labels.flat[0], str):
         known = class_names(model)
-    if known is not None and classes:
+    if known is not None and classes and not _is_one_hot(labels, len(known)):
         flat = pd.Index(labels.ravel())
         codes = pd.Index(known).get_indexer(flat)
-        if (unknown := (codes < 0) & flat.notna()).any():
+        if (unknown := (codes < 0) & flat.notna() & (flat != IGNORED)).any():
             raise BiasvarError(
                 f"The label {flat[unknown].tolist()[0]!r:.40} is none of the model's classes, "
                 f"{np.asarray(known).tolist()!r:.100}. Give those."
