@@ -3,6 +3,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from biasvar import BiasvarError
 from biasvar.probes import TokenActivations
 
 
@@ -60,3 +61,18 @@ def test_picking_texts_keeps_their_tokens(lengths, data):
     picked = data.draw(st.lists(st.integers(-3, 2), min_size=1, max_size=4))
     for key, expected in ((picked, [parts[i] for i in picked]), (slice(1, None), parts[1:])):
         assert [list(own) for own in every[key]] == [list(own) for own in expected]
+
+
+def test_tokens_that_are_marked_to_skip_are_not_learnt_as_a_class(quick):
+    X, y = texts()
+    labels = [[-100] + [label] * (len(own) - 1) for own, label in zip(X, y, strict=True)]
+    with pytest.raises(BiasvarError, match="40 tokens have the label -100"):
+        quick(X, labels)
+
+
+def test_training_texts_in_a_transfer_set_are_warned_of(quick):
+    X, y = texts()
+    X = [np.concatenate([X[0][:1], own]) for own in X]  # all start alike
+    result = quick(X[:30], y[:30], transfer={"old": (X[25:], y[25:]), "new": (X[30:], y[30:])})
+    (warning,) = (text for text in result.warnings if "training set too" in text)
+    assert warning.startswith("5 of the 15 examples of 'old'")

@@ -60,3 +60,11 @@ def test_a_topic_with_one_class(quick):
     result = quick(X[kept], y[kept], groups=names[kept])
     assert result.topics["auroc"].isna().tolist() == [True, False, False]
     assert result.topics["accuracy"].min() > 0.7 and "unknown" in str(result)
+
+
+def test_a_topic_of_one_class_is_not_said_to_be_at_chance(quick):
+    X, y, names = topics(3)
+    result = quick(X, y, topics=np.where((names == "c") & (y == 1), "d", names))
+    assert "each of the 2 topics in which y varies" in " ".join(str(result).split())
+    assert "one value of y" in result.warnings[0] and "'c', 'd'" in result.warnings[0]
+    assert not any("not clearly above chance" in warning for warning in result.warnings)

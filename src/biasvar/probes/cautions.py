@@ -48,9 +48,14 @@ def _on_sets(probe: Probe, table: pd.DataFrame, kind: str) -> Iterator[str]:
 
 def _on_topics(probe: Probe) -> Iterator[str]:
     table, score = probe.topics, probe.measures[0]
-    if len(
-        unclear := table["name"][(table[f"{score}_low"] <= table["chance"]) & ~table["inverted"]]
-    ):
+    is_alike = (table["chance"] >= 1) | table[score].isna()
+    if len(alike := table["name"][is_alike]):
+        yield (
+            "These topics have one value of y, so they can't show whether the probe reads y or "
+            f"the topic: {', '.join(f'{name!r:.42}' for name in alike)}."
+        )
+    is_unclear = (table[f"{score}_low"] <= table["chance"]) & ~table["inverted"] & ~is_alike
+    if len(unclear := table["name"][is_unclear]):
         yield (
             f"The probe's {WORDS[score]} is not clearly above chance on these topics, when they "
             f"are left out: {', '.join(f'{name!r:.42}' for name in unclear)}."

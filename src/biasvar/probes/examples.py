@@ -24,6 +24,7 @@ from biasvar.studies.options import Options, check_loss
 from biasvar.studies.table import FOLD_FITS, TableStudy
 
 TASKS = ("classification", "regression")
+IGNORED = -100
 
 
 class Examples:
@@ -37,6 +38,8 @@ class Examples:
                 f"There are only {len(own.lengths)} texts, and each stays on one side of a split. "
                 f"Give at least {LEAST_UNITS}."
             )
+        if own.lengths is not None and task != "regression":
+            _refuse_ignored(self.y)
         self.task = task_of(self.y, task, common)
         columns = {k: own.column(common.get(k), k) for k in ("groups", "time", "sample_weight")}
         self.common = {**common, **columns}
@@ -112,6 +115,16 @@ def task_of(y: NDArray, task: Any, common: Mapping[str, Any]) -> Task:
         if count == column.max() - column.min() + 1 > MOST_CODED_CLASSES:
             return Task(True, f"it numbers {count:,} kinds without a gap", is_guess=True)
     return infer_task(column)
+
+
+def _refuse_ignored(y: NDArray) -> None:
+    """Hugging Face marks tokens without a label so. A probe would learn them, and gain by it."""
+    y = pd.Series(y.ravel()).infer_objects().to_numpy()
+    if y.dtype.kind in "if" and set(y[y < 0].tolist()) == {IGNORED} and (y == y.round()).all():
+        raise BiasvarError(
+            f"{np.sum(y == IGNORED):,} tokens have the label {IGNORED}, which marks those to skip. "
+            "Drop them from y and from the activations. If it is a value, give task='regression'."
+        )
 
 
 def _check_options(common: Mapping[str, Any]) -> None:

@@ -20,7 +20,7 @@ from biasvar.probes.examples import Examples
 from biasvar.probes.folds import TRUE, deal
 from biasvar.probes.search import UNPENALIZED_LAYERS, Search, layer_of, run_all, search
 from biasvar.probes.tables import Scorer
-from biasvar.probes.transfer import check_transfer, transfers
+from biasvar.probes.transfer import check_transfer, overlaps, transfers
 from biasvar.probes.trials import Trial, best
 from biasvar.results.diagnosis import Diagnosis, Remedy
 from biasvar.results.probe import Probe
@@ -117,7 +117,8 @@ def probe(
             intercept=np.atleast_1d(chosen.intercept_),
             model=chosen,
         )
-        warnings = *examples.warnings(study), *cautions(result), *study.warnings
+        copied = overlaps(others, own, data.y[: data.n])
+        warnings = *examples.warnings(study), *copied, *cautions(result), *study.warnings
         return replace(result, warnings=warnings)
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,6 +11,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from biasvar.data.columns import check_length, check_numbers
+from biasvar.data.hashes import row_hashes
 from biasvar.errors import BiasvarError
 from biasvar.probes.estimator import Estimator, LinearProbe
 from biasvar.probes.inputs import Vectors, check_vectors, sketch
@@ -26,6 +27,8 @@ class Transfer:
     y: NDArray
     """Numbers, or positions in the probe's classes."""
     sample: Sample
+    examples: NDArray
+    """A hash of each row or text, with its y."""
 
 
 def check_transfer(sets: Any, like: Vectors, classes: NDArray | None) -> list[Transfer]:
@@ -44,8 +47,30 @@ def check_transfer(sets: Any, like: Vectors, classes: NDArray | None) -> list[Tr
         y = check_length(own.column(y, f"{called}: y"), f"{called}: y", n)
         units = own.units(own.column(groups[0], "groups") if groups else None, sketched)
         sample = Sample(np.ones(n), np.arange(n) if units is None else units)
-        checked.append(Transfer(str(name), own.X, like_y(y, classes, called), sample))
+        y = like_y(y, classes, called)
+        checked.append(Transfer(str(name), own.X, y, sample, _hashes(own, sketched, y)))
     return checked
+
+
+def overlaps(sets: Sequence[Transfer], own: Vectors, y: NDArray) -> Iterator[str]:
+    """A warning for each set that holds examples which the probe was trained on."""
+    if not sets:
+        return
+    trained = _hashes(own, sketch(own.X, "activations"), y)
+    for each in sets:
+        if count := int(np.isin(each.examples, trained).sum()):
+            yield (
+                f"{count:,} of the {len(each.examples):,} examples of {each.name!r} are in the "
+                "training set too, which flatters the probe there. Drop them from that set."
+            )
+
+
+def _hashes(own: Vectors, sketched: NDArray, y: NDArray) -> NDArray:
+    """Of whole texts, since their first tokens are often alike."""
+    rows = row_hashes(np.column_stack([sketched[:, 0], y]).astype(float))
+    if own.lengths is None:
+        return rows
+    return np.add.reduceat(rows, own.lengths.cumsum() - own.lengths)
 
 
 def like_y(y: NDArray, classes: NDArray | None, called: str) -> NDArray:

@@ -77,9 +77,16 @@ def _topics_verdict(scores: Scores) -> str:
     table = scores.result.topics
     own = table[scores.score]
     clear = int((table[f"{scores.score}_low"] > table["chance"]).sum())
-    share = {0: "none of the", len(table): "each of the"}.get(clear, f"{clear} of the")
+    varied = int(((table["chance"] < 1) & own.notna()).sum())  # nothing beats a chance of 100%
+    if not varied:
+        return "No topic holds several values of y, so the probe can't be set against chance there."
+    share = {0: "none of the", varied: "each of the"}.get(clear, f"{clear} of the")
+    which = f"{share} {varied} topics" + " in which y varies" * (varied < len(table))
+    if varied == 1:
+        which = "the one topic in which y varies"
+    beats = "clearly beats" if clear or varied > 1 else "does not clearly beat"
     return (
-        f"The probe clearly beats chance on {share} {len(table)} topics, when that topic is left "
+        f"The probe {beats} chance on {which}, when that topic is left "
         f"out: its {scores.name} is from {scores.value(own.min())} to {scores.value(own.max())}."
     )
 
