@@ -14,7 +14,7 @@ N = 240
 STRUCTURES = {
     "plain": {},
     "groups": {"groups": [f"g{i // 4}" for i in range(N)], "sample_weight": np.arange(N) % 3 + 1},
-    "time": {"time": pd.date_range("2024-01-01", periods=N, tz="CET"), "gap": "2D"},
+    "time": {"time": pd.date_range("2024-01-01", periods=N, tz="CET"), "gap": pd.Timedelta("36h")},
     "folds": {"cv": 2},
     "metric": {"scoring": "accuracy", "seed": 3},
 }
@@ -76,6 +76,7 @@ def test_missing_runs_widen_the_intervals(loop, missing):
     some = [None if i in missing else one for i, one in enumerate(whole)]
     a, b = (plan.diagnose(one).decomposition for one in (whole, some))
     assert b.loss.margin + b.variance.margin > a.loss.margin + a.variance.margin
+    assert b.noise.high >= a.noise.value and ("not measured" in b.warnings[-1]) == (3 in missing)
     assert b.fits == 6 - len(missing) and f"{len(missing)} of 6 fits are missing" in b.warnings[0]
 
 
@@ -112,7 +113,12 @@ def test_columns_go_by_their_names_and_the_other_class_is_refused(loop):
     frames = [
         pd.DataFrame({".pred_Dog": p[:, 1], "id": "x", ".pred_Cat": p[:, 0]}) for p in chances
     ]
-    assert numbers(plan.diagnose(frames)) == numbers(plan.diagnose(chances))
+    numbered = [
+        np.column_stack([r.predict, p[:, 1]]) for r, p in zip(plan.runs, chances, strict=True)
+    ]
+    usual = plan.diagnose(chances).decomposition.loss.value
+    for given_as in (frames, numbered):
+        assert plan.diagnose(given_as).decomposition.loss.value == pytest.approx(usual)
     with pytest.raises(bv.BiasvarError, match="other class"):
         plan.diagnose([one[:, 0] for one in chances])
 

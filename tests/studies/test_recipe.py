@@ -1,3 +1,5 @@
+from functools import partial
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -235,16 +237,20 @@ def test_a_module_or_a_loader_leads_to_recipe(model, inputs):
         bv.diagnose(model, *inputs)
 
 
-def goes_on(rows, seed):
+def loop_over(rows):
     with torch.no_grad():
         NETWORK.weight += 1
+
+
+def goes_on(rows, seed):
+    loop_over(rows)
     return lambda rows: SCORE[rows]
 
 
 @pytest.mark.parametrize(
     ("train", "cause"),
     [
-        (goes_on, r"deepcopy\(NETWORK\)"),
+        (goes_on, "trained NETWORK"),
         (lambda rows, seed: 1 / 0, "ZeroDivisionError"),
         (lambda rows, seed: NETWORK, "returned a Linear"),
         (lambda rows, seed: lambda rows: SCORE[:7], r"shape \(7,\)"),
@@ -258,6 +264,46 @@ def test_a_fault_costs_one_run(train, cause, monkeypatch):
     with pytest.raises(bv.BiasvarError, match=cause):
         terms(train, SCORE)
     assert len(calls) == 1
+
+
+@pytest.mark.parametrize("shift", [-1, 1])
+def test_labels_of_another_numbering_are_refused(shift):
+    y = np.digitize(SCORE, [-1, 1])
+    with pytest.raises(bv.BiasvarError, match="classes of y are 0 to 2"):
+        terms(lambda rows, seed: lambda rows: y[rows] + shift, y)
+
+
+def test_one_number_for_two_classes_is_read_alike_in_all_runs():
+    def of(form):
+        return terms(lambda rows, _: lambda new: form(X[new, 0] * (len(rows) > 99) + 0.5), NAMES)[1]
+
+    assert of(np.asarray) == pytest.approx(of(expit))
+    assert of(lambda z: np.clip(z, 0, 1) + 1e-7) == pytest.approx(
+        of(lambda z: np.clip(z, 0, 1)), 1e-4
+    )
+
+
+def test_file_names_get_no_rivals_and_a_column_may_hold_positions(loop):
+    own = loop(120)
+    files = [f"images/{label}/{i}.png" for i, label in enumerate(own.y)]
+    for inputs in (files, pd.DataFrame({"file": files, "age": own.y}), np.arange(120)[:, None]):
+        result = bv.diagnose(bv.Recipe(own.train), inputs, own.y, budget=6, **QUIET)
+        assert all(one.same_family for one in (*result.remedies, *result.tried))
+
+
+def test_an_idea_with_a_fault_is_not_called_harmful(loop):
+    own = loop(300)
+
+    def spoilt(form):
+        return bv.Recipe(lambda *run: partial(form, own.train(*run)))
+
+    ideas = {
+        "sorts": spoilt(lambda predict, rows: predict(np.sort(rows))),
+        "labels": spoilt(lambda predict, rows: predict(rows).argmax(axis=1)),
+    }
+    result = bv.diagnose(bv.Recipe(own.train), None, own.y, remedies=ideas, budget=9, **QUIET)
+    reasons = {one.description: one.reason for one in result.untried}
+    assert "sorted by position" in reasons["sorts"] and "gives labels" in reasons["labels"]
 
 
 def test_a_function_that_lacks_a_setting_is_refused_at_once():

@@ -49,8 +49,10 @@ class Scoring:
             )
         if self.given is None or len(rows) != 2:
             return self.given, []
-        recipe = Declaration.of(self.given)
-        if not _takes_positive(recipe) or ("pos_label" in recipe.keywords and not self.positive):
+        declared = Declaration.of(self.given)
+        if not _takes_positive(declared) or (
+            "pos_label" in declared.keywords and not self.positive
+        ):
             return self.given, []
         if self.positive is not None:
             named = {str(label): label for label in rows}
@@ -63,15 +65,15 @@ class Scoring:
             label = min(reversed(rows), key=rows.__getitem__)
             why = ", the rarer one; --positive changes that"
         note = f"The positive class is {quote(label)}{why}."
-        if label == 1 and "pos_label" not in recipe.keywords:
+        if label == 1 and "pos_label" not in declared.keywords:
             return self.given, [note]
-        scorer: Any = copy.copy(recipe.scorer)
-        scorer._kwargs = {**recipe.keywords, "pos_label": label}  # it has no public way to do so
+        scorer: Any = copy.copy(declared.scorer)
+        scorer._kwargs = {**declared.keywords, "pos_label": label}  # it has no public way to do so
         return scorer, [note]
 
 
-def _takes_positive(recipe: Declaration) -> bool:
+def _takes_positive(declared: Declaration) -> bool:
     """Whether `make_scorer` made it from a metric of one class against the other."""
-    if recipe.reads_inputs or recipe.keywords.get("average", "binary") != "binary":
+    if declared.reads_inputs or declared.keywords.get("average", "binary") != "binary":
         return False
-    return "pos_label" in inspect.signature(recipe.scorer._score_func).parameters  # type: ignore[attr-defined]
+    return "pos_label" in inspect.signature(declared.scorer._score_func).parameters  # type: ignore[attr-defined]

@@ -23,7 +23,7 @@ from biasvar.data.columns import (
     dense,
     has_several_labels,
 )
-from biasvar.data.inputs import check_inputs, count, stacked, take, width
+from biasvar.data.inputs import check_inputs, count, names_files, stacked, take, width
 from biasvar.errors import BiasvarError
 
 LEAST_ROWS = 20  # the smallest fits get a fifth of the rows, and intervals need the rest
@@ -81,10 +81,10 @@ class Dataset:
 
     @property
     def is_table(self) -> bool:
-        """Whether its rows are columns or texts, and so neither images, sequences nor positions."""
+        """Whether its rows are columns or texts, and no images, sequences, files or positions."""
         row = self.X[0] if isinstance(self.X, (list, tuple)) else None
         is_deep = len(getattr(self.X, "shape", ())) > 2 or len(getattr(row, "shape", ())) > 1
-        return not (self.positional or is_deep)
+        return not (self.positional or is_deep or (not width(self.X) and names_files(self.X)))
 
     @property
     def positions(self) -> Rows:

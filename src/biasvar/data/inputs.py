@@ -13,7 +13,7 @@ from sklearn.utils import _safe_indexing
 
 from biasvar.arrays import Rows
 from biasvar.data.limits import MOST_COLUMNS, MOST_ROWS
-from biasvar.data.positions import LEADS_HERE, is_store
+from biasvar.data.positions import LEADS_HERE, has_paths, is_store
 from biasvar.errors import BiasvarError
 
 
@@ -78,6 +78,12 @@ def stacked(pieces: Sequence[Any]) -> Any:
 def take_columns(X: Any, columns: Rows | None) -> Any:
     """Those columns by position, or all for `None`."""
     return X if columns is None else _safe_indexing(X, columns, axis=1)
+
+
+def names_files(X: Any) -> bool:
+    """Whether its rows stand for files."""
+    is_flat = not sparse.issparse(X) and len(getattr(X, "shape", ())) < 3
+    return is_flat and has_paths(as_frame(take(X, np.arange(min(count(X), 20)))))
 
 
 def as_frame(X: Any) -> pd.DataFrame | None:

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from biasvar.arrays import Rows
+from biasvar.data.columns import dense
 from biasvar.data.limits import MOST_CLASSES
 from biasvar.data.tensors import as_array
 from biasvar.errors import BiasvarError
@@ -17,6 +18,7 @@ LEADS_HERE = (
     "predict(rows), and call diagnose(biasvar.Recipe(train), None, y, budget=10)."
 )
 STORES = {"Dataset", "DataLoader", "DatasetV2", "IterableDataset", "PyDataset", "DatasetDict"}
+FILE = r"(?:[^/\\]*[/\\].*|\S+)\.[A-Za-z][A-Za-z0-9]{1,4}"
 ROWS_A_CLASS = 4  # with fewer on average, whole numbers are quantities
 
 
@@ -30,7 +32,16 @@ def are_positions(X: Any) -> bool:
     is_list = isinstance(X, (list, tuple, range)) and all(
         isinstance(x, int | np.integer) for x in X
     )
-    return is_list or (len(getattr(X, "shape", ())) == 1 and as_array(X).dtype.kind in "iu")
+    if is_list or not (shape := getattr(X, "shape", ())) or shape[1:] not in ((), (1,)):
+        return is_list
+    array = as_array(X)
+    return array.dtype.kind in "iu" and (array.ndim == 1 or len(np.unique(array)) == len(array))
+
+
+def has_paths(frame: pd.DataFrame | None) -> bool:
+    """Whether a column of these first rows names files, whose folders often give the class away."""
+    columns = () if frame is None else frame.select_dtypes(exclude=["number", "bool"]).items()
+    return any(column.map(str).str.fullmatch(FILE).all() for _, column in columns)
 
 
 def as_positions(X: Any, y: Any = None, first: int = 0) -> Rows:
@@ -40,14 +51,21 @@ def as_positions(X: Any, y: Any = None, first: int = 0) -> Rows:
     if not are_positions(X):
         what = "X and y are None" if X is None else f"X is a {type(X).__name__}"
         raise BiasvarError(f"A Recipe takes positions, but {what}. Give whole numbers.")
-    return as_array(X).astype(np.intp)
+    return as_array(X).astype(np.intp).ravel()
 
 
 def plain_targets(y: Any) -> Any:
     """Tensors as arrays, and one-hot rows as their classes."""
     if y is None or isinstance(y, (pd.Series, str)):
         return y
-    array = as_array(y)
+    try:
+        array = as_array(dense(y))
+        len(array)
+    except (TypeError, ValueError):
+        raise BiasvarError(
+            f"y is a {type(y).__name__} that makes no array. Give a target, or equally many, for "
+            "each position."
+        ) from None
     if array.ndim == 2 and array.shape[1] > 1 and _is_of_flags(array):
         return array.argmax(axis=1) if (array.sum(axis=1) == 1).all() else array
     return y if isinstance(y, pd.DataFrame) else array

@@ -4,15 +4,15 @@ from __future__ import annotations
 
 import inspect
 from collections.abc import Callable, Mapping
-from contextlib import suppress
 from functools import partial
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
+from biasvar.data.outside import checksum, networks_outside
 from biasvar.data.positions import LEADS_HERE, as_positions, may_be_classes, plain_targets
-from biasvar.data.tensors import as_array, as_output, by_row, output_of
+from biasvar.data.tensors import as_output, by_row, output_of
 from biasvar.errors import BiasvarError
 
 PLAIN = (bool, int, float, str, tuple, list, type(None))
@@ -66,14 +66,14 @@ class Recipe:
     def fit(self, X: Any, y: Any = None) -> Self:
         """Train on the positions X, or for `None` on all those of y. y only names the classes."""
         rows = as_positions(X, y)
-        outside = _networks_outside(self._call)
-        before = {name: _checksum(network) for name, network in outside.items()}
+        outside = networks_outside(self._call)
+        before = {name: checksum(network) for name, network in outside.items()}
         self.predict_ = self._call(rows.copy(), self.random_state)
         for name, network in outside.items():
-            if not np.allclose(before[name], _checksum(network), rtol=1e-9, equal_nan=True):
+            if not np.allclose(before[name], checksum(network), rtol=1e-9, equal_nan=True):
                 raise BiasvarError(
                     f"it trained {name}, which exists outside it, so each run would go on from the "
-                    f"last and know its rows. Build a new one inside, or use copy.deepcopy({name})"
+                    "last and know its rows. Build a new one inside, or use copy.deepcopy"
                 )
         if not callable(self.predict_) or hasattr(self.predict_, "parameters"):
             raise BiasvarError(
@@ -127,22 +127,3 @@ def _checked(train: Callable[..., Any], settings: Mapping[str, Any]) -> Mapping[
             "positions to train on, a seed, and each setting by its name."
         ) from None
     return settings
-
-
-def _networks_outside(call: partial[Any]) -> dict[str, Any]:
-    """Those among its settings and the variables that it reads."""
-    named = dict(call.keywords)
-    with suppress(TypeError, ValueError):  # it is no plain function
-        seen = inspect.getclosurevars(call.func)
-        named |= {**seen.globals, **seen.nonlocals}
-    return {
-        name: value
-        for name, value in named.items()
-        if any(hasattr(type(value), one) for one in ("named_parameters", "trainable_weights"))
-    }
-
-
-def _checksum(network: Any) -> list[float]:
-    if hasattr(network, "trainable_weights"):
-        return [float(np.abs(one.numpy()).sum(dtype=float)) for one in network.trainable_weights]
-    return [np.abs(as_array(one)).sum() for one in network.parameters() if one.requires_grad]

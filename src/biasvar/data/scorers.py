@@ -73,7 +73,7 @@ def _as_given(y: Floats, classes: NDArray | None) -> NDArray:
 class Scorer:
     """Call it as a `stats.metric.Score`."""
 
-    recipe: Declaration
+    declared: Declaration
     classes: NDArray | None
     methods: Collection[str]
     """Those that the model is shown to have."""
@@ -92,7 +92,7 @@ class Scorer:
         self, predictions: Floats, targets: Targets, is_checked: bool = False
     ) -> tuple[float, set[str]]:
         """The score, and the model's methods that it took. It raises what the scorer does."""
-        X = targets.inputs() if self.recipe.reads_inputs else None
+        X = targets.inputs() if self.declared.reads_inputs else None
         model, y = _Replay(predictions, self.classes, X, self.methods), targets.y
         keywords = {"sample_weight": targets.weights} if self.is_weighted else {}
         with (
@@ -100,7 +100,7 @@ class Scorer:
             np.errstate(all="ignore"),
             config_context(enable_metadata_routing=False, skip_parameter_validation=is_checked),
         ):
-            score = self.recipe.scorer(model, X, _as_given(y, self.classes), **keywords)
+            score = self.declared.scorer(model, X, _as_given(y, self.classes), **keywords)
         return float(score), model.asked
 
     def __call__(self, predictions: Floats, targets: Targets, weights: Floats) -> Floats:
@@ -121,17 +121,17 @@ class Scorer:
         """A scorer of the same metric for one column of several, if there is one."""
         from sklearn import metrics  # slow to load
 
-        recipe, keywords = self.recipe, dict(self.recipe.keywords)
+        declared, keywords = self.declared, dict(self.declared.keywords)
         if self.classes is None:
-            return recipe.scorer
+            return declared.scorer
         # The user's own function may average over a column's 0s and 1s, as if they were labels.
-        if not recipe.is_scikit_learns or keywords.pop("average", None) == "samples":
+        if not declared.is_scikit_learns or keywords.pop("average", None) == "samples":
             return None
         keywords = {name: v for name, v in keywords.items() if name not in ("labels", "pos_label")}
         return metrics.make_scorer(
-            getattr(metrics, recipe.function),
+            getattr(metrics, declared.function),
             response_method=next(iter(self.methods)),
-            greater_is_better=not recipe.is_error,
+            greater_is_better=not declared.is_error,
             **keywords,
         )
 
@@ -154,17 +154,17 @@ class Scorer:
         return self
 
     def _formulas(self, loss: Loss) -> Iterator[Formula | None]:
-        recipe = self.recipe
-        name = recipe.function if recipe.is_scikit_learns else ""
+        declared = self.declared
+        name = declared.function if declared.is_scikit_learns else ""
         if self.classes is None:
-            yield None if recipe.keywords else REGRESSION.get(name)
+            yield None if declared.keywords else REGRESSION.get(name)
         elif loss.is_per_label:
-            yield label_formula(name, recipe.keywords)
+            yield label_formula(name, declared.keywords)
         else:
-            labels, positive = self.classes.tolist(), recipe.keywords.get("pos_label", 1)
+            labels, positive = self.classes.tolist(), declared.keywords.get("pos_label", 1)
             is_named = positive in labels and name != "roc_auc_score"
-            yield formula(name, recipe.keywords, labels.index(positive) if is_named else 1)
-            if loss.output == "labels" and len(labels) <= MOST_PRICED and not recipe.reads_inputs:
+            yield formula(name, declared.keywords, labels.index(positive) if is_named else 1)
+            if loss.output == "labels" and len(labels) <= MOST_PRICED and not declared.reads_inputs:
                 yield from self._priced(len(labels))
 
     def _priced(self, classes: int) -> Iterator[Formula]:
@@ -185,27 +185,27 @@ def fitting_scorer(
     scoring: Any, learners: Sequence[Learner], targets: Targets, classes: NDArray | None
 ) -> Scorer:
     """The scorer, set to the predictions that it asks for and that those models can give."""
-    recipe = Declaration.of(scoring)
+    declared = Declaration.of(scoring)
     is_per_label = classes is not None and classes.ndim == 2
-    if is_per_label and recipe.is_scikit_learns and recipe.function == "log_loss":
+    if is_per_label and declared.is_scikit_learns and declared.function == "log_loss":
         raise BiasvarError(
-            f"scoring={recipe} takes a row to have just one class, but y has several labels a "
+            f"scoring={declared} takes a row to have just one class, but y has several labels a "
             "row. Use loss='log' instead."
         )
     guess = guesses(targets.y, LOSSES["squared"])
-    scorer = Scorer(recipe, classes, [PREDICT] if classes is None else METHODS)
+    scorer = Scorer(declared, classes, [PREDICT] if classes is None else METHODS)
     try:
         asked = scorer.ask(guess, targets)[1]
     except Exception as error:  # the user's function can raise anything
         reason = f"{type(error).__name__}: {str(error).replace('_Replay', 'The model')[:300]}"
         raise BiasvarError(
-            f"scoring={recipe} can't score these targets. {reason.rstrip('.')}. "
-            f"{recipe.hint(classes)}"
+            f"scoring={declared} can't score these targets. {reason.rstrip('.')}. "
+            f"{declared.hint(classes)}"
         ) from error
     if len(asked) != 1:
         raise BiasvarError(
-            f"scoring={recipe} calls {' and '.join(sorted(asked)) or 'nothing'} of the model, but "
-            f"must call just one of {', '.join(METHODS)}. {HOW}"
+            f"scoring={declared} calls {' and '.join(sorted(asked)) or 'nothing'} of the model, "
+            f"but must call just one of {', '.join(METHODS)}. {HOW}"
         )
     if asked != {PREDICT}:
         scorer = replace(scorer, prefers_margins=asked == {MARGINS})
@@ -259,10 +259,10 @@ def _on_scores(scorer: Scorer, learners: Sequence[Learner], guess: Floats, targe
         return PROBABILITIES
     if takes_probabilities or lacking:
         raise BiasvarError(
-            f"scoring={scorer.recipe} needs probabilities, but {(lacking or unsure)[0]} has no "
+            f"scoring={scorer.declared} needs probabilities, but {(lacking or unsure)[0]} has no "
             "predict_proba. Choose a metric of labels, or a model that gives probabilities."
         )
     raise BiasvarError(
-        f"scoring={scorer.recipe} depends on the size of decision_function, which each model has "
+        f"scoring={scorer.declared} depends on the size of decision_function, which each model has "
         "on a scale of its own. Choose a metric of labels, probabilities or ranks."
     )

@@ -52,9 +52,9 @@ def stated_task(
                 f"the losses for {'classes' if classes else 'regression'} are {', '.join(fitting)}."
             )
     if not claims and scoring is not None:
-        recipe = Declaration.of(scoring)
-        if (said := recipe.is_for_classes) is not None:
-            return Task(said, f"{recipe.name} is for {'classes' if said else 'quantities'}")
+        declared = Declaration.of(scoring)
+        if (said := declared.is_for_classes) is not None:
+            return Task(said, f"{declared.name} is for {'classes' if said else 'quantities'}")
     return claims[0] if claims else None
 
 

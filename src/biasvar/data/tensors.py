@@ -13,7 +13,7 @@ from scipy.special import expit, softmax
 from biasvar.arrays import Floats
 
 RAW: Final = "raw"  # an output: whatever the model gave, with a line for each row
-ROUNDING = 0.02  # of a sum of probabilities in half precision
+ROUNDING = 1e-5  # by which a probability may stray past 0 or 1
 
 
 def as_array(given: Any) -> NDArray:
@@ -50,6 +50,8 @@ def output_of(raw: NDArray, y: NDArray, classes: NDArray) -> str:
         return "probabilities"
     if raw.dtype.kind not in "fiu" or (_positions(raw, classes) >= 0).all():
         return "labels"
+    if not (raw % 1).any() and not (len(classes) == 2 and _are_probabilities(raw)):
+        return "labels"  # of another numbering, which is then refused
     if len(classes) > 2:
         return "values"
     if classes.dtype.kind not in "fiub" or _are_probabilities(raw):
@@ -60,31 +62,47 @@ def output_of(raw: NDArray, y: NDArray, classes: NDArray) -> str:
     return "values" if is_regression else "probabilities"
 
 
-def as_output(raw: NDArray, output: str, classes: NDArray | None) -> NDArray:
-    """As `Fitted.predict` gives them. `classes` are as in `Dataset.model_classes`."""
+def as_output(raw: NDArray, output: str, classes: NDArray | None, logits: bool = False) -> NDArray:
+    """As `Fitted.predict` gives them. `classes` are as in `Dataset.model_classes`.
+
+    `logits` says that they are those, even if they all happen to lie from 0 to 1.
+    """
     if output == RAW:
         return raw
     if classes is None:
         return raw.astype(float)
     if classes.ndim == 2:
-        chances = raw.astype(float) if _are_probabilities(raw) else expit(raw)
+        chances = _each(raw, logits)
         return (chances > 0.5).astype(float) if output == "labels" else chances
-    chances = _probabilities(raw, classes)
+    chances = _probabilities(raw, classes, logits)
     return chances.argmax(axis=1)[:, None] if output == "labels" else chances
 
 
-def _probabilities(raw: NDArray, classes: NDArray) -> Floats:
+def _each(raw: NDArray, logits: bool) -> Floats:
+    """Probabilities that need not add up."""
+    return expit(raw) if logits or not _are_probabilities(raw) else np.clip(raw, 0, 1) * 1.0
+
+
+def _probabilities(raw: NDArray, classes: NDArray, logits: bool) -> Floats:
     if raw.shape[1] == 1 and ((positions := _positions(raw, classes)) >= 0).all():
         return np.eye(len(classes))[positions]
-    if raw.dtype.kind not in "fiub" or (raw.shape[1] == 1 and len(classes) > 2):
-        strange = raw[_positions(raw, classes) < 0][0, 0].item()
-        raise ValueError(f"it predicted {strange!r}, which is not a class of y")
+    if raw.dtype.kind not in "fiub" or (
+        raw.shape[1] == 1 and (len(classes) > 2 or _are_codes(raw))
+    ):
+        strange, (first, *_, last) = (
+            raw[_positions(raw, classes) < 0][0, 0].item(),
+            classes.tolist(),
+        )
+        raise ValueError(
+            f"it predicted {strange!r}, but the classes of y are {first!r} to {last!r}. Predict "
+            "those, or for a quantity use loss='squared'"
+        )
     if np.isnan(raw := raw.astype(float)).any():
         raise ValueError("it predicted NaN")
     if raw.shape[1] == 1:
-        second = raw if _are_probabilities(raw) else expit(raw)
-        return np.hstack([1 - second, second])
-    is_sum = _are_probabilities(raw) and (raw.sum(axis=1) > 0).all()
+        return np.hstack([1 - (second := _each(raw, logits)), second])
+    is_sum = not logits and _are_probabilities(raw) and (raw.sum(axis=1) > 0).all()
+    raw = np.maximum(raw, 0) if is_sum else raw
     if raw.shape[1] != len(classes):  # a network may have outputs for classes that y lacks
         if classes.dtype.kind not in "iuf" or not np.isin(classes, np.arange(raw.shape[1])).all():
             raise ValueError(
@@ -96,7 +114,22 @@ def _probabilities(raw: NDArray, classes: NDArray) -> Floats:
 
 
 def _are_probabilities(raw: NDArray) -> bool:
-    return bool(raw.min() >= 0 and raw.max() <= 1 + ROUNDING * (raw.shape[1] > 1))
+    return bool(raw.min() >= -ROUNDING and raw.max() <= 1 + ROUNDING)
+
+
+def _are_codes(raw: NDArray) -> bool:
+    return not (_are_probabilities(raw) or (raw % 1).any())
+
+
+def are_logits(raw: NDArray) -> bool:
+    return raw.dtype.kind == "f" and not np.isnan(raw).any() and not _are_probabilities(raw)
+
+
+def are_labels(raw: NDArray, classes: NDArray | None) -> bool:
+    """For sure: a column of 0.0 and 1.0 may be the probabilities of two classes."""
+    if classes is None or classes.ndim > 1 or raw.shape[1] > 1:
+        return False
+    return raw.dtype.kind != "f" or len(classes) > 2
 
 
 def _positions(raw: NDArray, classes: NDArray) -> NDArray[np.intp]:

@@ -22,7 +22,7 @@ from biasvar.data.fitted import MARGINS
 from biasvar.data.inputs import take
 from biasvar.data.learner import Learner
 from biasvar.data.limits import MOST_TARGET
-from biasvar.data.tensors import RAW, as_output
+from biasvar.data.tensors import RAW, are_labels, are_logits, as_output
 from biasvar.engines.allowance import Allowance
 from biasvar.engines.batch import Batch
 from biasvar.engines.cache import Cache
@@ -48,6 +48,9 @@ SHORTCUTS = [
 
 LONG_SECONDS = 60  # a run that takes longer would be a pity to lose
 MOST_PREDICTED = 10 * MOST_TARGET  # a sound fit may overshoot the largest target
+NO_PROBABILITIES = Failure(
+    "it gives labels", "Give probabilities or logits, or use loss='zero_one'."
+)
 STOPPED = Stopped("The run was interrupted before it was measured.")
 
 
@@ -69,7 +72,7 @@ class Engine:
         self.progress = Progress("Fitting", progress)
         self._shortcuts = [Checked(shortcut) for shortcut in SHORTCUTS if shortcuts]
         self._cache = None if cache is None else Cache(cache, self.workers.warnings)
-        self._interrupts = Interrupts()
+        self._interrupts, self._give_logits = Interrupts(), list[Any]()
         self._mention_cache_at = time.monotonic() + LONG_SECONDS if cache is None else math.inf
 
     def __enter__(self) -> Engine:
@@ -121,11 +124,31 @@ class Engine:
         others = [learner for learner in learners if not learner.is_recipe]
         ready = iter(self._outcomes(data, output, others, fits, keep=keep))
         return [
-            [_read(one, data, output, fit) for one, fit in zip(next(raw), fits, strict=True)]
-            if learner.is_recipe
-            else next(ready)
+            self._read(next(raw), data, output, learner, fits) if learner.is_recipe else next(ready)
             for learner in learners
         ]
+
+    def _read(
+        self,
+        raws: list[NDArray | Failure],
+        data: Dataset,
+        output: str,
+        learner: Learner,
+        fits: Sequence[Fit],
+    ) -> list[NDArray | Failure]:
+        """Once a function has given logits, all that it gives are."""
+        train, classes = learner.template.train, data.model_classes
+        if any(are_logits(raw) for raw in raws if not isinstance(raw, Failure)):
+            self._give_logits.append(train)
+
+        def read(raw: NDArray | Failure) -> NDArray | Failure:
+            if isinstance(raw, Failure):
+                return raw
+            if output in ("probabilities", MARGINS) and are_labels(raw, classes):
+                return NO_PROBABILITIES
+            return or_failure(as_output, raw, output, classes, train in self._give_logits)
+
+        return [_usable(read(raw), data, output, fit) for raw, fit in zip(raws, fits, strict=True)]
 
     def cost(self, learner: Learner, fits: Sequence[Fit], output: str) -> int:
         """The trainings that those fits would take of the budget."""
@@ -221,12 +244,6 @@ def _features(data: Dataset, learner: Learner, fit: Fit) -> Any:
     while isinstance(model, Pipeline):
         X, model = model[:-1].fit_transform(X, y) if len(model) > 1 else X, model[-1]
     return X if sparse.issparse(X) else np.asarray(X, dtype=float)
-
-
-def _read(raw: NDArray | Failure, data: Dataset, output: str, fit: Fit) -> NDArray | Failure:
-    if isinstance(raw, Failure):
-        return raw
-    return _usable(or_failure(as_output, raw, output, data.model_classes), data, output, fit)
 
 
 def _usable(

@@ -8,6 +8,7 @@ from typing import Any
 
 from biasvar.data.features import words_of
 from biasvar.data.libraries import adapter_for
+from biasvar.data.recipe import Recipe
 from biasvar.models.knobs import Knob, Site, Step, is_number
 
 FILLERS = {"n", "num", "nb", "number", "of", "max", "total", "train", "training", "base", "initial"}
@@ -49,7 +50,9 @@ def usual_settings(model: Any) -> dict[str, str]:
 
 
 def is_network(model: Any) -> bool:
-    """Whether it has a setting that only networks have."""
+    """Whether it is a recipe, or has a setting that only networks have."""
+    if isinstance(model, Recipe):
+        return True
     names = usual_settings(model)
     return any("epoch" in name.lower() or role == "dropout" for name, role in names.items())
 

@@ -44,6 +44,11 @@ class Estimates:
         return self.terms_at(self.record.n_train)
 
     @property
+    def has_variance(self) -> bool:
+        """Whether any fits showed it."""
+        return bool(self.full.means.apart or self.full.means.close) or self.is_flawless
+
+    @property
     def overfits(self) -> bool:
         """Whether the train loss is far below the loss, and training has run its course.
 

@@ -145,6 +145,8 @@ def at_full_size(means: Means, constants: Constants = CALIBRATED) -> FullSize:
     # Fits with a handful of rows of a class are no guide to those with several times as many.
     odds_doubt = np.hypot(odds_doubt, (means.fewest * min(means.sizes.values()) / n) ** -0.5)
     odds[n] = route.odds + doubt("odds", np.hypot(odds_doubt, uneven), loss)
+    if not (trend or overlap):  # its value is then its least, so that the rest is a true ceiling
+        odds[n][..., 0] = -1.96 * UNKNOWN_ODDS
 
     # Close pairs shorten the extrapolation. Once they are in, more fits only average out luck.
     reach = 0.0 if means.close else np.hypot(step_doubt, route.doubt * share * (1 - share))

@@ -26,8 +26,8 @@ def aim_of(study: TableStudy) -> Aim:
     objective = {} if study.criterion.metric else _objective(loss)
     if (
         scorer
-        and "tweedie" in scorer.recipe.function
-        and scorer.recipe.keywords.get("power", 0) >= 1
+        and "tweedie" in scorer.declared.function
+        and scorer.declared.keywords.get("power", 0) >= 1
     ):
         objective = _objective(Poisson())  # it keeps predictions above 0
     return Aim(

@@ -22,9 +22,10 @@ from biasvar.studies.diagnose import concluded
 from biasvar.studies.entries import MOST_IDEAS, Wishes
 from biasvar.studies.handed_in import check_fit_together, handed_in, has_diverged
 from biasvar.studies.measure import measure
-from biasvar.studies.plan import MODEL, planned, runs_of
+from biasvar.studies.plan import MODEL, SPANS, elsewhere, planned, runs_of
 from biasvar.studies.plan_folder import read_folder
 from biasvar.studies.question import Question
+from biasvar.studies.remarks import UNDEFINED, Failures
 from biasvar.studies.remedies import try_remedies
 from biasvar.studies.table import TableStudy
 from biasvar.studies.track import Runner, Track, Tried
@@ -84,6 +85,7 @@ def _replanned(plan: Plan, criterion: dict[str, Any]) -> tuple[TableStudy, list[
             f"The plan was made with {lost[0]}={plan.run.options[lost[0]]}, which no file holds. "
             f"Give it again, as diagnose(predictions, {lost[0]}=...)."
         )
+    inputs |= {name: inputs[name][0] for name in SPANS if np.ndim(inputs.get(name, 0))}
     study, rungs = planned(inputs.pop("positions"), inputs.pop("y"), inputs)
     again = runs_of(study, rungs)
     if len(again) != len(plan.runs) or not all(
@@ -119,8 +121,8 @@ def _measured(
     """Each on the runs that it has. Those on the same runs share the luck of being picked."""
     study, by_runs = track.study, defaultdict[tuple[int, ...], list[Runner]](list)
     for name, raws in variants.items():
-        runner = Runner(Candidate(GIVEN, name, study.learners[0].template, ""))
-        _keep(study, learner := Learner(runner.candidate.model), fits, raws)
+        runner = Runner(Candidate(GIVEN, name, (learner := elsewhere()).template, ""))
+        _keep(study, learner, fits, raws)
         runs = [i for i in raws if i in track.user.outputs]
         if not runs:
             usable = ", ".join(map(str, track.user.outputs))
@@ -130,11 +132,15 @@ def _measured(
             )
         [outcomes] = study.predictions(study.data, [learner], [track.tested(i) for i in runs])
         worked = {i: o for i, o in zip(runs, outcomes, strict=True) if not isinstance(o, Failure)}
-        if len(worked) == len(runs) and track.pairing.is_defined(worked, runs):
+        failures = Failures().plus(outcomes)
+        if not failures.reasons and track.pairing.is_defined(worked, runs):
             runner.raw = runner.outputs = worked
             by_runs[*runs].append(runner)
         else:
-            study.warnings.append(f"The variant {name!r} diverged or can't be scored.")
+            reason = failures.commonest() if failures.reasons else UNDEFINED
+            study.warnings.append(
+                f"The variant {name!r} is left out: {reason} {failures.fix}".strip()
+            )
     for shared, runners in by_runs.items():
         lucks = track.pairing.luck([runner.outputs for runner in runners], shared)
         yield from map(track.tried, runners, lucks)

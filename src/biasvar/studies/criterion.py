@@ -66,7 +66,7 @@ class Criterion:
             weights = weights * (targets.y @ self.class_weights)
         elif self.metric and self.scorer and not self.scorer.is_weighted:
             weights = np.ones(len(weights))
-        reads_inputs = self.scorer and self.scorer.recipe.reads_inputs
+        reads_inputs = self.scorer and self.scorer.declared.reads_inputs
         return replace(targets, weights=weights, source=targets.source if reads_inputs else None)
 
     def by_folds(self, targets: Targets, folds: Rows) -> Targets:
@@ -225,10 +225,10 @@ def _of_scorer(
     shortcuts: bool,
 ) -> Criterion:
     scorer = fitting_scorer(scoring, learners, targets, classes)
-    loss, recipe = fitting_loss(STAND_INS[scorer.output], classes), scorer.recipe
+    loss, declared = fitting_loss(STAND_INS[scorer.output], classes), scorer.declared
     is_unweighted = not scorer.is_weighted and bool(np.ptp(targets.weights))
     warnings = [
-        f"scoring={recipe} takes no sample_weight, or ignores it, so only the fits are weighted."
+        f"scoring={declared} takes no sample_weight, or ignores it, so only the fits are weighted."
     ]
     if not scorer.is_weighted:
         targets = replace(targets, weights=np.ones(len(targets.y)))
@@ -239,19 +239,19 @@ def _of_scorer(
         scorer,
         loss,
         targets,
-        str(recipe),
-        is_own=not recipe.is_scikit_learns,
-        reads_inputs=recipe.reads_inputs,
+        str(declared),
+        is_own=not declared.is_scikit_learns,
+        reads_inputs=declared.reads_inputs,
     )
 
-    if loss.is_per_label and recipe.is_scikit_learns and 0 < metric.perfect <= 1:
+    if loss.is_per_label and declared.is_scikit_learns and 0 < metric.perfect <= 1:
         # A label without rows scores 0. That a sample may lack one is no doubt about perfection.
-        varies = metric.perfect_varies and recipe.keywords.get("average") == "samples"
+        varies = metric.perfect_varies and declared.keywords.get("average") == "samples"
         most = metric.most if metric.perfect == 1 else 1 if varies else metric.perfect
         metric = replace(metric, perfect_varies=varies, most=most)
 
-    label = recipe.label + " per row" * metric.is_per_row
-    is_error = recipe.is_error or metric.perfect == 0
+    label = declared.label + " per row" * metric.is_per_row
+    is_error = declared.is_error or metric.perfect == 0
     shortfall = f"1 - {label}" if metric.perfect == 1 else f"shortfall in {label}"
     style = LossStyle(
         label if metric.perfect == 0 and not metric.perfect_varies else shortfall,
@@ -261,27 +261,27 @@ def _of_scorer(
         is_error=is_error,
     )
     return Criterion(
-        loss, recipe.name, style, metric, scorer, warnings=tuple(warnings * is_unweighted)
+        loss, declared.name, style, metric, scorer, warnings=tuple(warnings * is_unweighted)
     )
 
 
 def _as_row_loss(scorer: Scorer, stand_in: Loss, targets: Targets) -> Criterion | None:
     """The loss that the scorer is, where its name says so and a trial bears that out."""
-    recipe = scorer.recipe
-    if not recipe.is_scikit_learns or stand_in.is_per_label:
+    declared = scorer.declared
+    if not declared.is_scikit_learns or stand_in.is_per_label:
         return None
-    loss = LOSSES.get(ROW_LOSSES.get(recipe.function, ""))
-    if recipe.function == "mean_pinball_loss" and 0 < recipe.keywords.get("alpha", 0.5) < 1:
-        loss = Pinball(recipe.keywords.get("alpha", 0.5))
+    loss = LOSSES.get(ROW_LOSSES.get(declared.function, ""))
+    if declared.function == "mean_pinball_loss" and 0 < declared.keywords.get("alpha", 0.5) < 1:
+        loss = Pinball(declared.keywords.get("alpha", 0.5))
     if loss is None or loss.output != stand_in.output:
         return None
     guess = guesses(targets.y, stand_in)
     encoded = guess if loss.output == "labels" else loss.encode(guess, None)
     own = targets.sample.mean(loss(encoded, targets.y))
-    is_error = recipe.function != "accuracy_score"
+    is_error = declared.function != "accuracy_score"
     perfect, [score] = float(not is_error), scorer(guess, targets, targets.weights[None])
     if not (own > 0 and np.isclose(own, perfect - score, rtol=1e-6, atol=0)):
         return None
-    label = loss.label if is_error else recipe.label
+    label = loss.label if is_error else declared.label
     style = replace(loss.style, score_label=label, perfect=perfect, is_error=is_error)
     return Criterion(loss, loss.name, style, None, scorer)

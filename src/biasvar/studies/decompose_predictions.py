@@ -140,7 +140,7 @@ def decompose_predictions(
             "decompose_predictions",
             rows=size,
             classes=class_names(classes),
-            options={"scoring": str(criterion.scorer.recipe)}
+            options={"scoring": str(criterion.scorer.declared)}
             if criterion.scorer
             else {"loss": repr(loss)},
         ),

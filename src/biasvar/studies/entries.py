@@ -22,6 +22,7 @@ from biasvar.stats.gains import MUCH_SKILL
 from biasvar.studies import scouting
 from biasvar.studies.aims import called_for
 from biasvar.studies.climbing import climb
+from biasvar.studies.first_fit import fault_of
 from biasvar.studies.fresh_start import check_fresh_start, prefitted_warnings
 from biasvar.studies.likeliest import likeliest_first, start_in_turn
 from biasvar.studies.listing import is_same_family
@@ -128,6 +129,9 @@ def own_entries(track: Track, wishes: Wishes) -> Entries:
     runners = [*track.tuned_user(), *tuned.runners, *map(track.runner, raced)]
     runners += [_idea(track, name, idea) for name, idea in wishes.ideas.items()]
     (start_in_turn if study.is_costly else Track.start)(track, runners)
+    for idea in (one for one in runners if one.candidate.kind == GIVEN and one.outputs):
+        if idea.learner and idea.learner.is_recipe:
+            idea.failure = fault_of(study, idea.learner, track.tested(track.first[0]))
     cut = f"Only the first {MOST_CHANGES} changes to a model are tried."
     cut = next((one.failure for one in runners if one.is_stopped), None) or cut
     untried = [Untried(description=one.description, reason=cut) for one in steps[MOST_CHANGES:]]

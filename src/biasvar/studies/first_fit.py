@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from biasvar.data.learner import Learner
-from biasvar.data.tensors import RAW
+from biasvar.data.tensors import RAW, as_output
 from biasvar.errors import BiasvarError
 from biasvar.plans.fit import Failure, Fit, Stopped
 from biasvar.studies.handed_in import out_of_order
@@ -21,12 +21,19 @@ def look_at_first_fit(study: TableStudy, learners: Sequence[Learner], fit: Fit) 
             continue
         if not isinstance(outcome, Failure):
             study.settle(learner, outcome, fit.predict)
-            kind = "values" if study.data.model_classes is None else "probabilities"
-            [[outcome]] = study.engine.run(study.data, kind, [learner], [fit])
-        if isinstance(outcome, Failure):
-            raise BiasvarError(f"{learner} failed on its first run: {outcome.reason.rstrip('.')}.")
-        if fault := out_of_order(study.data, fit.predict[fit.order], outcome[fit.order]):
-            raise BiasvarError(
-                f"The predictions of {learner} don't go with their rows: {fault}. Let predict "
-                "keep the order of the positions that it is given."
-            )
+        if fault := fault_of(study, learner, fit):
+            raise BiasvarError(f"{learner} failed on its first run: {fault}")
+
+
+def fault_of(study: TableStudy, recipe: Learner, fit: Fit) -> str | None:
+    """Of a fit that it has made."""
+    [[raw]], [[outcome]] = (
+        study.engine.run(study.data, output, [recipe], [fit]) for output in (RAW, study.asked())
+    )
+    if isinstance(outcome, Failure):
+        return f"{outcome.reason.rstrip('.')}. {outcome.fix}".strip()
+    assert not isinstance(raw, Failure)
+    outputs = as_output(raw[fit.order], "probabilities", study.data.model_classes)
+    if fault := out_of_order(study.data, fit.predict[fit.order], outputs):
+        return f"its predictions don't go with their rows: {fault}. Correct its predict."
+    return None

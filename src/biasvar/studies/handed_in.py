@@ -57,24 +57,37 @@ def _run(i: int, variant: str) -> str:
 
 def _without_names(given: Any, rows: Rows, classes: NDArray | None) -> Any:
     """A frame may say which row each line is for, and which class each column is for."""
+    is_table = isinstance(given, np.ndarray) and given.ndim == 2 and given.shape[1] > 1
+    if is_table and _are_rows(given[:, 0], rows):
+        given = pd.DataFrame(given[:, 1:], columns=[""] * (given.shape[1] - 1)).assign(
+            row=given[:, 0]
+        )
     if not isinstance(given, pd.DataFrame):
         return given
-    if named := [name for name in given if str(name).lower() in ROW_COLUMNS]:
+    named = [n for n, own in given.items() if str(n).lower() in ROW_COLUMNS or _are_rows(own, rows)]
+    if named and given.shape[1] > 1:
         own = given.drop_duplicates(named[0]).set_index(named[0])
         if len(absent := np.setdiff1d(rows, own.index)):
             raise ValueError(f"it has no line for row {absent[0]}, so it may be another run's")
         if len(given) != len(rows):
             raise ValueError(f"it has {len(given):,} lines, but was asked for {len(rows):,} rows")
         given = own.loc[rows]
-    columns = [_columns_for(str(label), given) for label in (() if classes is None else classes)]
+    columns = [
+        _columns_for(label, given) for label in (() if classes is None else classes.tolist())
+    ]
     chosen = [names[0] for names in columns if len(names) == 1]
     return given[chosen] if len(set(chosen)) == len(columns) > 0 else given
 
 
-def _columns_for(label: str, frame: pd.DataFrame) -> list[Any]:
+def _are_rows(column: Any, rows: Rows) -> bool:
+    return len(column) == len(rows) and set(column.tolist()) == set(rows.tolist())
+
+
+def _columns_for(label: Any, frame: pd.DataFrame) -> list[Any]:
     """The one of that name, or else those such as `prob_cat` and `.pred_Cat` for `cat`."""
+    label = str(label).removesuffix(".0") if isinstance(label, float) else str(label)
     ending = re.compile(rf"(.*[\W_])?{re.escape(label)}", re.IGNORECASE)
-    exact = [name for name in frame if str(name) == label]
+    exact = [name for name in frame if str(name) in (label, f"{label}.0")]
     return exact or [name for name in frame if ending.fullmatch(str(name))]
 
 
@@ -110,7 +123,8 @@ def out_of_order(
     """The mistake, if the outputs follow the targets far better in another order."""
     orders = {
         "they are sorted by position": rows[np.argsort(data.positions[rows], kind="stable")],
-        "they are off by one line": np.roll(rows, 1),
+        "they are a line too late": np.roll(rows, 1),
+        "they are a line too early": np.roll(rows, -1),
         **(others or {}),
     }
     own = _agreement(outputs, data.targets(rows))

@@ -11,7 +11,7 @@ import pandas as pd
 
 from biasvar.data.columns import check_length
 from biasvar.data.dataset import Dataset, check_dataset
-from biasvar.data.inputs import check_inputs, count
+from biasvar.data.inputs import check_inputs, count, names_files
 from biasvar.data.learner import Learner
 from biasvar.data.positions import (
     are_positions,
@@ -51,8 +51,12 @@ class Given:
         if not hasattr(self.y, "__len__") or is_store(self.y):
             raise BiasvarError(f"y is a {type(self.y).__name__}. Give each position's target.")
         X, self.y = None if is_store(self.X) else self.X, plain_targets(self.y)
+        is_alone = all(learner.takes_positions for learner in self.learners)
+        if X is not None and is_alone and names_files(check_inputs(X)):
+            check_length(self.y, "y", count(X))
+            X = None
         self.positional = X is None or are_positions(X)
-        if self.positional and not all(learner.takes_positions for learner in self.learners):
+        if self.positional and not is_alone:
             raise BiasvarError("Only a Recipe takes positions. For the other models, give X too.")
         self.X = as_positions(X, self.y) if self.positional else X
         if isinstance(self.test, (tuple, list)) and len(self.test) == 2:

@@ -23,7 +23,7 @@ from biasvar.stats.record import Record
 from biasvar.stats.shift import Shift, shift_of
 from biasvar.studies.first_fit import look_at_first_fit
 from biasvar.studies.rare_class import RareClass, rare_class
-from biasvar.studies.remarks import Failures, clipping_warnings
+from biasvar.studies.remarks import NO_VARIANCE, Failures, clipping_warnings
 from biasvar.studies.table import TableStudy
 
 PRECISION = 0.04  # of the loss: the standard error, due to the fits, that is small enough
@@ -121,7 +121,11 @@ def measure(
                 estimates if dense is record else Estimates(dense, shift=lasting),
                 fits - failed.stopped,
                 first_fits,
-                warnings=failed.warnings(fits) + clipping_warnings(estimates.clipped_share),
+                warnings=[
+                    *failed.warnings(fits),
+                    *[NO_VARIANCE] * (not estimates.has_variance),
+                    *clipping_warnings(estimates.clipped_share),
+                ],
                 notes=study.model_notes(),
                 rare=rare_class(study, learner, record.first(Role.LARGE), spare),
                 shift=shift,

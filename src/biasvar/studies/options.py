@@ -55,9 +55,9 @@ def check_loss(loss: Any) -> Loss:
 
 
 def check_one_criterion(has_loss: bool, scoring: Any) -> None:
-    recipe = Declaration.of(scoring)
+    declared = Declaration.of(scoring)
     if has_loss:
-        raise BiasvarError(f"scoring={recipe} takes the place of loss. Give only one of them.")
+        raise BiasvarError(f"scoring={declared} takes the place of loss. Give only one of them.")
 
 
 def check_targets(loss: Loss, y: Floats) -> None:

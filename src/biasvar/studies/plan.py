@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from datetime import timedelta
 from typing import Any
 
 import numpy as np
@@ -21,7 +22,7 @@ from biasvar.studies.options import check_count
 from biasvar.studies.table import LEAST_FITS, TableStudy
 
 NOT_PLANNED = ("fits", "budget", "max_time", "fit_params", "cache")
-MODEL = "your runs"
+MODEL, SPANS = "your runs", ("horizon", "gap")
 
 
 def plan(y: Any, *, runs: int = 6, positions: Any = None, **common: Any) -> Plan:
@@ -57,7 +58,7 @@ def planned(
 ) -> tuple[TableStudy, list[ring.Rung]]:
     """A study that can train nothing, and all the fits that its cap allows."""
     quiet = {**common, "progress": False, "n_jobs": 1}
-    study = TableStudy("plan", [Learner(Recipe(_elsewhere))], positions, y, quiet)
+    study = TableStudy("plan", [elsewhere()], positions, y, quiet)
     study.engine.allowance.limit(0)
     budget = Budget(study)
     rungs = [rung for stage in stages(study, budget=budget) for rung in stage]
@@ -66,8 +67,9 @@ def planned(
     return study, rungs
 
 
-def _elsewhere(rows: Any, seed: int) -> None:
-    """The user's own training, which no study calls."""
+def elsewhere() -> Learner:
+    """Stands for a training of the user's own, and is never called."""
+    return Learner(Recipe(lambda rows, seed: None))
 
 
 def runs_of(study: TableStudy, rungs: Sequence[ring.Rung]) -> list[PlannedRun]:
@@ -96,9 +98,10 @@ def _inputs(study: TableStudy) -> dict[str, Any]:
         inputs["test"] = data.X_test, y[data.n :]
     if split.evaluation is Evaluation.FOLDS:
         inputs["cv"] = [(fold.train, fold.test) for fold in split.folds]
-    for name in ("horizon", "gap"):
-        span = getattr(options, name)
-        inputs[name] = (
-            span if isinstance(span, (str, int, float, np.number)) else span and str(span)
-        )
+    for name in SPANS:
+        if isinstance(span := getattr(options, name), pd.DateOffset):
+            raise BiasvarError(
+                f"A plan can't hold {name}={span}. Give it as text, such as '3 months'."
+            )
+        inputs[name] = pd.Series([span]) if isinstance(span, (timedelta, np.timedelta64)) else span
     return {name: value for name, value in inputs.items() if value is not None}

@@ -25,6 +25,10 @@ RARE_ROWS = 10  # of a class
 FEW_ROWS = 30  # of a class, under a metric
 FEW_UNITS = 10
 MUCH_CLIPPED = 0.05  # of the loss
+NO_VARIANCE = (
+    "The variance was not measured, and could be almost all of the loss. It takes two small fits "
+    "with no row in common."
+)
 UNDEFINED = "The metric is undefined for its predictions."
 
 
@@ -68,6 +72,8 @@ class Failures:
             return BiasvarError(f"{learner} can't be scored. {UNDEFINED} Choose another metric.")
         if self.fix:
             return BiasvarError(f"{learner} can't be scored: {self.commonest()} {self.fix}")
+        if learner.takes_positions:
+            return BiasvarError(f"{learner} failed: {self.commonest()}")
         return BiasvarError(
             f"{learner} failed: {self.commonest()} Check that model.fit(X, y) and "
             "model.predict(X) work on a part of these rows."

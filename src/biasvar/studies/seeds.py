@@ -18,7 +18,7 @@ MEMBERS = 5  # which win 80% of what endless ones do
 def is_worth_reseeding(track: Track) -> bool:
     """An undertrained network's refits differ too, but it has a cheaper cure."""
     learner = track.measured.learner
-    if not (learner.is_recipe or is_network(learner.template)):
+    if not is_network(learner.template):
         return False
     has_mean = track.study.loss.output != "labels" or learner.has_probabilities
     return has_mean and track.measured.estimates.overfits and is_worth_bagging(track.measured)

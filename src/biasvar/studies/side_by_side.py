@@ -78,7 +78,7 @@ def on_table(study: TableStudy, learners: Sequence[Learner]) -> SideBySide:
 def _seed_luck(measured: Measurement) -> float:
     """The margin from a network's good and bad trainings, which no other model shares."""
     learner, full = measured.learner, measured.estimates.full
-    if not (learner.is_recipe or is_network(learner.template)):
+    if not is_network(learner.template):
         return 0.0
     return float(1.96 * full.loss[0] * full.means.scatter / np.sqrt(full.means.fits))
 

@@ -159,7 +159,7 @@ class Study:
         if isinstance(outcome, Failure) or (metric is None and self.loss in LOSSES.values()):
             return outcome
         is_usual = self.loss.is_for_classes or outcome.min() > 0
-        if is_usual and metric and scorer and scorer.recipe.is_scikit_learns:
+        if is_usual and metric and scorer and scorer.declared.is_scikit_learns:
             return outcome
         y = data.targets(fit.predict)
         with np.errstate(all="ignore"):
