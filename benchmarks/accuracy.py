@@ -4,6 +4,22 @@
 
 A run's error is the larger of its errors in variance and in bias plus noise, as a share of the true
 loss. mlxtend's is capped at 1, so that one blow-up doesn't decide its mean.
+
+mlxtend runs as its manual says, with 30% test rows and 200 rounds. docs/method.md has the means.
+
+    error: biasvar / mlxtend    100 rows     400 rows     4,000 rows
+    least squares, Friedman     0.12 / 0.47  0.06 / 0.08  0.04 / 0.05
+    least squares, 60 columns   0.12 / 0.78  0.05 / 0.24  0.02 / 0.02
+    ridge, 150 columns          0.18 / 0.45  0.06 / 0.72  0.01 / 0.08
+    1-NN, Friedman              0.13 / 0.53  0.05 / 0.49  0.04 / 0.41
+    10-NN, sine                 0.06 / 0.20  0.04 / 0.11  0.02 / 0.08
+    full tree, Friedman         0.12 / 0.27  0.06 / 0.19  0.03 / 0.15
+    tree of depth 4, sine       0.12 / 0.29  0.07 / 0.12  0.02 / 0.03
+    extra-trees, Friedman       0.04 / 0.32  0.03 / 0.20  0.02 / 0.21
+    boosting, Friedman          0.11 / 0.53  0.07 / 0.30  0.07 / 0.09
+    tree, four classes (0-1)    0.19 / 0.35  0.05 / 0.19  0.02 / 0.07
+    5-NN, circle (0-1)          0.26 / 0.45  0.23 / 0.48  0.13 / 0.18
+    logistic, 20 columns (0-1)  0.07 / 0.29  0.08 / 0.13  0.03 / 0.03
 """
 
 import argparse

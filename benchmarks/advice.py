@@ -3,6 +3,16 @@
     python benchmarks/advice.py [--runs 100] [--rows 25 60 200] [--only WORD] [--jobs -1]
 
 Each run draws a world of one to five columns, with a weak or a strong signal, and one table of it.
+
+With `--runs 40`. In the first three lines the model is already the true one, so any fitted remedy
+is false. In the fourth there is one to find.
+
+    a fitted remedy / `no_signal`              25 rows   60 rows   200 rows
+    least squares on a line                    0% / 2%   0% / 0%    0% / 0%
+    the same, with noise from Student's t(3)   2% / 0%   0% / 0%    0% / 0%
+    logistic regression on its own world      2% / 12%   2% / 0%    0% / 0%
+    least squares on a parabola               32% / 8%  75% / 0%  100% / 0%
+    four models on shuffled labels            8% / 82%  2% / 98%   0% / 92%
 """
 
 import argparse

@@ -2,6 +2,25 @@
 
 python benchmarks/dropout.py subnetworks   # test-time scaling against all 2^n subnetworks
 python benchmarks/dropout.py variance      # the variance that dropout and bagging remove
+
+`subnetworks` gives the distance from the exact average over all 16,384 subnetworks of a trained
+network with two layers of 7 units, in standard deviations of y:
+
+    rate  with scaling  without scaling  one random subnetwork
+     0.1         0.045            0.163                  0.279
+     0.2         0.064            0.358                  0.360
+     0.5         0.047            1.324                  0.454
+
+`variance` has 40 training sets of 200 rows of Friedman-1, with a noise of 1, and the network is
+trained as in the width experiment (95% intervals):
+
+    model                               loss                bias²             variance
+    the network          5.06 (4.82 to 5.30)  1.44 (1.28 to 1.59)  2.63 (2.47 to 2.78)
+    dropout 0.1          4.29 (4.07 to 4.51)  1.69 (1.52 to 1.85)  1.61 (1.50 to 1.71)
+    dropout 0.2          4.28 (4.06 to 4.51)  1.98 (1.79 to 2.17)  1.30 (1.22 to 1.38)
+    dropout 0.5          5.79 (5.45 to 6.12)  4.00 (3.67 to 4.33)  0.79 (0.72 to 0.86)
+    bagging, 4 members   5.23 (4.98 to 5.48)  2.64 (2.41 to 2.87)  1.59 (1.49 to 1.68)
+    bagging, 16 members  4.63 (4.40 to 4.87)  2.64 (2.42 to 2.86)  0.99 (0.93 to 1.05)
 """
 
 import itertools

@@ -5,6 +5,15 @@
 `calibration/logs.py` uses other curves, and no networks. The plain rule calls it overfitting where
 the last validation loss is more than 1% above the lowest. A network's truth is the mean of its
 seeds, so a seed that does rise while the mean does not counts as a false call.
+
+How often it says `overfitting`, on simulated curves of 5 to 300 epochs and on small networks:
+
+                                             simulated           small networks
+    the true curve rises by under 1%         1.1% of 1,220 runs  0 of 170
+    by 1% to 10%                             63% of 248          9% of 35
+    by 10% or more (the rest are `unclear`)  95% of 532          74% of 35
+
+About 60% of a network's other seeds were clearly worse than its best of five.
 """
 
 import sys

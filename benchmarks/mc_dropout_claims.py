@@ -6,6 +6,39 @@
 
 `text` downloads DistilBERT. Its sentences are the corpora of
 `python -m nltk.downloader -d DIR sentence_polarity product_reviews_1 reuters`.
+
+Each score's AUROC for finding bad inputs: log-probability, mutual information (MI), variance and
+entropy. The last column has a 95% interval.
+
+    data    inputs to find          log p     MI   var.  entr.                 MI − log p
+    digits  out of distribution     0.921  0.925  0.919  0.928  +0.004 (-0.000 to +0.008)
+    digits  wrong                   0.966  0.961  0.959  0.965  -0.004 (-0.008 to -0.001)
+    digits  wrong, among confident  0.948  0.940  0.937  0.946  -0.008 (-0.016 to -0.001)
+    text    out of distribution     0.873  0.779  0.796  0.830  -0.094 (-0.120 to -0.069)
+    text    wrong                   0.846  0.816  0.820  0.825  -0.030 (-0.049 to -0.013)
+    text    wrong, among confident  0.838  0.802  0.807  0.812  -0.037 (-0.062 to -0.015)
+
+- Digits: 20 networks, each trained on 300 images of 7 classes, with the other 3 classes as unknown
+  inputs; 100 passes.
+- Text: DistilBERT; 20 passes. It tells 200 Reuters sentences from 200 film-review sentences (Pang
+  and Lee), and its errors are counted on 500 product-review sentences labelled by Hu and Liu. The
+  model's training set derives from those film reviews, which may flatter every score in the first
+  row for text.
+
+The `unstable` flag does pick out errors among confident answers. On digits, 71 of 461 flagged
+answers were wrong (15%), against 112 of 18,017 others (0.6%). On text, it was 6 of 22 (27%) against
+47 of 439 (11%).
+
+For `rows`, the network is trained on n and on 4n rows, five times. The middle columns are ratios of
+the value at 4n to that at n, and the forecast is `learning_curve`'s, from the n rows alone.
+
+    data                   n  loss  MC variance  forecast loss  MC variance / loss, at n
+    Friedman-1, noise 1  100  0.46         0.94           0.65                      0.23
+    Friedman-1, noise 1  400  0.63         0.89           0.68                      0.47
+    Friedman-1, noise 5  100  0.82         0.94           0.87                      0.14
+    Friedman-1, noise 5  400  0.86         0.56           0.85                      0.15
+    digits                70  0.37         0.53           0.40                      0.29
+    digits               280  0.41         0.57           0.44                      0.44
 """
 
 import re

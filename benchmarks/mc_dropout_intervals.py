@@ -1,6 +1,10 @@
 """Do the intervals and verdicts of `mc_dropout` on labels hold? Simulated, with a known truth.
 
 python benchmarks/mc_dropout_intervals.py
+
+For a calibrated model on 300 labels `calibration_error` averages 0.017, as it can't go below 0,
+where the plain estimate averages 0.059. Its interval holds the truth in 96% to 98% of runs. That of
+an AUROC's gain holds it in 94% to 98%, but in 88% for a large gain near 1 with 20 errors.
 """
 
 import numpy as np

@@ -2,6 +2,30 @@
 
 python benchmarks/mc_dropout_speed.py [part of a case's name ...]
 python benchmarks/mc_dropout_speed.py large    # many images, whole and from a loader
+
+50 passes, on one core of an AMD EPYC:
+
+    network                               loop  `mc_dropout`  gain
+    MLP 64, 32 inputs                0.00491 s     0.00438 s  1.1x
+    MLP 64, 1,000 inputs              0.0647 s      0.0411 s  1.6x
+    MLP 512, 256 inputs                0.336 s       0.181 s  1.9x
+    CNN, 64 images                      2.46 s       0.329 s  7.5x
+    LSTM 64, 8 x 30 steps             0.0239 s      0.0224 s  1.1x
+    Transformer 32, 4 x 16 tokens     0.0287 s      0.0131 s  2.2x
+    Transformer 128, 16 x 32 tokens    0.621 s       0.465 s  1.3x
+    DistilBERT 128, 4 x 32 tokens      0.129 s       0.106 s  1.2x
+    DistilBERT, 1 x 16 tokens           1.74 s       0.982 s  1.8x
+    DistilBERT, 8 x 48 tokens           21.3 s        21.5 s  1.0x
+    GPT-2, 1 x 32 tokens                10.7 s        8.65 s  1.2x
+
+A ratio can move by a third between runs.
+
+The gain comes from grouped passes, faster masks, and running the layers before the first dropout
+only once. A large network on a large batch, whose time is arithmetic, gains little, and so does a
+run of a few milliseconds.
+
+With `large`, ten passes of that CNN over 3,000 images take 5.4 s and under 50 MB, whole or from a
+loader.
 """
 
 import resource

@@ -4,6 +4,29 @@
 
 Errors are shares of the true loss. That of the terms is the larger of those in variance and in
 bias plus noise.
+
+With twelve tables for each case; "hold" is the intervals that do, and the forecast is that of the
+gain from four times the rows. The last columns are the variance's share.
+
+                                       rows  terms  hold  forecast  variance found   true
+    AUC, logistic on 40 columns         400   0.10  100%      0.05            0.20   0.20
+    AUC, full tree                      600   0.10  100%      0.02            0.43   0.49
+    AUC, 5-NN                           600   0.07  100%      0.03            0.36   0.34
+    AUC, 14 positives                   200   0.37   96%      0.06            0.18   0.21
+    AUC of four classes, extra-trees    600   0.11  100%      0.05            0.33   0.26
+    average precision, extra-trees    2,000   0.07  100%      0.03            0.13   0.13
+    average precision, SVM            1,000   0.07  100%      0.01            0.03   0.02
+    average precision, 14 positives     200   0.16   92%      0.05            0.04   0.13
+    F1, 5-NN                          2,000   0.10   79%      0.03           -0.07  -0.14
+    F1, logistic on 40 columns          400   0.09   96%      0.01            0.03   0.03
+    macro F1, full tree                 600   0.12  100%      0.04            0.15   0.25
+    MCC, extra-trees                    600   0.07  100%      0.02            0.16   0.13
+    balanced accuracy, full tree      2,000   0.08   83%      0.04           -0.04  -0.10
+    a cost, 1-NN                        600   0.24   75%      0.04           -0.01  -0.22
+    MAPE, extra-trees                   600   0.06  100%      0.06            0.17   0.16
+    R², 5-NN                            600   0.11   96%      0.06            0.21   0.21
+    RMSE, full tree                     600   0.06  100%      0.06            0.34   0.33
+    median error, ridge                 600   0.05   88%      0.02            0.02   0.01
 """
 
 import argparse

@@ -5,6 +5,25 @@
 
 Losses are held-out squared error or log loss, as means over ten seeds, and a ratio has its
 standard error. scikit-learn's own tables are split anew for each seed, with 30% to test on.
+
+scikit-learn's MLP gets scaled inputs and targets. The ratio, with its standard error, is to the
+better of its two columns.
+
+    table            rows  classes  scikit-learn  with early stopping    biasvar        ratio
+    diabetes          309                   3244                 3184       2917  0.92 ± 0.04
+    wine              124        3       0.06336               0.7086    0.04999  0.79 ± 0.08
+    breast_cancer     398        2       0.07675                 0.23    0.07564  0.99 ± 0.05
+    digits          1,257       10         0.107               0.2283    0.09167  0.86 ± 0.05
+    OJ                400        2        0.3896               0.5813     0.3877  1.00 ± 0.01
+    SaratogaHouses    600              3.841e+09            3.546e+09  3.381e+09  0.95 ± 0.01
+    NMES1988        1,500                  44.02                37.93      36.67  0.97 ± 0.01
+    weather         2,000                  36.11                37.94      34.51  0.96 ± 0.03
+    wa_churn        2,000        2        0.5382               0.4433      0.434  0.98 ± 0.01
+    taxi            3,000        2        0.3432               0.3636      0.289  0.84 ± 0.00
+
+On breast_cancer and OJ the two are level. A tiny table can go either way, as a few rows choose the
+epoch: of the 31 tables of calibration/network_settings.py, these networks lose on 5, at worst by
+41% on 100 rows.
 """
 
 import sys

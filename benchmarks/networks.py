@@ -1,6 +1,18 @@
 """Time 20 refits of a network, trained as stacks, against plain PyTorch loops. CPU time, one core.
 
 python benchmarks/networks.py
+
+With plain Adam, on an AMD EPYC:
+
+    network                                        loop  stacked   gain
+    MLP 16, 100 rows                             1.16 s   0.10 s  11.6x
+    MLP 64, 400 rows                             1.41 s   0.76 s   1.8x
+    MLP 64 with dropout, 400 rows                2.25 s   0.97 s   2.3x
+    MLP 64, 5,000 rows in batches of 128         2.54 s   0.71 s   3.6x
+    MLP 256, 5,000 rows in batches of 256        2.89 s   2.82 s   1.0x
+    own module, 200 rows                         1.06 s   0.35 s   3.1x
+    CNN, 500 images of 8 x 8 in batches of 32    1.42 s   0.64 s   2.2x
+    CNN, 500 images of 28 x 28 in batches of 32  2.14 s   2.30 s   0.9x
 """
 
 import time

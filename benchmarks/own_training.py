@@ -3,6 +3,21 @@
     python benchmarks/own_training.py [--tables 10] [--only WORD]
 
 The images are noisy, shifted copies of scikit-learn's digits, so there is no end to new ones.
+
+Each network gets ten sets. The truth is from 16 trainings on fresh images. The formulas were chosen
+with the first five lines in view. Each line counts the high terms and the first remedies, and has
+their stated/true gain and the intervals that hold, of 30.
+
+    network                regime                 first remedy                         gain  hold
+    undertrained           bias 10                longer 10                         65%/68%    30
+    the same, large steps  bias 10                longer 10                         55%/51%    30
+    half trained           bias 9, unclear 1      longer 9                          33%/34%    30
+    overfitted             variance 10            regularize 6, dropout 2, seeds 2  17%/16%    30
+    narrow                 bias 10                longer 10                         70%/71%    26
+    slow                   bias 10                longer 10                         76%/75%    29
+    wide, one epoch        bias 10                longer 10                         53%/48%    29
+    overfitted, few rows   variance 10            seeds 9, dropout 1                 9%/11%    30
+    well trained           unclear 9, variance 1  none 7, longer 2, seeds 1         16%/11%    30
 """
 
 import argparse

@@ -7,6 +7,34 @@ python benchmarks/probes.py topics [RUNS]                      how often few top
 python benchmarks/probes.py activations                        beside a loop over single texts
 python benchmarks/probes.py coverage [RUNS]                    how often the interval holds
 python benchmarks/probes.py walkthrough [FOLDER]               on SmolLM2; FOLDER gets the figures
+
+On 2 cores of an AMD EPYC. `search` times the whole `probe` call, with its control and diagnoses, on
+simulated activations of 600 rows, 32 layers and 4,096 dimensions.
+
+                                                        seconds  accuracy on 10,000 new rows
+    `probe`                                             5.3      0.901
+    the same nested search with `LogisticRegressionCV`  52.5     0.902
+
+That is the median of three calls; the first takes longer, as it starts the worker processes. The
+lead shrinks with fewer layers, and where rows far outnumber dimensions.
+
+`large` takes 66 s of CPU on one core for two classes, 5,000 rows, 32 layers and 2,048 dimensions,
+four of them huge. It states an accuracy of 0.928 (0.919 to 0.937), and 10,000 new rows give 0.926.
+More classes, or a quantity, take longer.
+
+`screen` sets the screen of large layers, at 24 steps, beside the exact one on 1,152 statements in
+SmolLM2. Both choose ridge at 0.001 in layer 12, and state 0.895 and 0.890. A layer's own accuracy
+differs by at most 0.017.
+
+`activations` reads every layer of SmolLM2-135M-Instruct. Batches gain less on longer texts, as one
+of those already keeps a CPU busy.
+
+                                `activations`, seconds  a loop over single texts
+    192 statements of 9 tokens  2.4                     9.5
+    64 passages of 52 tokens    4.5                     6.4
+
+In `topics`, with 40 runs each, the overall interval is 0.84, 0.51, 0.30 and 0.21 wide for 2, 3, 5
+and 8 topics. It holds the accuracy on new topics in 90% of the runs with 3, and in all the others.
 """
 
 import sys

@@ -1,6 +1,69 @@
 """How often each warning about rows fires: on clean tables, and on tables that deserve it.
 
 python benchmarks/row_warnings.py [REPEATS]
+
+It runs `decompose` with a ridge model on tables of 30 to 10,000 rows and up to 100 columns, for
+numbers and for classes. Simulated columns are normal, skewed, rounded, counts, binary or clustered.
+The 1,800 clean tables include sorted ones, designed grids, repeated measurements and samples of
+scikit-learn's tables. 200 have `test=`. The table counts false alarms on them, and the share raised
+of 100 tables that deserve each:
+
+    warning       clean     deserving                                                   raised
+    leak          0         a rising function of the target                             100%
+    row id        1         shuffled row numbers                                        100%
+    groups        1         a `subject` column; shuffled groups in 100 columns          100%
+                            shuffled groups in 10 columns                               12%
+    time          0         unnamed year, month, day and hour                           100%
+    order         0         groups in runs; random walks; a drift that no column shows  100%
+    shift         2 of 200  inputs moved by half a standard deviation                   100%
+    test overlap  0 of 200  a third of the test rows jittered from training rows        92%
+    placeholder   0         −200, −999, 9999, −1 or 99 among 2 to 8                     100%
+    near-copies   1         20 to 100% of the rows jittered                             99%
+
+What raises each warning. Those about a column look at 2,000 rows of the first 500 columns.
+
+- leak: a column that explains 98% of the target alone, or 80% and shares a word with its name; or
+  up to three columns that add up to it exactly.
+- row id: a column that is different in every row, and is evenly spaced, sorted, named as an id, or
+  a code without spaces. As the only column it may be a designed grid, so there the target must also
+  move in steps or as a random walk, over 100 rows or more.
+- groups: a column with ten or more repeated values that is named like `subject` or `user_id`, but
+  not `user_age`; or that explains a quarter of the target and is stored in runs, comes with
+  constant attributes, or sets other columns as a label would. Also 15 or more clusters of rows that
+  share a target, five for each class, in any order.
+- time: a column of dates, or one that is named like a time and sorts or numbers the rows; rows
+  sorted by two parts of a date; three columns named like `year`, `month` and `day`.
+- order: neighbouring rows that are alike in inputs and target, or held-out errors that correlate by
+  0.2 with the next row's. It names both `time=` and `groups=`. In a table that is sorted by its
+  target or by features, only rows that tie in those are compared.
+- shift: a column, or the target, whose distribution differs in `test=`.
+- test overlap: over 5% of the rows of `test=` that repeat a training row's inputs, exactly or
+  nearly.
+- placeholder: a lowest or highest target that a gap sets off: a usual code such as −1, 99 or −999,
+  or any repeated round number that is the only negative one, or further from the rest than their
+  range. Never 0, or a cap. `--missing=-999` drops those rows, and blanks that value in other
+  columns too.
+
+Which rows are copies:
+
+- equal in X and y: a table pasted twice, an oversampled class, one record entered many times ->
+  copies.
+- equal by chance: under 30 kinds of row, or values so coarse or crowded that 0.05 such rows are
+  expected -> ordinary.
+- a filler such as 0 or −1 in every column, with a class or a whole number as target -> ordinary.
+- one row more than 64 times and more than 2√n times, unless its whole class is that frequent ->
+  ordinary.
+- a block of over a fifth of the rows, or copies that would chain that many rows' groups into one ->
+  ordinary.
+- jittered or rounded from one record -> near-copies.
+- close in X, with targets of their own: repeated measurements -> ordinary.
+
+Near-copies show as a gap in the distances from a row to its neighbours, which among independent
+rows have a known law. 200 rows are tested for up to 64 twins within a quarter of the distance to
+the next row. Six must have them at a false discovery rate of 1%, or 50 at 10%, and nine in ten of
+those twins must share the target. Then the whole table is searched. At least 30 records must be
+left, and five for each class, so a few tight clusters are ordinary rows. Thirty or more small ones,
+each with one target, can't be told from near-copies.
 """
 
 import sys

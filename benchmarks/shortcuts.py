@@ -1,6 +1,44 @@
 """Time each exact shortcut beside the general engine, and the drop-in beside mlxtend.
 
 python benchmarks/shortcuts.py [WORD]
+
+The median seconds in the engine, on 2 cores of an AMD EPYC:
+
+    case                                   table  fits  ordinary fits  shortcut   gain
+    least squares                       400 x 10   100          0.146     0.024   6.2x
+    ridge                            20,000 x 50    20          0.114     0.027   4.2x
+    scaled ridge                     5,000 x 200    20          0.225     0.043   5.3x
+    wide ridge                       400 x 2,000    60          0.297     0.082   3.6x
+    ridge, 20 strengths               5,000 x 50    20          0.989     0.038  25.8x
+    wide scaled ridge, 20 strengths  400 x 2,000    20          3.585     0.229  15.7x
+    logistic                            400 x 10   100          0.301     0.035   8.6x
+    logistic                         10,000 x 50    20          0.116     0.080   1.5x
+    logistic                         30,000 x 50    20          0.234     0.210   1.1x
+    wide scaled logistic             600 x 4,096    60          1.458     0.507   2.9x
+    logistic, 20 strengths            5,000 x 50    20          1.495     0.257   5.8x
+    10-NN                               400 x 10   100          0.237     0.062   3.8x
+    10-NN                             8,000 x 10    20          1.908     0.254   7.5x
+    10-NN                             8,000 x 50    20          0.951     0.332   2.9x
+    scaled 10-NN                      8,000 x 10    20          2.169     0.594   3.7x
+    k-NN, k = 1 to 20                 2,000 x 10    20          5.205     0.187  27.8x
+    boosting, 10 sizes                  400 x 10    10          2.890     0.661   4.4x
+    forest, 10 sizes                    400 x 10    10          5.087     0.929   5.5x
+
+Logistic regression on many rows gains little, as the arithmetic outweighs what its fits share.
+
+Ridge on 1,000,000 x 50 peaks at 1.3 times the size of X, with X and the plan. A frame, or an array
+that is not C-ordered floats, adds one copy.
+
+`drop-in` gives the seconds for 200 rounds, with 30% of the table held out:
+
+    model        table  rounds  mlxtend  biasvar  gain
+    tree      500 x 10     200    0.504    0.448  1.1x
+    tree    5,000 x 10     200    5.544    2.977  1.9x
+    ridge     500 x 10     200    0.257    0.051  5.1x
+    ridge  20,000 x 50     200    1.443    0.637  2.3x
+
+A tree gains only from the second core. While another job holds that core, it is a little slower
+than with mlxtend.
 """
 
 import sys

@@ -5,6 +5,37 @@
 mlxtend's rounds all cost the same, so 20 are timed and scaled to its default of 200. Calls under
 two seconds are repeated, and the median is kept. Both sides' workers are already running, except on
 the command line.
+
+docs/speed.md has the times beside the peers, which for scikit-learn are with `n_jobs=-1`. For the
+fastest models, a quarter of the time of `decompose` goes to looking for near-copies. mlxtend's time
+for the large logistic case varies sixfold between runs.
+
+The other studies, on 2 cores of an AMD EPYC and 5,000 rows. `compare` has two models, and
+`simulate` 100 training sets of 200 rows.
+
+    model     `decompose`  `diagnose`  `bagging_curve`  `variance_sources`  `compare`  `simulate`
+    ridge     0.07 s       6.34 s      0.19 s           0.13 s              0.08 s     0.06 s
+    logistic  0.06 s       5.29 s      0.16 s           0.13 s              0.07 s     0.16 s
+    k-NN      0.13 s       3.70 s      0.36 s           0.20 s              0.13 s     0.19 s
+    tree      0.19 s       3.50 s      1.02 s           0.96 s              0.37 s     0.25 s
+    forest    2.01 s       7.28 s      9.04 s           9.17 s              3.43 s     1.48 s
+    boosting  1.46 s       5.08 s      6.14 s           5.74 s              2.35 s     2.31 s
+    SVR       4.58 s       34.46 s     22.08 s          21.81 s             8.18 s     0.65 s
+
+The command line, as whole processes, on a CSV file of ten columns, with the default boosting model
+unless one is named. About two seconds of each are Python loading scikit-learn and pandas, and
+worker processes take as long again. A small table gets more fits than a large one.
+
+    command                                                 500 rows  50,000 rows
+    `decompose`                                             10.22 s   9.05 s
+    `decompose --model linear`                              2.38 s    2.65 s
+    `curve`                                                 10.09 s   10.00 s
+    `sweep --param max_iter --values 25,50,100,200`         5.51 s    10.48 s
+    `compare --model linear --model tree --model boosting`  4.82 s    11.20 s
+    `diagnose`                                              12.10 s   12.57 s
+    `--help`                                                0.26 s
+    `demo`                                                  7.34 s
+    `simulate friedman`                                     8.28 s
 """
 
 import argparse

@@ -1,6 +1,13 @@
 """Time `read_table` beside a bare `pandas.read_csv` that is told the dialect.
 
 python benchmarks/tables.py [ROWS]
+
+pandas makes none of the checks, and parses on both cores. On 2 cores of an AMD EPYC:
+
+    1,000,000 rows x 10 columns  biasvar  pandas
+    numbers                      0.54 s   0.15 s
+    decimal commas               0.54 s   0.16 s
+    text, dates and gaps         1.02 s   0.24 s
 """
 
 import sys

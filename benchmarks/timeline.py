@@ -5,6 +5,18 @@
 A history is redrawn with the same dates, trend and seasons, and new inputs and noise. Each law has
 three learners, under `time=` alone and with a test set of the next tenth of the dates. Errors are
 shares of the true loss. That of the terms is the larger of the variance's and the rest's.
+
+With six histories of 1,200 rows for each learner and law; each cell is `time=` / with `test=`.
+"Denser" is the error of the gain from denser rows, and "longer" how often it is right on a longer
+history, where that truly gains or loses over 8%.
+
+                  error of the terms  intervals that hold         denser       longer
+    steady               0.07 / 0.13            94% / 97%  0.024 / 0.033  100% / 100%
+    weather              0.10 / 0.18           97% / 100%  0.057 / 0.041    89% / 72%
+    growth               0.06 / 0.16           89% / 100%  0.017 / 0.031   100% / 92%
+    hidden trend         0.07 / 0.13           100% / 97%  0.018 / 0.025  100% / 100%
+    change               0.08 / 0.15            89% / 94%  0.016 / 0.023  100% / 100%
+    long season          0.07 / 0.13            94% / 97%  0.029 / 0.059  100% / 100%
 """
 
 import argparse

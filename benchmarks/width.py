@@ -3,6 +3,61 @@
 python benchmarks/width.py table [DIR]   # with and without batch norm; figures go to DIR
 python benchmarks/width.py wide          # the over-parameterized range
 python benchmarks/width.py speed         # against a plain PyTorch loop over the same 160 fits
+
+The truth is y = x + 20 sin(x / 5) at x = 1 to 50, with noise of standard deviation 20. A network
+1 → w → w → 1 is trained on 20 training sets at each of 8 widths, for 100 epochs of full-batch Adam
+at 0.01, on unscaled data. Intervals are 95%. Rounding differs between processors and training
+amplifies it, so another machine gives figures that differ within them.
+
+With batch norm. The published columns are an earlier, independent run of this setup, which doesn't
+name its optimizer.
+
+    width                   bias²  published              variance  published
+        2  906.7 (841.6 to 971.8)      888.7    11.4 (5.6 to 17.1)       10.1
+        4  736.1 (639.1 to 833.1)      786.5   28.3 (11.6 to 45.0)       12.2
+        8  441.9 (379.3 to 504.6)      395.7   26.1 (16.7 to 35.4)       51.2
+       16  185.7 (145.5 to 225.9)      131.4   41.1 (27.4 to 54.8)       54.0
+       32    77.0 (52.6 to 101.4)       56.3   47.8 (31.9 to 63.6)       44.7
+       64     72.0 (49.6 to 94.4)       65.0   46.5 (25.4 to 67.6)       46.0
+      128     66.4 (42.9 to 89.9)       64.0   56.5 (27.1 to 85.9)       49.4
+      256     69.3 (46.8 to 91.8)       71.2  73.0 (10.8 to 135.1)       66.9
+
+Without batch norm:
+
+    width                   bias²                variance
+        2  458.7 (207.3 to 710.2)  244.3 (201.7 to 287.0)
+        4  229.3 (153.1 to 305.4)   154.3 (47.8 to 260.8)
+        8  182.1 (179.7 to 184.4)       8.1 (3.7 to 12.5)
+       16  172.4 (163.9 to 181.0)      13.1 (7.3 to 18.9)
+       32  172.5 (164.2 to 180.9)      13.7 (8.2 to 19.3)
+       64  158.4 (149.2 to 167.6)     18.6 (10.4 to 26.8)
+      128  157.5 (145.9 to 169.1)     19.7 (12.1 to 27.3)
+      256  167.1 (155.6 to 178.6)      15.1 (4.2 to 25.9)
+
+`wide` has 100 training sets of 50 rows of Friedman-1 (5 inputs, noise of standard deviation 0.5),
+with the same training on scaled data. From width 8 on, it has more parameters than there are rows.
+
+    width                bias²             variance  train loss
+        4  4.12 (3.74 to 4.51)  4.69 (4.26 to 5.11)        3.91
+        8  2.30 (2.06 to 2.54)  4.45 (4.11 to 4.80)        0.86
+       16  1.57 (1.39 to 1.76)  3.30 (3.06 to 3.54)        0.10
+       32  1.43 (1.28 to 1.58)  2.46 (2.30 to 2.61)        0.02
+       64  1.33 (1.18 to 1.48)  1.97 (1.83 to 2.11)        0.01
+      128  1.33 (1.19 to 1.47)  1.72 (1.60 to 1.84)        0.01
+      256  1.34 (1.21 to 1.48)  1.59 (1.47 to 1.70)        0.02
+
+Both terms fall up to width 64. Past that, bias is level and variance still falls. The fall in bias
+depends on the data: on a linear truth with 20 inputs, in the same run, variance falls from 2.60 to
+0.76 while bias² goes from 0.56 to 0.72.
+
+`speed` is on an AMD EPYC. The sweep's time includes its predictions and statistics.
+
+    cores     loop   sweep  gain
+        2  16.11 s  1.66 s  9.7x
+        1  14.49 s  2.98 s  4.9x
+
+The loop is faster on one core than on two. Against that time, the sweep on two cores gains 8.7x.
+Each time is the best of three, so it leaves out the start of the worker processes.
 """
 
 import sys

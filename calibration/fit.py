@@ -6,6 +6,37 @@
 From today's values, or all halved or doubled with --start, each group of constants is moved until
 its score stops falling. Then each constant's term is taken
 out in turn, to show what it is worth. Every fourth setting is held out from the search.
+
+All the constants take about 50 minutes on two cores, with `tails.py`, `votes.py`, `histories.py`
+and `few_fits.py`.
+
+The calibration has worlds of its own, and shares none with benchmarks/accuracy.py: 280 random
+populations of 80 to 2,500 rows, under all six losses, some with groups or heavy tails. Each has up
+to four learners and three tables. 100 of them have detail at every scale, because the curves of
+smooth worlds level off sooner than those of real tables do. 40 have about as many columns as rows.
+None has time order or a separate test set: only `histories.py` has those.
+
+The scores are flat: constants that differ by a factor of two can score within 2% of each other.
+Estimates are scored by their squared error, and intervals by Winkler's score, which punishes both
+width and misses. Every fourth population is held out from the search, though the formulas were
+chosen with all in view. Errors are shares of the true loss.
+
+    held out                       mean error    intervals that hold
+    terms                               0.088  95%; 94% with 10 fits
+    gain from four times the rows       0.061                    94%
+    gain from another model             0.072                    93%
+
+A term stays only if the score is worse without it. This is by how much, with standard errors:
+
+- terms: `clarity` 43.8 ± 8.3%, `stiff_clarity` 2.6 ± 0.9%, `coupling` 17.5 ± 2.2%, `overlap_doubt`
+  5.9 ± 1.2%.
+- their intervals: `trend_doubt` 4.0 ± 0.9%, `shared_rows` 8.5 ± 1.6%, `stiff_doubt` 1.7 ± 0.4%,
+  `stiff_power` 9.2 ± 1.0%, `net_doubt` 5.1 ± 2.3%, `unmeasured_bend` 1.4 ± 1.9%.
+- forecast: `recency` 1.8 ± 1.4%, `floor_power` 25.9 ± 7.1%, `stiffness` 7.8 ± 2.0%, `peak_rise`
+  67.7 ± 16.5%.
+- its intervals: `gain_doubt` 28.3 ± 6.7%, `law_doubt` 1.9 ± 0.8%, `slope_doubt` 2.9 ± 1.1%.
+- gains and their intervals: `rival_slope` 11.3 ± 1.9%, `shared_fits` 3.9 ± 1.5%, `rival_doubt` 12.8
+  ± 4.6%.
 """
 
 import argparse

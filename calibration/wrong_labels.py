@@ -6,6 +6,14 @@
 Each table of classes is diagnosed with a stump as the model: as it is, and with 7% of its labels
 flipped. The peer is scikit-learn's histogram boosting, cross-validated on five folds. The last
 columns are error rates: on the surest rows, on as many next surest, and of the constant.
+
+Where classes merely overlap, a model errs ever less as it grows surer. If it errs on over 4% of its
+surest rows beyond that, `wrong_labels` holds the share and the summary says so. With `--reporting`,
+the summary speaks of two of the six tables, and of none before the flips.
+
+`label_doubt` is scaled to the classes' shares. Above 20,000 rows it is the best single model's.
+With `test=`, `time=` or `cv=` it takes five more fits of each, on random folds of the training
+rows.
 """
 
 import argparse

@@ -1,4 +1,10 @@
-"""What a study may still spend: trainings of the user's model and its variants, and time."""
+"""What a study may still spend: trainings of the user's model and its variants, and time.
+
+A diagnosis gives half to the terms, and at least six runs: three on two thirds of the rows, and
+three on a third. Each change then gets one run, the user's own ideas first and then the likeliest:
+stiffer ones if the train loss is under 60% of the loss and doesn't fall with more rows, and else
+longer training. Two runs are kept to confirm a promising change, or to join it to the next best.
+"""
 
 from __future__ import annotations
 

@@ -1,4 +1,28 @@
-"""Finished fits on disk, so that a study that was stopped goes on where it was."""
+"""Finished fits on disk, so that a study that was stopped goes on where it was.
+
+A fit is made again when any of these has changed:
+
+- the values of X, y, the weights, groups, time or `fit_params`;
+- the fit's rows or seed;
+- the model's parameters;
+- the user's own code in the model: its classes and functions, and the globals that they use. Of a
+  module that they use only as `config.NAME`, just those values count, and its file;
+- any file of the packages that the model comes from or imports, even as it fits. Installing one of
+  them again counts as a change, and so does a comment in one of the user's own modules. A string in
+  the user's code that is the name of a module counts as an import;
+- the version of Python, biasvar, NumPy, SciPy, pandas or scikit-learn;
+- `shortcuts`, scikit-learn's settings, or torch's default dtype.
+
+It doesn't follow what one library imports from another beyond the first step. A module that is used
+whole, as in `getattr(config, name)`, brings in all of its values.
+
+If the file of an imported module has changed since Python started, the code in memory may be older
+than the file. Those fits then serve only that session, until a reload, and the result says so.
+Outside Linux this sees only changes since the session's first study began.
+
+An entry holds one fit's predictions, warnings and time, under a checksum. A damaged one is
+refitted, and reading one runs no code. Failed fits are not kept.
+"""
 
 from __future__ import annotations
 

@@ -1,4 +1,11 @@
-"""Stop Python code that runs past its time, in the thread where it runs."""
+"""Stop Python code that runs past its time, in the thread where it runs.
+
+- In a worker, any hang is stopped and a crash is survived.
+- In the main thread, a loop in Python is stopped, and so is a sleep or a wait, except on Windows.
+- In another thread, only a loop in Python is stopped. A crash in either thread ends the program.
+- In a Dask worker, a loop in Python is stopped. Any other hang is left behind, but holds that
+  worker. A crash is survived while a worker is left.
+"""
 
 from __future__ import annotations
 

@@ -1,4 +1,21 @@
-"""Fits that a study can do without: how long each may take, and which must run in a worker."""
+"""Fits that a study can do without: how long each may take, and which must run in a worker.
+
+Each such fit has a time limit: 30 times the user's model's longest fit, plus the allowance below. A
+cell is one value of X, and a row counts as at least 100. A limit ends a hang, and is far above any
+ordinary time, so that a busy machine gives the same numbers.
+
+- A model that is made of scikit-learn and biasvar alone -> 40 s, and 40 s for each million cells
+  and each class or output. It runs anywhere.
+- One that has a solver with no bound on its steps: `SVC` or `SVR` by default, `QuantileRegressor`,
+  or `max_iter` above 10,000 -> 10 s, and 10 s for each million cells; a quarter of that once a
+  model has hung or crashed. It runs in a worker, even with `n_jobs=1`.
+- One that has the user's own code, or another library's -> the same. It runs in a worker, unless
+  `n_jobs=1`.
+
+So the first diagnosis of a model of the last two kinds waits for the workers to load. When one
+dies, the fits that had begun run again one at a time, and only the model that ends its worker again
+is left out.
+"""
 
 from __future__ import annotations
 

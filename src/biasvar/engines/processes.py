@@ -3,6 +3,14 @@
 That one keeps a model's old code after an edit, and can't be stopped without harm to its other
 users. Workers are new interpreters, never forks. They take over a second to load scikit-learn,
 so they wait a while for the next study.
+
+- Inside a process of `multiprocessing` or joblib they end with the study, and a daemonic one, as in
+  `multiprocessing.Pool`, starts none.
+- A model that is edited never runs its old code. Workers are replaced if they have imported one of
+  the user's own modules, or a library whose files have changed since, and when `sys.path` changes.
+- X is written once to a temporary file, which is removed even if the user's program is killed.
+  Except on Windows, the workers share one copy of its arrays.
+- The workers of the user's own joblib calls are left alone.
 """
 
 from __future__ import annotations

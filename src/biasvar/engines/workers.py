@@ -1,6 +1,11 @@
 """The scheduler: tasks run in the calling thread until a pool of workers is ready, then there.
 
 The numbers never depend on where a task runs.
+
+A model of the user's own class runs in the calling thread for its first second. A model that can't
+be pickled runs in the calling thread, as does everything in a daemonic process. When a worker dies,
+its fits run again. Three deaths with no fit finished between them raise a `BiasvarError`. A model
+that calls `sys.exit` has failed, like one that raises.
 """
 
 from __future__ import annotations

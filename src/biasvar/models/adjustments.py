@@ -1,4 +1,10 @@
-"""Ways to move a model's predictions without fitting it again, each along one number."""
+"""Ways to move a model's predictions without fitting it again, each along one number.
+
+A threshold or a shift is chosen from held-out predictions of training rows. In cross-validation
+each quarter of the rows is judged with the choice that the other three make; the one handed over is
+chosen on all. With `test=` it is chosen on training rows that a fit left out, and with `time=` on
+rows no later than the stretch's training rows.
+"""
 
 from __future__ import annotations
 

@@ -1,4 +1,10 @@
-"""What a loss or a metric asks of the models of other families."""
+"""What a loss or a metric asks of the models of other families.
+
+Other families keep the purpose: they get the class weights through `Reweighted`, boosting gets the
+objective, and any regressor a fitted `Shifted`. They and their blends get a threshold or a shift
+too, and fit the target's logarithm where an error costs twice as much on small targets as on large
+ones.
+"""
 
 from __future__ import annotations
 

@@ -1,4 +1,8 @@
-"""Foresee a change that would cost far more than the user's model, before any of that is paid."""
+"""Foresee a change that would cost far more than the user's model, before any of that is paid.
+
+A higher degree of `PolynomialFeatures` is refused before its columns are built, if they would be
+over five times as many as the user's and fill more than 200 MB.
+"""
 
 from __future__ import annotations
 

@@ -1,4 +1,9 @@
-"""The changes that rows which drift may call for. Each can wrap any model."""
+"""The changes that rows which drift may call for. Each can wrap any model.
+
+Recent rows are always tried, and the others where the shift or their gain is over 3% of the loss.
+Other families then get the one that helped most. The `new_rows` of `retrain` are the fewest of a
+sixteenth, a quarter or all of those at hand that gains 85% of what all do.
+"""
 
 from __future__ import annotations
 

@@ -1,4 +1,13 @@
-"""Changes to the columns that a model's last step gets: scale, select, drop or add some."""
+"""Changes to the columns that a model's last step gets: scale, select, drop or add some.
+
+- `scale_features`: `StandardScaler`, where the model depends on scale and one column's spread is
+  three times another's, or that far from 1; `QuantileTransformer` for neighbours and kernels on
+  skewed columns.
+- `select_features`: `SelectKBest`, or L1 for a linear model, where there are over half as many
+  columns as rows.
+- `drop_columns`: `SelectFromModel`, where a third of the columns (two thirds for a forest or
+  booster, on up to 5,000 rows) do no more than shuffled ones. Each fit chooses its own.
+"""
 
 from __future__ import annotations
 

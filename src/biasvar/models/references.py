@@ -1,6 +1,23 @@
 """Strong models of other families: remedies, and a ceiling on the noise.
 
 `calibration/portfolio.py` chose them, as the few that blend best for their time.
+
+They and the starting points are from 203 models, on 42 public tables. Each rival, and where it
+runs:
+
+- a linear model; one with splines: always; with at least 20 rows for each column that bends.
+- L1 at three strengths: with over half as many columns as rows.
+- a smooth kernel model that learns which columns matter; extra-trees: up to 100 classes; as memory
+  allows.
+- up to four LightGBM models, with categories as they are or as mean targets, three with linear
+  leaves: up to 100 classes. Small, large and many-class tables get fewer.
+- nearest neighbours and a small network: above 100 classes.
+- a weighted blend of all that was fitted, the user's model included: unless `fit_params` keep the
+  user's out.
+
+These have `same_family=False`, and count as `regularize` where variance is over 30% of the loss and
+else as `add_capacity`. They take the same X as the user's model, unless that is images or
+sequences.
 """
 
 from __future__ import annotations

@@ -2,6 +2,12 @@
 
 `calibration/portfolio.py` chose those of LightGBM, histogram boosting and forests. Other boosters
 get the nearest to those of histogram boosting.
+
+A start sets rate, rounds, leaves, sampling and penalties. Each start is fitted with 100 rounds and
+predicts after several numbers of them; two that still improve get 300. The best goes on to the
+race, and for a lone booster a close second too. Above ten classes there is neither a longer fit nor
+a second. This reaches inside pipelines, wrappers and blends. A DART booster, and one inside a
+search, takes steps as other models do.
 """
 
 from __future__ import annotations

@@ -1,4 +1,20 @@
-"""The steps along every knob of a model, inside its pipelines, wrappers and searches too."""
+"""The steps along every knob of a model, inside its pipelines, wrappers and searches too.
+
+A diagnosis joins the best step to the next best, or takes it further, for up to three rounds. The
+special cases:
+
+- a penalty is off or nearly so: `alpha=0`, `C=np.inf`, `penalty=None` -> the steps turn it on.
+- a word stands for a number: `gamma="scale"`, `k="all"` -> they start from that number on the
+  user's table.
+- the value is a fraction: `PCA(0.95)`, `min_samples_leaf=0.05` -> they are fractions.
+- the table sets a limit, as on components and neighbours -> they stay within it.
+- one limit on a tree makes another idle, as `max_depth=2` does `num_leaves` -> they move the one
+  that acts.
+- the model chooses a strength itself, as `RidgeCV` does -> they give it strengths past either end.
+- a search sets the parameter from a list -> they widen the list.
+
+A step can still change nothing, as more rounds do after an early stop. It is then listed as tried.
+"""
 
 from __future__ import annotations
 

@@ -1,4 +1,18 @@
-"""The settings that most training loops have, by their common spellings, and steps along each."""
+"""The settings that most training loops have, by their common spellings, and steps along each.
+
+Prefixes such as `n_`, `num_train_`, `max_` and `module__` don't matter.
+
+- `epochs`, `steps`, `iterations`: three times, or a third.
+- `lr`, `learning_rate`: the same. Larger steps count as `train_longer`.
+- `dropout`, `p_drop`: 0.5 and 0.2; or else twice, or a third.
+- `weight_decay`, `wd`, `l2`: 0.01 and 0.3; or else ten times, or a tenth.
+- `width`, `channels`, `filters`, `units`, `hidden_size`: twice.
+- `depth`, `layers`, `blocks`: half as many again.
+- `augment=False`: `True`.
+
+For an overfitted network, the mean of five seeds is measured too, from one more run. Under squared
+and Brier loss five win 1.6 times what two do. Under any other, the stated gain is that of two.
+"""
 
 from __future__ import annotations
 

@@ -188,17 +188,23 @@ class NeuralRegressor(RegressorMixin, _Network):
             keyword `module__name` becomes the setting `name`.
         epochs: The most passes over the training rows.
         lr: The first learning rate.
-        schedule: How it falls: `"inverse_sqrt"`, `"cosine"` (to 0 at `epochs`) or `"constant"`.
-        batch_size: Rows in each step. `None` is all of them, and `"auto"` about an eighth.
-        weight_decay: As in `torch.optim.AdamW`, but not of biases. `"auto"` is 25 / sqrt(rows).
-        averaging: Predict with the mean weights of about this latest share of the steps.
+        schedule: How it falls: `"inverse_sqrt"` (as `lr / sqrt(1 + epoch / 10)`), `"cosine"` (to 0
+            at `epochs`) or `"constant"`.
+        batch_size: Rows in each step. `None` is all of them, and `"auto"` about an eighth, from 32
+            to 512. An epoch's last batch is filled up from its first.
+        weight_decay: As in `torch.optim.AdamW`, but not of biases and the scales of norms.
+            `"auto"` is 25 / sqrt(rows).
+        averaging: Predict with the mean weights of about this latest share of the steps. 0 is the
+            last step alone.
         early_stopping: Whether to hold rows out, and keep the epoch with the lowest loss on them.
-        validation_fraction: The share of the rows that is held out. `"auto"` is a tenth, and
-            up to 30% of a small table.
+        validation_fraction: The share of the rows that is held out. `"auto"` is a tenth, or 16
+            rows if that is more, and at most 30%.
         patience: Stop after this many epochs in which that loss has not fallen by 0.5%.
         device: Where to train. `"auto"` is a CUDA GPU where there is one.
-        scale: Whether to standardize X and y inside the fit.
-        random_state: Seeds the first weights, the rows held out, their order and dropout.
+        scale: Whether to standardize X and y inside the fit: a table by column, images and
+            sequences as a whole.
+        random_state: Seeds the first weights, the rows held out, their order and dropout. With
+            one, a fit leaves the global generators as they were.
 
     Attributes:
         module_: The trained network, on the CPU and in eval mode.

@@ -33,7 +33,8 @@ class MLP(nn.Sequential):
 
     Weights are Kaiming normal, and those of the first and the last layer are multiplied by
     `init_scale`: a network that starts nearly flat has less to unlearn. Inputs of any shape are
-    flattened.
+    flattened. Batch norm follows `sample_weight`, so on the full batch and without early stopping,
+    a weight of 2 is exactly two copies of the row.
     """
 
     def __init__(

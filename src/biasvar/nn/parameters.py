@@ -1,4 +1,15 @@
-"""The parameters that the regressor and the classifier share, and what follows from them."""
+"""The parameters that the regressor and the classifier share, and what follows from them.
+
+`diagnose` tries these changes, and those with `module__` where the module has such a setting:
+
+- `dropout`: `module__dropout` of 0.2 and 0.5.
+- `regularize`: `weight_decay` of 5 in place of `"auto"`, or else five times as much and at least 1.
+  Without early stopping: early stopping; a quarter of the epochs.
+- `add_capacity`: twice `module__width`, and at least 32; no dropout; `weight_decay` of 0.03, or
+  else a tenth.
+- `train_longer`: three times the epochs, which changes only the fits that reach their cap; a
+  `patience` of 10 in place of a lower one.
+"""
 
 import inspect
 import math

@@ -2,6 +2,21 @@
 
 A stack's `state` holds each parameter and buffer once, with the members along a new first axis.
 Its forward pass maps `(members, rows, ...)` inputs to `(members, rows, outputs)`.
+
+Each member of a stack has its own rows, weights, batch-norm statistics, dropout masks and AdamW
+state, and leaves the stack when it stops. The masks of `Dropout` and of torch's `Dropout`,
+`Dropout1d`, `2d` and `3d` are drawn on the CPU from the member's seed, and sent to the device, so
+they don't depend on it. Dropout inside attention and recurrent layers uses the device's own
+generator, seeded for each member.
+
+- `MLP`: as batched matrix products. Training sets may differ in size.
+- Another module: under `torch.func.vmap`, with batches of one size. On a CPU, one by one if a
+  member's training step needs over 1 MB, since `vmap` is then slower.
+- One that `vmap` refuses or gets wrong: one by one. A trial pass finds these: recurrent layers,
+  branches on values, other randomness than dropout, state in plain attributes, weights that share
+  memory.
+
+A stack is cut to 32 MB on a CPU, and to a quarter of a GPU's free memory.
 """
 
 import copy

@@ -1,4 +1,15 @@
-"""Early stopping: which rows a fit holds out, and each member's best epoch on them."""
+"""Early stopping: which rows a fit holds out, and each member's best epoch on them.
+
+The held-out rows are spread over the classes or the values of y, and their loss follows
+`sample_weight`.
+
+- `fit(X, y, groups=...)`, or a study with `groups`: whole groups are held out, if there are at
+  least 4.
+- Copies of a row: they stay on one side. Rows that are equal by chance, as in a table of a few
+  categories, don't.
+- A rare class, or a row with much of the weight: it is trained on. `MLP` starts from the classes'
+  shares.
+"""
 
 import math
 from collections.abc import Sequence

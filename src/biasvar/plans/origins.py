@@ -1,4 +1,17 @@
-"""Rolling origins: stretches of the latest rows, each predicted from all that came before it."""
+"""Rolling origins: stretches of the latest rows, each predicted from all that came before it.
+
+The variance is that over redrawn histories with the same dates. Each origin's past is dealt out in
+turn to two and to four training sets, which so cover the same dates, and their disagreement is
+carried to the whole past as for any table. Staleness is therefore bias, not variance.
+
+- Where the errors of one date, or of neighbouring dates, correlate by over 0.1, single rows would
+  hide variance. The past is then dealt out again in runs of whole dates.
+- Intervals count 20 stretches of the tested rows, or 10 or 5 where one stretch's loss tells of the
+  next. Under five tested dates they count rows, with a warning. They add the luck of having just
+  this history, which shows between the dealt fits.
+
+Each fold takes seven fits, and at least three, so a low `fits=` leaves fewer origins.
+"""
 
 from __future__ import annotations
 

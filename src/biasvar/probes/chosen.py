@@ -1,4 +1,8 @@
-"""The chosen layer on its principal axes, and a probe's stability and degrees of freedom there."""
+"""The chosen layer on its principal axes, and a probe's stability and degrees of freedom there.
+
+The stability is a cosine after scaling, and its interval is that of single halvings. The degrees of
+freedom are the trace of the probe's smoother matrix.
+"""
 
 from __future__ import annotations
 

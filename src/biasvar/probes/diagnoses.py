@@ -2,6 +2,10 @@
 
 The probe is refitted on the layer's principal axes. The other families that a diagnosis tries, such
 as trees and kernels, would take far longer on so many columns, so they see only the leading ones.
+
+That is 24 components, of a layer that is scaled once from all rows. Every remedy's model takes the
+layer's activations. Nothing is said of single dimensions, so there are no hotspots or leak warnings
+about them.
 """
 
 from __future__ import annotations

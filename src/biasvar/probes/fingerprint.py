@@ -2,6 +2,11 @@
 
 Their files don't tell: hooks, a replaced `forward`, an adapter's switch or any other attribute of a
 layer may have changed since.
+
+The key holds the tokens, every layer's weights and attributes, hooks and replaced methods with the
+values that they read, and the model's output on fixed tokens. If a hook holds something unreadable,
+such as a connection, the cache is not used and a warning says so. Hooks don't run for texts that
+the cache holds.
 """
 
 from contextvars import ContextVar

@@ -3,6 +3,22 @@
 Ridge and the difference of means have closed forms, so they screen every layer. The layers that did
 best in a round are its finalists. They get the logistic path, and if the screen was rough, ridge
 once more.
+
+- Splits. Five outer folds measure the search. Within each, the other four are held out in turn, and
+  the lowest Brier score or squared loss picks the layer, scaling, kind and strength. Scales are
+  learnt without the outer fold.
+- Kinds. Ridge at six strengths and the difference of means screen every layer, scaled and unscaled,
+  through Gram matrices. Held-out scores calibrate their probabilities. Logistic probes at nine
+  strengths then run on the two best of those in each outer fold. A quantity gets ridge alone, at
+  eleven strengths.
+- Large layers, from about 700 training rows and dimensions, are screened in 24 to 64 Lanczos steps,
+  which stop weak penalties early. In each outer fold the best layer is then fitted to convergence,
+  unless it shows no skill, and without strengths far weaker than the screen's best. Four layers get
+  a probe without a penalty. `strengths` is scaled once, from all rows.
+- Strength is the L2 penalty for each row over the total variance, so it means the same in every
+  layer. For a logistic probe, scikit-learn's `C` is `1 / (strength × rows × total variance)`.
+- No penalty has no best fit on separable rows. L-BFGS stops at a gradient of 1e-4 or after 200
+  steps. In `layers`, that probe is unscaled. For a quantity it is the shortest least-squares fit.
 """
 
 from __future__ import annotations

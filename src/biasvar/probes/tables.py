@@ -1,4 +1,9 @@
-"""From the trials of each round to estimates, and to the frames of a result."""
+"""From the trials of each round to estimates, and to the frames of a result.
+
+Intervals are Wilson's, from the variance between groups. They are 28% wider than for a separate
+test set, as each row both tests and trains. That of R² is as much wider, and comes from the
+logarithm of the unexplained share.
+"""
 
 from __future__ import annotations
 

@@ -1,4 +1,9 @@
-"""Texts and conversations as tokens, and which of those tokens pooling reads."""
+"""Texts and conversations as tokens, and which of those tokens pooling reads.
+
+Start and end tokens are never doubled: those that the tokenizer adds take the place of the text's
+own. A string that has been through the chat template is not templated again and gets no end token.
+Its generation prompt is kept, and `skip_markers` reads its last message.
+"""
 
 from __future__ import annotations
 

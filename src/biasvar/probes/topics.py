@@ -1,4 +1,8 @@
-"""A handful of topics, each of which is left out in turn."""
+"""A handful of topics, each of which is left out in turn.
+
+The diagnoses leave out the same topics, but their intervals are for these alone. Of two topics, the
+remaining one chooses on four folds of its own.
+"""
 
 from __future__ import annotations
 

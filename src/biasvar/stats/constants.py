@@ -1,7 +1,7 @@
 """The tuned constants of the estimator, the forecast and the gains, from `calibration/fit.py`.
 
-docs/method.md has the formulas that they stand in, and what each is worth. A doubt is the standard
-deviation of an error that the rows can't show.
+The formulas are in `full_size.py`, `means.py`, `forecast.py` and `gains.py`, and that script says
+what each is worth. A doubt is the standard deviation of an error that the rows can't show.
 """
 
 from __future__ import annotations

@@ -1,4 +1,35 @@
-"""The loss to expect from more rows. docs/remedies.md gives the two laws."""
+"""The loss to expect from more rows.
+
+With t times the rows, `curve.forecast` expects this share of today's loss to be left. The names in
+the formulas are those of `constants.py`, and slopes are on logarithmic scales.
+
+    left = w × fixed + (1 − w) × adapting
+
+A learner that keeps adapting, as trees and neighbours do, follows its power law down to a floor:
+
+    adapting = 1 − r × (1 − t^(−s / r))
+    s = recency × (the loss's fall from 40% of the rows to all)
+        + (1 − recency) × (that from 20% to 40%)
+    r = (1 − train loss / loss)^floor_power if the train loss is rising, and else 1
+
+Where each fold is fitted whole, the last of those falls rests on one fit. It is then drawn towards
+`levelling` times the one before, in so far as its error exceeds `slope_scatter`; and s is
+multiplied by their ratio to the power `bend_ahead`. With a clear shift, r is at most the rest of
+the loss.
+
+A learner of fixed capacity keeps its bias, while the variance's share v goes on falling:
+
+    fixed = (1 − v) / (1 − v × t^(−a))
+    a = max(peak, the fall of v from 20% of the rows to all), from 0 to 1
+
+That is exact for least squares. Under 0-1 and absolute loss, v is the squared share of the spread,
+and `fixed = sqrt(1 − v + v × t^(−a))`. The second law counts where v falls and explains the whole
+fall of the loss, or where v rises, as it does near an interpolation peak:
+
+    w = max(peak, min(stiffness × the fall of v, 1)
+                  × (1 − belief(the loss's fall that v doesn't explain)))
+    peak = (the rise of v, if v is above s) / peak_rise − 1, from 0 to 1
+"""
 
 from __future__ import annotations
 

@@ -2,6 +2,8 @@
 
 They only save time: a call of scikit-learn's takes up to milliseconds, and a study makes about a
 thousand. Each is checked against the user's scorer before it is used.
+
+Any cost with a price for each kind of mistake has one too. `shortcuts=False` turns them off.
 """
 
 from __future__ import annotations

@@ -1,7 +1,26 @@
-"""Carry what was measured on parts of a table to its full size. docs/method.md explains it.
+"""Carry what was measured on parts of a table to its full size. docs/method.md has the steps.
 
 The gap's share of the loss is carried as its log-odds, called the odds. Every quantity is an array
 of draws, and may have leading axes: the calibration runs these formulas on many tables at once.
+
+Steps 3 (the trend) and 4 (close pairs) are weighed by their precision. Step 3 counts less where the
+share moves or the learning curve bends, and step 4 where its law needed much correcting.
+
+A loss that plunges between 80% and 90% marks a model with about as many columns as rows, whose
+small fits lie on or beyond an interpolation peak. It is then carried along that last slope, and
+step 4 is not corrected.
+
+A measured correction d, with a variance v from the rows, counts with the weight
+`belief(d) = d² / (d² + clarity × v)`. A plunge is believed sooner in a curve that has bent already,
+and the odds' own slope later in a learner that memorizes little.
+
+Under 0-1 and absolute loss, the gap is half the distance between two fits, and the net effect
+follows from `loss² = bias_plus_noise² + 2 gap²`. That is exact where scores are Gaussian.
+
+A network with a fixed number of epochs gets fewer steps from fewer rows, so its small fits may
+barely have begun to vary. Large fits disagree on new rows at least as much as on rows that both
+trained on, and that sets a floor on step 3. Where it shows the share to be rising, and under half
+of the constant's loss is won, the loss is carried as the odds of that skill.
 """
 
 from __future__ import annotations

@@ -1,4 +1,26 @@
-"""How much lower another model's loss is, from its predictions on some of the user's own fits."""
+"""How much lower another model's loss is, from its predictions on some of the user's own fits.
+
+1. All candidates are fitted on one or two training sets. Those that clearly can't win, and that add
+   nothing to a blend, are dropped.
+2. The rest go on until every row has been tested, or 4,000 have. On 3,000 rows or more, a change to
+   the user's model stops at once if its gain is known to within 6% of the loss, and is clearly
+   there or not.
+3. A blend's weights are twelfths, added greedily. Each fifth of the rows is judged with the weights
+   that the others choose. With `test=` or `time=` those are the tested rows, as for the choice of a
+   winner.
+4. Both losses are carried from 80% of the rows to all of them, along the user's model's learning
+   curve. So a model that improves faster with rows than the user's gains a little more than is
+   stated.
+5. The best of many looks better than it is. That luck is estimated by simulating each choice (of
+   rounds, of a start, of the finalists and of the winner), and subtracted.
+6. A gain that rests on a few rows says little about the rows on which the other model would err.
+   Its margin grows by up to 3.7 times the largest row's part in it, or the fourth largest's where
+   the gain is clear without the first three.
+
+A bag is measured on the rows that each of its members left out. A change of several parameters is
+named by what it does. Two fits on disjoint rows show how far the variance falls, and the rest of
+the gain is bias. It is `regularize` if variance gives most of the gain.
+"""
 
 from __future__ import annotations
 

@@ -1,4 +1,9 @@
-"""What older rows are worth, from fits on only the latest ones."""
+"""What older rows are worth, from fits on only the latest ones.
+
+`curve.history` comes from fits on the latest half, quarter and eighth. `more_history` keeps as much
+of the gain from denser rows as a longer history has kept so far, and where old rows already hurt,
+it goes on hurting. It is listed where it keeps half, and no shift is likely.
+"""
 
 from __future__ import annotations
 

@@ -1,4 +1,20 @@
-"""The means over the rows of all that a record measured, with the error that the rows give them."""
+"""The means over the rows of all that a record measured, with the error that the rows give them.
+
+Where the evidence is thin, the intervals that follow from them widen. With:
+
+- fits whose losses differ by more than their rows explain: the interval counts that scatter, in
+  gains too.
+- missing fits: it counts only the rows that the others tested.
+- few rows or groups: it has the tails of Student's t, for as many equal groups as the user's are
+  worth.
+- uneven groups or weights: it takes each group's pull from leaving it out, as the jackknife does.
+- fits that lack a large group: it doubts the terms, the gains and the forecast by how many times
+  smaller those fits are.
+- a heavy tail of losses: it adds, at its upper end, what rows rarer than any of the user's could
+  cost. The largest √n losses give the tail's power, by Hill's estimate, and it is continued to rows
+  `tail_reach` times rarer than the worst.
+- no mistake at all: it reaches up to 3.7 mistakes, of the size that smaller fits made.
+"""
 
 from __future__ import annotations
 

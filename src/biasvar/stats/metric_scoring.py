@@ -1,8 +1,30 @@
-"""Judge predictions under a metric, by giving each row a part in it. docs/metrics.md explains it.
+"""Judge predictions under a metric, by giving each row a part in it.
 
 The parts have the metric's shortfall as their mean, and in each block of rows the jackknife's
 pseudo-value. So every interval that is worked out from rows holds for the metric too. Within a
 block they follow a plain loss that stands in for the metric.
+
+1. The held-out predictions of the fits of one size are dealt into layers that hold each row once,
+   and the scorer is called on each layer. So a score is that of all the rows, as with
+   `cross_val_predict`, and is not biased by how few rows one fit held out. A metric that only ranks
+   is taken within each fit, as by `cross_val_score`, where rows of different fits can't be
+   compared: with under 100 groups, with eight distinct scores or fewer, or where the fits clearly
+   have scales of their own.
+2. The rows, or whole groups, are dealt into 20 blocks. Leaving out each in turn gives the
+   jackknife's pseudo-values, from which all intervals come, paired ones too.
+3. The gap between two fits is twice what their mean wins. For labels it is half the difference
+   between the worse and the better of their answers in each row.
+4. Three disjoint small fits show how the metric bends with the number of fits, or for labels which
+   way a vote goes. `python calibration/votes.py` derives how far that holds at the full size.
+5. `rows` shares the loss out by what the metric would gain if rows of each kind were predicted
+   right.
+
+On a world, each test input is repeated to make 20,000 rows with drawn targets. The noise is the
+shortfall of the truth, with the best threshold or shift. For two classes that is exact; otherwise
+it is a ceiling.
+
+Under a metric, the upper end of a loss allows for two more wrong rows of the rarest class, and the
+variance's interval widens with how few of its rows the smallest fits have.
 """
 
 from __future__ import annotations

@@ -1,4 +1,18 @@
-"""The loss on held-out rows that are like the training rows, and how far the tested ones differ."""
+"""The loss on held-out rows that are like the training rows, and how far the tested ones differ.
+
+`moved` names the columns whose distribution differs, by Kolmogorov and Smirnov's test at 1% over
+all columns. Where the shift is clear, old and new rows are weighted to the same inputs, by a forest
+that tells them apart. A column that only counts the time takes no part in that. The cause is:
+
+    `shift_cause`  the share of the shift that is left between rows with like inputs
+    `inputs`       under 30% of the shift is left between rows with like inputs
+    `both`         30 to 70%
+    `target`       more, or no column moved: the target changed, given the inputs
+    `unknown`      the new inputs lie outside the old ones, or X has no columns to read
+
+A clear shift also makes the user's model and the best other one train on two thirds of the tested
+rows, in turn. What they reach caps the noise, so drift is not counted as noise.
+"""
 
 from __future__ import annotations
 

@@ -1,4 +1,23 @@
-"""One adapter for each model library, and the models that lie inside a model."""
+"""One adapter for each model library, and the models that lie inside a model.
+
+What each fit gets, by the kind of model:
+
+- has `get_params`: a clone, even if it is fitted or has `warm_start=True`.
+- a skorch net with its module as an object: new trainable weights. Frozen ones are kept, whether by
+  `requires_grad` or a `Freezer`. A raw `nn.Parameter` keeps its value, so a net that has trained
+  one is refused.
+- any other object, such as a Keras model, or an estimator with a torch module as a parameter: a
+  deep copy. If that predicts the user's rows before any fit, three small fits, beyond any `budget`,
+  test whether its `fit` starts over, and it is refused if not.
+- a function: what it returns, so first weights are redrawn too. Use one to start from pretrained
+  weights. If it returns the same object or weights each time, the line above holds.
+- `FrozenEstimator`; `init_model` or `xgb_model` in `fit_params`: that very model. If it predicts, a
+  warning says that it must not have seen these rows.
+- `cv="prefit"`: nothing: it is refused.
+
+The test of a plain object misses training that removed under 5% of the constant's loss, unless it
+knows some rows by heart.
+"""
 
 from __future__ import annotations
 

@@ -1,4 +1,7 @@
-"""Which columns of a log hold the losses, the epoch and the step, by the words in their names."""
+"""Which columns of a log hold the losses, the epoch and the step, by the words in their names.
+
+Of Lightning's columns, one that ends in `_epoch` is preferred to its `_step`.
+"""
 
 from __future__ import annotations
 

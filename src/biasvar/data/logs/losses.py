@@ -1,4 +1,7 @@
-"""The rows of a log that belong to the training, with their losses."""
+"""The rows of a log that belong to the training, with their losses.
+
+Hugging Face's last `train_loss`, a mean of the run, is left out.
+"""
 
 from __future__ import annotations
 

@@ -1,4 +1,8 @@
-"""Put a log's losses in the order of training: count its epochs, and join or part its runs."""
+"""Put a log's losses in the order of training: count its epochs, and join or part its runs.
+
+Where the count goes back, a resumed run replaces what it repeats, a second `fit` is added on, and a
+run whose loss starts afresh is compared with the first.
+"""
 
 from __future__ import annotations
 

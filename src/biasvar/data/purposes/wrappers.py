@@ -1,4 +1,10 @@
-"""Follow a purpose out through pipelines, searches and ensembles. The outermost statement wins."""
+"""Follow a purpose out through pipelines, searches and ensembles. The outermost statement wins.
+
+Weights on top of each other multiply. A calibrator drops the purpose inside it, and only quantiles
+survive a transform of the target. The usual loss is used, with a warning, where the targets or the
+world rule the purpose out, and for a `Shifted` or `Thresholded` with no purpose inside. With
+`sample_weight`, `"balanced"` counts rows or weights, as the model's own library does.
+"""
 
 from __future__ import annotations
 

@@ -1,4 +1,9 @@
-"""Labels: which texts stand for no value, and which spellings are one label."""
+"""Labels: which texts stand for no value, and which spellings are one label.
+
+Runs of spaces count as one. Labels that differ only in letter case or a final point are merged, but
+not codes such as `Aa` and `AA` or `AaBb` and `AaBB`. `None` among labels is a label. So is `NA`
+where the other labels are codes in capitals, such as `EU` and `APAC`.
+"""
 
 from __future__ import annotations
 

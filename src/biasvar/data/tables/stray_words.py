@@ -1,4 +1,14 @@
-"""Words among numbers or dates: signs of a column of labels, or slips that must be corrected."""
+"""Words among numbers or dates: signs of a column of labels, or slips that must be corrected.
+
+- Up to 20 different numbers that repeat, and words: `K, 1, 2, 3`; `4, 6, rotary`; `1, 2, 3+`. They
+  are labels.
+- The same, but its words are rare typos or placeholders: `3x` once; `unknown` in up to a tenth of
+  the rows. The reading stops.
+- Four or more kinds of word, in over a tenth of the rows: `1234`, `PC 17`, `S124`. They are labels.
+- Many different numbers, and a few words: `ask`; `<0.5`; `300 g` among `12 kg`. The reading stops.
+
+Ordinals such as `1st` and `2nd` are labels.
+"""
 
 from __future__ import annotations
 

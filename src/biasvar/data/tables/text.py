@@ -1,4 +1,8 @@
-"""From a file's bytes to its text, within the limits on size."""
+"""From a file's bytes to its text, within the limits on size.
+
+In Parquet, JSON and ARFF each cell counts as 8 bytes at least, even a zero that a sparse row leaves
+out. A workbook is also refused where a stray cell stretches a sheet past 4 GiB of cells.
+"""
 
 from __future__ import annotations
 

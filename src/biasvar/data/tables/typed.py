@@ -1,4 +1,16 @@
-"""Cells that already have types, as in workbooks, Parquet, JSON and ARFF."""
+"""Cells that already have types, as in workbooks, Parquet, JSON and ARFF.
+
+In Parquet, JSON and ARFF:
+
+- Text with a leading zero, such as `"007"`, also in a workbook: labels.
+- Text of up to 20 different numbers: labels, unless the file stores all its numbers as text.
+- Text of digits alone that is named like `id`, `code` or `zip`; or that repeats, and has one length
+  or counts up from 1: the same.
+- Any other text, such as many different prices: read as in a text table. `--text COLUMN` keeps it
+  as labels.
+- A nominal attribute, or a categorical of text: never numbers, but for a nominal of two digits such
+  as `{0,1}`.
+"""
 
 from __future__ import annotations
 

@@ -1,4 +1,10 @@
-"""A shortcut imitates its model, which a new release may change. So each study compares them."""
+"""A shortcut imitates its model, which a new release may change. So each study compares them.
+
+It compares the shortcut with one ordinary fit on 200 rows, or on a whole training set if the
+shortcut can't take so few. If the predictions differ by more than a thousandth of their standard
+deviation, or the shortcut fails, the study makes ordinary fits instead. Pipelines and networks run
+their own code either way.
+"""
 
 from __future__ import annotations
 

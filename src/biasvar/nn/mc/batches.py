@@ -1,4 +1,11 @@
-"""What the user gave as inputs and labels, one batch at a time."""
+"""What the user gave as inputs and labels, one batch at a time.
+
+The labels of a batch are a mapping's `labels` or `label`, or the last item of a tuple, unless
+`forward` requires that item. `labels=False` reads none from the batches, and still leaves that last
+item out: give an optional argument, such as an attention mask, by its keyword. A loader that
+shuffles or drops its last batch is read whole, in its dataset's order. Where the order can't be
+seen, as with a sampler or an iterator, separate labels are refused.
+"""
 
 import inspect
 from collections.abc import Iterable, Iterator, Mapping

@@ -1,4 +1,9 @@
-"""Judge the single pass, the passes and an ensemble on the labels."""
+"""Judge the single pass, the passes and an ensemble on the labels.
+
+Every number is an `Estimate` with a 95% interval, in which the tokens or outputs of one input are
+not taken as independent. `calibration_error` is the root mean square gap between confidence and
+accuracy, in up to ten bins of equal size, with sampling noise taken out of the square.
+"""
 
 from collections.abc import Callable, Mapping
 from dataclasses import astuple

@@ -1,4 +1,18 @@
-"""What a network's outputs stand for, and its labels in the same terms."""
+"""What a network's outputs stand for, and its labels in the same terms.
+
+Labels are values, positions or names of classes, or one-hot rows; NaN, or -100 for a class, means
+none. An estimator takes its own classes, and not their positions. A Hugging Face causal model's
+labels are shifted as in its own loss. Without labels, `task="auto"` reads:
+
+- `logits`, with two or more columns: classes, unless the model's `problem_type` is regression.
+- A plain `(inputs, columns)` tensor, with two or more columns: classes, with a note. Give
+  `task="regression"` for several targets.
+- Anything else; of several tensors, the first: values.
+
+Classes may come as logits, log-probabilities or probabilities. They are on the last axis, or on
+axis 1 of an image. One column, a final sigmoid, or a multi-label model gives a no and a yes for
+each output. Labels with an entry for each output make it values, unless all are 0 or 1.
+"""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass

@@ -1,4 +1,13 @@
-"""Cut and join batches into blocks, whose size follows from the network alone."""
+"""Cut and join batches into blocks, whose size follows from the network alone.
+
+So a seed gives the same result however the inputs were batched. Batches that are padded to
+different lengths, or that hold a tensor shared by all their inputs, are not joined: there the masks
+depend on the batches. A network whose inputs affect each other, such as one on a graph, runs each
+batch whole.
+
+Blocks of inputs and groups of passes keep the largest tensor within 16 MB, or run one at a time,
+and only running sums are kept.
+"""
 
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, suppress

@@ -1,4 +1,17 @@
-"""Make every dropout in a network fire, and nothing else that training mode would switch on."""
+"""Make every dropout in a network fire, and nothing else that training mode would switch on.
+
+- Dropout layers, `F.dropout`, dropout inside attention and recurrent layers, stochastic depth,
+  masks drawn by hand: fire: 14 sites in DistilBERT, 37 in GPT-2.
+- `torch.compile`, `torch.jit.script`, Lightning, Keras 3 on torch: fire. `inject` doesn't reach
+  into TorchScript or Keras.
+- `nn.TransformerEncoder` in eval mode: fires; the fused path that skips dropout is not taken.
+- Batch norm and spectral norm: use their stored statistics, so a batch of one works.
+- LayerDrop, SpecAugment and Keras's augmentation: stay off.
+- Anything else that training mode changes: stays on, and the result warns of it.
+- Traced, frozen or exported in eval mode: refused: that fixes dropout off.
+- No dropout, a rate of 0 as in Llama, or dropout that is never reached: refused, with the cause.
+  `inject=0.1` adds dropout before each layer of weights but the first.
+"""
 
 import sys
 from collections.abc import Iterator
