@@ -17,14 +17,13 @@ plugins:
             members_order: source
             docstring_options: {warn_unknown_params: false, warn_missing_types: false}
 markdown_extensions: [tables, pymdownx.superfences, pymdownx.highlight]
+validation: {anchors: warn}
 nav:
   - index.md
   - tutorial.md
-  - imbalanced.md
-  - forecasting.md
-  - ideas.md
-  - Studies: [studies.md, metrics.md, time.md, remedies.md, method.md, models.md, inputs.md, reports.md]
-  - Command line: [commands.md, tables.md]
-  - Networks: [own-training.md, logs.md, networks.md, width.md, mc-dropout.md, probes.md]
-  - Speed: [speed.md, scale.md, mlxtend.md]
-  - Reference: [api.md, architecture.md]
+  - metrics.md
+  - time.md
+  - My network: [Your own training: own-training.md, networks.md, mc-dropout.md]
+  - probes.md
+  - Reference: [reports.md, remedies.md, studies.md, inputs.md, commands.md, tables.md, speed.md, api.md]
+  - Background: [ideas.md, method.md, mlxtend.md, architecture.md]
