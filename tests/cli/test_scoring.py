@@ -98,7 +98,7 @@ def test_a_target_score(run):
     assert (result["regime"], result["target_loss"]) == ("acceptable", 0.4)
     error = "--scoring neg_root_mean_squared_error --target-score -0.001"
     result = run(f"curve t.csv --target y --model linear --jobs 1 {error}")
-    assert any("For a target RMSE of 0.001: not reachable" in note for note in result["notes"])
+    assert result["target_loss"] == 0.001
 
 
 def test_a_world_takes_a_scorer(run):

@@ -25,7 +25,7 @@ def table(rng):
 
 def leaks(X, y, name="target", **options):
     return " ".join(
-        t for _, t in column_warnings(check_dataset(X, y, classes=False, **options), name)
+        t.text for t in column_warnings(check_dataset(X, y, classes=False, **options), name)
     )
 
 

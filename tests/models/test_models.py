@@ -94,7 +94,7 @@ def test_encoder_takes_any_x(inputs):
 
 @pytest.mark.parametrize("name", MODELS)
 def test_builtin_models_learn_from_a_mixed_table(name):
-    model = builtin_model(name, MIXED, classes=False).set_params(encode__random_state=0)
+    model = builtin_model(name, MIXED, classes=False).value.set_params(encode__random_state=0)
     assert model.fit(MIXED[::2], Y[::2]).score(MIXED[::2], Y[::2]) > 0.3
     assert np.isfinite(model.predict(MIXED[1::2])).all()
 

@@ -147,7 +147,7 @@ def test_recurring_codes_are_categories(count):
     X, y = stores(10 * count, count)
     one_hot = sparse.hstack([OneHotEncoder().fit_transform(X[["store"]]), X[["size"]]], "csr")
     best = held_out_error(Ridge(), one_hot, y)
-    linear = builtin_model("linear", X, classes=False)
+    linear = builtin_model("linear", X, classes=False).value
     assert held_out_error(linear, X, y) == pytest.approx(best, rel=0.02)
     assert sparse.issparse(linear[0].transform(X[:5])) == (count > 300)
     trees = make_pipeline(Encoder(random_state=0), HistGradientBoostingRegressor(max_iter=40))
@@ -178,7 +178,7 @@ def test_boosting_takes_a_class_of_one_row_in_a_long_table():
     X = rng.normal(size=(10_100, 1))
     data = check_dataset(X, np.append(2, X[1:, 0] > 0), classes=True)
     boosted = rivals_on(data).boosters[0].model(Size(2, 0.1)).model
-    builtin = builtin_model("boosting", X, data.y, classes=True)[-1].set_params(max_iter=2)
+    builtin = builtin_model("boosting", X, data.y, classes=True).value[-1].set_params(max_iter=2)
     for model in (boosted, builtin):
         assert model.fit(X, data.y).score(X, data.y) > 0.95
 

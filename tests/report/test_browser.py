@@ -21,6 +21,8 @@ FAULTS = """() => {
     const faults = [], all = selector => [...document.querySelectorAll(selector)];
     const root = document.documentElement, ink = getComputedStyle(document.body).color;
     if (root.scrollWidth > root.clientWidth) faults.push("the page overflows");
+    if (all(".scroll").some(box => box.scrollWidth > box.clientWidth + 1)) faults.push("cut table");
+    if (all(".flag").some(flag => flag.getClientRects().length > 1)) faults.push("broken flag");
     const ids = all("[id]").map(element => element.id);
     if (new Set(ids).size < ids.length) faults.push("an id is used twice");
     for (const svg of all("svg")) {
@@ -58,7 +60,7 @@ def check(browser, result, path):
     page.goto(path.as_uri())
     inks = []
     for width, scheme, media in (
-        (375, "dark", "screen"),
+        (360, "dark", "screen"),
         (1200, "light", "screen"),
         (700, "dark", "print"),
     ):

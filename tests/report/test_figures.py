@@ -40,10 +40,9 @@ def test_the_bar_stacks_the_terms_in_their_colours(saved):
     ax = saved["diagnosis"].plot()
     pyplot.close(ax.figure)
     terms, left = saved["diagnosis"].decomposition, 0
-    for patch, name in zip(ax.patches, ("variance", "bias", "noise"), strict=False):
-        assert (patch.get_x(), patch.get_width()) == pytest.approx(
-            (left, getattr(terms, name).value)
-        )
+    widths = {"variance": terms.variance.value, "unexplained": terms.bias_plus_noise.value}
+    for patch, (name, width) in zip(ax.patches, widths.items(), strict=False):
+        assert (patch.get_x(), patch.get_width()) == pytest.approx((left, width))
         assert to_hex(patch.get_facecolor()) == COLOURS[name]
         left += patch.get_width()
     assert left == pytest.approx(terms.loss.value)
@@ -108,6 +107,6 @@ TREE = DecisionTreeClassifier()
     ],
 )
 def test_results_at_the_extremes_still_make_a_page(study):
-    result = study()
+    result = study().anyway()
     assert "<svg" in result.to_html()
     assert not {"nan", "nan%", "unknown", "infinity"} & set(repr(result).split())

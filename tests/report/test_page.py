@@ -10,7 +10,7 @@ import pytest
 from bs4 import BeautifulSoup
 from sklearn.tree import DecisionTreeRegressor
 
-from biasvar.report.view import summarize
+from biasvar.report.telling import summarize
 
 
 def parsed(html):
@@ -31,10 +31,10 @@ def test_a_page_goes_from_the_answer_to_the_run(saved, tmp_path):
     assert html == (tmp_path / "page.html").read_text(encoding="utf-8") == result.to_html()
     page = parsed(html)
     text, code = page.main.get_text(), next(r.code for r in result.remedies if r.code)
-    order = [summarize(result).verdict, "Next step.", "A leak.", "two regimes", code, "Repeat"]
+    order = ["A leak.", summarize(result).verdict, "Next step.", code, "In theory", "Repeat"]
     assert [text.index(phrase) for phrase in order] == sorted(map(text.index, order))
     worst = page.find("h2", string="The rows that err most").find_next("td").text
-    assert int(worst) == result.decomposition.rows["loss"].idxmax()
+    assert int(worst) == result.worst_rows().index[0]
 
 
 def test_the_code_on_a_page_repeats_the_run(saved):

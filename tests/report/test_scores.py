@@ -86,13 +86,13 @@ def test_a_diagnosis_is_in_scores(judged):
         "0.500.",
         "1. Prune 0.880 40% (33 to 47)",
         "Your target AUC of 0.85",
-        "Remedy 1 should reach it, at about 0.880",
+        "(remedy 1) should meet it, at about 0.880",
     ):
         assert phrase in said(result)
     assert said(result).count("1 - AUC") == 1 and "error rate" not in said(result)
     page = BeautifulSoup(result.to_html(), "html.parser").get_text()
     assert "Prune, which raises the AUC to 0.880" in page and "Blame is" in page
-    assert "the AUC meets your target of 0.7." in said(
+    assert "Your target AUC of 0.7 is met." in said(
         judged(AUC, regime="acceptable", target_loss=0.3)
     )
 

@@ -74,8 +74,8 @@ def test_a_diagnosis_goes_from_warnings_to_notes(diagnosis):
         "High variance",
         "100 (90 to 110), an RMSE of 10.0",
         "variance 60% 60 (50 to 70)",
-        "bias² at least 10%",
-        "noise at most 30%",
+        "bias² 10%",
+        "unexplained 30%",
         "1. Bag it 31% (24 to 38)",
         "No clear gain: add splines",
         "age from 61 to 90: 10% of rows hold 40% of variance",
@@ -93,16 +93,17 @@ def test_a_crowded_screen_keeps_the_best_of_the_family_and_more_data(diagnosis):
     assert re.search(r"1\. Switch 0.*10\. Prune 20%.*11\. Collect \(forecast\) 10%", said(crowded))
 
 
-def test_a_crowded_screen_keeps_the_best_fitted_remedy_and_counts_the_rest(diagnosis):
+def test_a_crowded_screen_keeps_every_remedy(diagnosis):
     others = [remedy(f"Switch {i} " + "far " * 30, 0.5, same_family=False) for i in range(3)]
     remedies = (remedy("Collect", 0.6, "more_data"), *others)
     text = said(replace(diagnosis, remedies=remedies, warnings=("A leak. " * 20,) * 2))
-    assert re.search(r"1\. Collect.*2\. Switch 0.*and 2 more", text)
+    assert re.search(r"1\. Collect.*2\. Switch 0.*4\. Switch 2", text)
+    assert "Stop here" not in text
 
 
 def test_a_change_that_hurts_is_not_called_unclear(diagnosis):
     text = said(replace(diagnosis, tried=(remedy("Add splines", 0.0), remedy("Prune", -0.3))))
-    assert "No clear gain: add splines. Clearly worse: prune." in text
+    assert "No clear gain: add splines. Harmful: prune." in text
 
 
 def test_a_forecast_that_may_be_nothing_is_not_counted_as_clear(diagnosis):
@@ -131,12 +132,15 @@ def test_only_a_known_noise_is_a_floor(diagnosis, terms, kind):
     terms = replace(terms, noise_kind=kind)
     text = said(replace(diagnosis, decomposition=terms, regime="near_noise_floor", remedies=()))
     assert "nothing we tried does better" in text
-    assert ("floor" in text) == (kind == "known") == ("at most" not in text)
+    assert ("floor" in text) == (kind == "known") == ("unexplained" not in text)
 
 
 def test_unclear_says_what_would_settle_it(diagnosis):
     text = said(replace(diagnosis, regime="unclear"))
-    assert "Variance could be 50% to 70% of the loss, and bias 0% to 50%. More rows would" in text
+    assert (
+        "Variance could be 50% to 70% of the loss, and all the bias 0% to 50%. More rows would"
+        in text
+    )
 
 
 @pytest.mark.parametrize(
@@ -146,12 +150,12 @@ def test_unclear_says_what_would_settle_it(diagnosis):
             75,
             "high_variance",
             "high_variance",
-            ["regime 1", "Remedy 1 should reach it, at about 69"],
+            ["regime 1", '"Bag it" (remedy 1) may just meet it, at about 69', "With no change"],
         ),
-        (50, "high_variance", "high_bias", ["mostly bias", "about 600 rows (380 to never)"]),
-        (4, "high_bias", "high_variance", ["regime 2", "Yet variance", "below anything", "won't"]),
-        (105, "acceptable", "acceptable", ["Probably acceptable", "margin is thin"]),
-        (120, "acceptable", "acceptable", ["Acceptable: the loss is within your target of 120"]),
+        (50, "high_variance", "high_bias", ["mostly bias", "About 600 rows (380 to never)"]),
+        (4, "high_bias", "high_variance", ["regime 2", "Yet variance", "Nothing that", "won't"]),
+        (105, "acceptable", "acceptable", ["is probably met", "reaches above"]),
+        (120, "acceptable", "acceptable", ["Acceptable. Your target of 120 is met."]),
     ],
 )
 def test_a_target_adds_a_second_reading(diagnosis, target, classic, regime, phrases):
@@ -164,16 +168,16 @@ def test_no_model_reaches_a_target_below_a_known_noise(diagnosis, terms):
     known = replace(
         diagnosis, decomposition=terms, target_loss=20, threshold_regime="high_variance"
     )
-    assert "No model can reach it, because the noise alone is 30." in said(known)
+    assert "No model can meet it, because the noise alone is 30." in said(known)
 
 
-@pytest.mark.parametrize(("bound", "phrase"), [(0.2, "is 20%;"), (1.3, "is vacuous here;")])
+@pytest.mark.parametrize(("bound", "phrase"), [(0.2, "at most 20%"), (1.3, "any amount")])
 def test_theory_stands_beside_the_measured_gap(diagnosis, bound, phrase):
     gap = Estimate(0.02, -0.01, 0.05)
     theory = Capacity(degrees_of_freedom=7.5, vc_dimension=9, vc_bound=bound, measured_gap=gap)
     text = said(replace(diagnosis, capacity=theory))
-    assert "7.5 degrees of freedom on 60 rows" in text
-    assert f"{phrase} measured, it is 2.0% (-1.0 to 5.0)" in text
+    assert "7.5 numbers (degrees of freedom) to 60 rows" in text
+    assert f"{phrase} (the VC bound); measured, it is 2.0% (-1.0 to 5.0)" in text
 
 
 def test_bias_and_noise_are_never_negative(terms):
@@ -225,7 +229,7 @@ def test_with_time_it_is_said_what_varies(own_test_rows):
 def test_percentages_add_up(sizes):
     named = dict(zip(("variance", "bias", "noise"), sizes, strict=True))
     terms = {name: Estimate.around(size, 0) for name, size in named.items()}
-    shown = Whole(Estimate.around(sum(sizes), 0), terms, LOSSES["squared"].style, {}).parts()
+    shown = Whole(Estimate.around(sum(sizes), 0), terms, LOSSES["squared"].style, "loss").parts()
     percents = [int(part.percent[:-1]) for part in shown]
     assert sum(percents) == 100
     assert percents == pytest.approx([100 * size / sum(sizes) for size in sizes], abs=1)

@@ -22,6 +22,8 @@ def terms(drifting):
     return replace(
         drifting.decomposition,
         loss=Estimate(0.4, 0.3, 0.5),
+        variance=Estimate.around(0.05, 0.01),
+        bias_plus_noise=Estimate.around(0.35, 0.1),
         bias=Estimate.around(0.32, 0.1),
         familiar_loss=Estimate(0.1, 0.08, 0.12),
         shift=Estimate(0.3, 0.2, 0.38),
@@ -47,8 +49,7 @@ def test_a_drifting_diagnosis(drifting):
     ("changes", "phrase"),
     [
         ({}, "get 0.100 (0.080 to 0.120), so shift is 75% (50 to 95) of the loss"),
-        ({}, "within the bar's bias²."),
-        ({"bias": Estimate.around(0.1, 0)}, "within the bar's parts."),
+        ({}, " shift 75% 0.300 (0.200 to 0.380)"),
         ({"loss_style": AUC}, "like the training rows get 0.900 (0.880 to 0.920)"),
         ({"shift_cause": "inputs"}, "The inputs moved ('age' and column 3), and like"),
         ({"shift_cause": "both"}, "column 3), and so did the target"),

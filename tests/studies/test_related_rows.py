@@ -183,7 +183,7 @@ def test_a_lone_row_id_is_named_but_a_designed_grid_is_not(rng):
 def of_columns(rng, **columns):
     x = rng.normal(size=len(next(iter(columns.values()))))
     data = check_dataset(pd.DataFrame(columns).assign(x=x), rng.normal(size=len(x)), classes=False)
-    return [kind for kind, _ in column_warnings(data, "y")]
+    return [one.kind for one in column_warnings(data, "y")]
 
 
 @pytest.mark.parametrize("name", ["subject#", "userid", "PatientNo", "test_subject", "id_firm"])
@@ -205,7 +205,9 @@ def test_only_what_never_repeats_in_a_long_table_is_a_row_id(rng):
 
 
 def placeholders(y):
-    return " ".join(placeholder_warnings(check_dataset(y[:, None], y, classes=False)))
+    return " ".join(
+        one.text for one in placeholder_warnings(check_dataset(y[:, None], y, classes=False))
+    )
 
 
 @pytest.mark.parametrize("code", [-200, -999, 9999, -1, 99, 999.9, -999.25])

@@ -18,7 +18,8 @@ from biasvar.cli.request import Request, tell
 from biasvar.errors import BiasvarError
 from biasvar.version import __version__
 
-BAD_INPUT, INTERRUPTED, CLOSED_PIPE = 2, 130, 141  # the last two are 128 + the signal's number
+BAD_INPUT, FAILED = 2, 3
+INTERRUPTED, CLOSED_PIPE = 130, 141  # 128 + the signal's number
 
 app = App(
     name="biasvar",
@@ -58,8 +59,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
             if isinstance(out := sys.stdout, io.TextIOWrapper):  # help that is cut short has a "…"
                 undo.callback(out.reconfigure, errors=out.errors)
                 out.reconfigure(errors="replace")
-            if isinstance(request := app(arguments), Request):
-                request.fulfil(shlex.join(["biasvar", *arguments]))
+            request, command = app(arguments), shlex.join(["biasvar", *arguments])
+            failures = request.fulfil(command) if isinstance(request, Request) else []
         sys.stdout.flush()
     except CycloptsError as error:
         error.verbose = False
@@ -90,4 +91,6 @@ def main(arguments: Sequence[str] | None = None) -> int:
             "with BIASVAR_TRACEBACK=1 to see where it arose."
         )
         return 1
-    return 0
+    if failures:
+        tell(f"Failed, as --fail-on asks: {' and '.join(failures)}.")
+    return FAILED if failures else 0

@@ -26,6 +26,7 @@ VALUES = Parameter(
     json_list=False,
     help="Its values: 1,2,4,None, or whole numbers as 1..10, or steps by a factor as 2..256x2.",
 )
+NONE = (None, None)
 COMPARED = ("linear", "knn", "tree", "forest", "boosting")
 
 
@@ -65,12 +66,13 @@ def diagnose(
             model, remedies=dict(zip(ideas, others, strict=True)), **keywords, **more
         )
 
-    return _on_table(study, table, given, ideas=ideas)
+    request = _on_table(study, table, given, ideas=ideas)
+    return replace(request, has_target=(target_loss, target_score) != NONE, has_rows=True)
 
 
 def decompose(table: TablePath, /, *, noise: Noise = None, given: OnTable) -> Request:
     """Split a model's loss into variance and bias plus noise."""
-    return _on_table(partial(bv.decompose, noise=noise), table, given)
+    return replace(_on_table(partial(bv.decompose, noise=noise), table, given), has_rows=True)
 
 
 def sweep(
@@ -101,11 +103,9 @@ def curve(
         target_loss: Also say how many rows this loss needs.
         target_score: With --scoring, the same for a score, such as an AUC of 0.9.
     """
-    from biasvar.cli import studies
-
     parsed = parse_values(sizes, "--sizes") if sizes else None
-    study = partial(studies.curve, sizes=parsed, **one_target(target_loss, target_score))
-    return _on_table(study, table, given)
+    study = partial(bv.learning_curve, sizes=parsed, **one_target(target_loss, target_score))
+    return replace(_on_table(study, table, given), has_target=(target_loss, target_score) != NONE)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -161,7 +161,7 @@ def report(result: Path, /, *, output: Output = options.NO_FILES) -> Request:
     Args:
         result: A file that --save wrote.
     """
-    return Request(partial(bv.load, result), output, [result])
+    return Request(partial(bv.load, result), output, [result], has_target=True)
 
 
 def one_target(loss: float | None, score: float | None) -> dict[str, Any]:

@@ -37,4 +37,5 @@ def logs(
 
     columns = {"train": train, "validation": validation, "first_epoch": first_epoch}
     study: partial = partial(bv.diagnose_log, files, target_loss=target_loss)
-    return Request(partial(study, **columns), output, [log_file(path) for path in files])
+    inputs = [log_file(path) for path in files]
+    return Request(partial(study, **columns), output, inputs, target_loss is not None)

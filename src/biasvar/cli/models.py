@@ -5,11 +5,14 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
+from biasvar.cli.model_code import loaded
 from biasvar.cli.sources import UsersCode, failing_as, is_source
 from biasvar.cli.values import parse_settings, split_settings
 from biasvar.data.learner import Learner
 from biasvar.errors import BiasvarError
 from biasvar.models.builtin import MODELS, builtin_model, encoded
+from biasvar.models.candidate import Candidate
+from biasvar.models.code import Written, call
 from biasvar.models.parameters import resolve, with_parameters
 
 NETWORK = "mlp"  # built here, as the other built-in models lie in a layer below the networks
@@ -35,21 +38,27 @@ class Choice:
                 "own as package.module:name, file.py:name or a .joblib file."
             )
 
-    def build(self, X: Any, y: Any = (), *, classes: bool) -> Any:
-        model = self.own
-        if self.name == NETWORK:
+    def build(self, X: Any, y: Any = (), *, classes: bool) -> Written:
+        """The model, and the Python that builds it."""
+        if self.own is not None:
+            model = loaded(self.name, self.own)
+        elif self.name == NETWORK:
             model = _network(X, classes)
-        elif model is None:
+        else:
             model = builtin_model(self.name, X, y, classes=classes)
         if not self.settings:
             return model
-        model = Learner(model).template
-        return with_parameters(model, {resolve(model, k): v for k, v in self.settings.items()})
+        learner = Learner(model.value)
+        settings = {resolve(learner.template, name): one for name, one in self.settings.items()}
+        own = Written(learner.template, model.expression + "()" * bool(learner.factory), model.uses)
+        if hasattr(learner.template, "set_params"):
+            return Candidate.of("", "", own).with_settings(settings).written
+        return call(with_parameters, own, settings)
 
 
-def _network(X: Any, classes: bool) -> Any:
+def _network(X: Any, classes: bool) -> Written:
     try:
         from biasvar.nn import NeuralClassifier, NeuralRegressor
     except ModuleNotFoundError as error:
         raise BiasvarError(str(error)) from None
-    return encoded(NeuralClassifier() if classes else NeuralRegressor(), X, scaled=False)
+    return encoded(call(NeuralClassifier if classes else NeuralRegressor), X, scaled=False)

@@ -120,6 +120,12 @@ class Output:
     """Write the result as JSON; with - it is all that goes to standard output."""
     save: Path | None = None
     """Save the result, for `biasvar report` and biasvar.load."""
+    show_features: Flag = False
+    """Show on the page the features of the rows that err most."""
+    anyway: Flag = False
+    """Give the verdict although a warning says that the data leak."""
+    fail_on: Annotated[list[Literal["warning", "target"]], REPEATED] = field(default_factory=list)
+    """Exit with status 3 if there is a warning, or if the target is not met. Repeatable."""
 
 
 @Parameter(name="*")

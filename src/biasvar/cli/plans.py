@@ -9,7 +9,7 @@ from cyclopts import Parameter
 
 import biasvar as bv
 from biasvar.cli import options
-from biasvar.cli.commands import Loss, Noise, Score, one_target
+from biasvar.cli.commands import NONE, Loss, Noise, Score, one_target
 from biasvar.cli.options import STUDY, Data, Judging, Output, Running, Seed, TablePath
 from biasvar.cli.request import Request
 from biasvar.cli.sources import UsersCode, file_of
@@ -58,7 +58,12 @@ def collect(
         "noise": "estimate" if noise is None else noise
     }
     inputs = [folder / "plan.npz", file_of(judging.scoring or "")]
-    return Request(partial(_collected, folder, judging, wanted), output, inputs)
+    return Request(
+        partial(_collected, folder, judging, wanted),
+        output,
+        inputs,
+        (target_loss, target_score) != NONE,
+    )
 
 
 def _planned(table: Path, data: Data, runs: int, seed: int, folder: Path) -> Result:
@@ -74,7 +79,8 @@ def _planned(table: Path, data: Data, runs: int, seed: int, folder: Path) -> Res
         keywords["loss"] = "squared"
     result = bv.plan(problem.y, runs=runs, **keywords)
     counted = f"Rows are counted from 0 in {table.name}, without its header and any empty lines."
-    result = replace(result, notes=(*problem.notes[1:], counted, *result.notes))
+    run = replace(result.run, source=table.name)
+    result = replace(result, run=run, notes=(*problem.notes[1:], counted, *result.notes))
     result.write(folder)
     return result
 
@@ -92,4 +98,6 @@ def _collected(folder: Path, judging: Judging, wanted: dict[str, Any]) -> Result
         labels = pd.Series(y) if planned.run.classes and y.ndim == 1 else None
         scoring, notes = Scoring.of(judging, code).on(labels)
         loss = None if judging.loss == "auto" else judging.loss
-        return with_notes(planned.diagnose(folder, loss=loss, scoring=scoring, **wanted), notes)
+        result = planned.diagnose(folder, loss=loss, scoring=scoring, **wanted)
+    run = replace(result.run, source=planned.run.source, target=planned.run.target)
+    return with_notes(replace(result, run=run), notes)

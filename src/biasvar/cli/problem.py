@@ -9,10 +9,13 @@ from typing import Any
 
 import pandas as pd
 
-from biasvar.cli.labelled import Labelled, read
+from biasvar.cli.labelled import KEYWORDS, Labelled, read
+from biasvar.cli.model_code import reading
 from biasvar.cli.options import Data, Running
 from biasvar.cli.values import parse_value
 from biasvar.data.columns import check_labels
+from biasvar.data.row_names import id_column, is_id_name
+from biasvar.data.tables import Table
 from biasvar.data.tables.names import find, fold
 from biasvar.data.tables.reading import quote
 from biasvar.data.task import infer_task
@@ -31,6 +34,12 @@ class Problem:
     notes: list[str]
     positions: pd.Index
     """For each row that the loss can be measured on, its place among its file's rows of data."""
+    tested: pd.DataFrame
+    """That file's rows of data."""
+    names: pd.DataFrame
+    """The `line` of each of those, and any `id`."""
+    run: dict[str, Any]
+    """What a `Run` says of the file."""
 
 
 def load_problem(
@@ -44,7 +53,13 @@ def load_problem(
     """`model_tasks` says what each model is: a classifier, a regressor or unknown."""
     needed = {fold(name) for name in data.roles().values() if name is not None}
     unread = [name for name in data.drop if fold(name) not in needed]
-    table = read(path, data.format, drop=unread, least_columns=1 + needs_features)
+    ids = [name for name in unread if is_id_name(name)]  # read as written, to name rows by
+    form = replace(data.format, text=[*data.format.text, *ids])
+    table = read(
+        path, form, drop=[n for n in unread if n not in ids], least_columns=1 + needs_features
+    )
+    labels = [name for name in table.frame if fold(name) in map(fold, ids)]
+    names, table = _names(table), replace(table, frame=table.frame.drop(columns=labels))
     rows = Labelled(table, data.roles(), data.rows, running.seed)
     target, dropped = rows.target, [table.column(n) for n in data.drop if fold(n) in needed]
     for name in dropped:
@@ -77,6 +92,7 @@ def load_problem(
     ]
     if (time := rows.names.get("time")) in features:
         notes.append(f"The time {quote(time)} is also a feature; --drop takes it out.")
+    frame = table.frame[features]
     if data.test:
         like = replace(table, frame=table.frame[[*features, target]])
         other = read(data.test, data.format, header_line=None, like=like)
@@ -85,10 +101,22 @@ def load_problem(
         if time in tested:  # a study takes the test rows to be in time order
             tested = tested.sort_values(time, kind="stable")
         positions, truth = tested.index, test.labels() if task.classes else tested[target]
+        frame, names = other.frame[features], _names(other)
         keywords["test"] = tested[features], truth.loc[positions]
         notes.append(f"Measured on {test.extent()}.")
         notes += [f"{data.test.name}: {note}" for note in other.notes if note not in notes]
-    return Problem(rows.used[features], y, task.classes, keywords, notes, positions)
+    roles = {"y": target} | {KEYWORDS[role]: name for role, name in rows.names.items()}
+    code = reading(path, data.format, unread, roles, [n for n in table.frame if n not in features])
+    run: dict[str, Any] = {"source": path.name, "target": target, "reading": code}
+    run["spare_rows"] = len(rows.all) - len(rows.used)
+    return Problem(
+        rows.used[features], y, task.classes, keywords, notes, positions, frame, names, run
+    )
+
+
+def _names(table: Table) -> pd.DataFrame:
+    ids = id_column(table.frame)
+    return pd.DataFrame({"line": table.lines} | ({} if ids is None else {"id": ids.to_numpy()}))
 
 
 def _splits(data: Data) -> dict[str, Any]:

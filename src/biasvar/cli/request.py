@@ -18,6 +18,8 @@ from biasvar.report.words import inert
 from biasvar.results.base import Result
 
 STDOUT = Path("-")
+NO_TARGET = "--fail-on target needs a target. Give --target-loss or --target-score to a study."
+FAILURES = {"warning": "there is a warning", "target": "the target is not met"}
 
 
 def _as_json(result: Result) -> str:
@@ -41,13 +43,27 @@ class Request:
     make: Callable[[], Result]
     output: Output
     inputs: Sequence[Path | None] = ()
+    has_target: bool = False
+    """Whether its result may have one."""
+    has_rows: bool = False
+    """Whether it can show their features."""
 
-    def fulfil(self, command: str) -> None:
-        files = self._checked_files()
+    def fulfil(self, command: str) -> list[str]:
+        """Returns what `--fail-on` found."""
+        files, output = self._checked_files(), self.output
+        if "target" in output.fail_on and not self.has_target:
+            raise BiasvarError(NO_TARGET)
+        if output.show_features and not (self.has_rows and output.html):
+            raise BiasvarError(
+                "--show-features is for the page of diagnose or decompose, with --html."
+            )
         with _prints_diverted():
             result = self.make()
         if result.run.command is None:
             result = replace(result, run=replace(result.run, command=command))
+        result = result.anyway() if output.anyway else result
+        if "target" in output.fail_on and result.meets_target is None:
+            raise BiasvarError(NO_TARGET)
         # Files first, so that a closed pipe costs none of them, and a full disk not the summary.
         failures = []
         for option, path in files.items():
@@ -68,6 +84,8 @@ class Request:
             tell(f"Wrote {', '.join(map(str, files.values()))}.")
         if INTERRUPTED in result.warnings:
             raise KeyboardInterrupt
+        found = {"warning": bool(result.warnings), "target": not result.meets_target}
+        return [FAILURES[name] for name in dict.fromkeys(output.fail_on) if found[name]]
 
     def _checked_files(self) -> dict[str, Path]:
         given = {option: path for option in WRITERS if (path := getattr(self.output, option))}

@@ -12,20 +12,17 @@ import joblib
 import pandas as pd
 
 import biasvar as bv
+from biasvar.cli.in_file import of_file, with_models
 from biasvar.cli.models import Choice
 from biasvar.cli.options import Model, OnTable, Running
-from biasvar.cli.problem import Problem, load_problem
+from biasvar.cli.problem import load_problem
 from biasvar.cli.scoring import Scoring
 from biasvar.cli.sources import UsersCode, failing_as, is_source
-from biasvar.data.learner import Learner
 from biasvar.data.tables.names import find
 from biasvar.data.worlds import WORLDS, World
 from biasvar.errors import BiasvarError
-from biasvar.report.amounts import Writer
+from biasvar.models.code import call
 from biasvar.results.base import Result
-from biasvar.results.decomposition import Decomposition
-from biasvar.results.diagnosis import Diagnosis
-from biasvar.studies.table import TableStudy
 
 CONNECT_SECONDS = 10
 WORKER_SECONDS = 60
@@ -59,12 +56,22 @@ def on_table(
         if is_plain and running.loss == "auto" and scoring is None:
             running = replace(running, loss="zero_one" if problem.classes else "squared")
         with common(running, scoring) as keywords:
-            result = study(*models, X=problem.X, y=problem.y, **problem.keywords, **keywords)
+            result = study(
+                *(one.value for one in models),
+                X=problem.X,
+                y=problem.y,
+                **problem.keywords,
+                **keywords,
+            )
     task, *rest = problem.notes
     if (result.run.classes is not None) != problem.classes:
         kind = "quantities" if problem.classes else "classes"
         task = f"The target is taken as {kind}, going by the scorer and the model's predictions."
-    return with_notes(_renumbered(_named(result, choices), problem), [task, *notes, *rest])
+    result = of_file(
+        _named(result, choices), problem, models[0], dict(zip(ideas, models[1:], strict=False))
+    )
+    result = result.with_features(problem.tested) if given.output.show_features else result
+    return with_notes(result, [task, *notes, *rest])
 
 
 def on_world(study: Callable[..., Result], name: str, model: Model, running: Running) -> Result:
@@ -74,30 +81,11 @@ def on_world(study: Callable[..., Result], name: str, model: Model, running: Run
         with failing_as(name):
             X, _ = world.sample(2, 0)
         choice = Choice(model.model, model.settings, code)
-        estimator = choice.build(X, classes=world.has_classes)
+        estimator = choice.build(X, classes=world.has_classes).value
         labels = pd.Series(range(world.truth(X).shape[1])) if world.has_classes else None
         scoring, notes = Scoring.of(running, code).on(labels)
         with common(running, scoring) as keywords:
             return with_notes(_named(study(estimator, world=world, **keywords), [choice]), notes)
-
-
-def curve(
-    model: Any, sizes: Any, target_loss: float | None, target_score: float | None, **keywords: Any
-) -> Result:
-    """A learning curve, with a note on the rows that a target needs."""
-    if target_score is not None:  # it is checked before the first fit
-        X, y, quiet = keywords["X"], keywords["y"], {"n_jobs": 1, "progress": False}
-        common = {name: value for name, value in keywords.items() if name not in ("X", "y")}
-        with TableStudy("learning_curve", [Learner(model)], X, y, common | quiet) as study:
-            target_loss = study.criterion.style.loss_at(target_score)
-    result = bv.learning_curve(model, sizes=sizes, **keywords)
-    if target_loss is None:
-        return result
-    aim = f"a loss of {target_loss:g}"
-    if target_score is not None:
-        write = Writer(result.loss_style)
-        aim = f"a target {write.name} of {write.target(target_loss)}"
-    return with_notes(result, [f"For {aim}: {result.rows_needed(target_loss)}."])
 
 
 def _world(name: str, code: UsersCode) -> World:
@@ -119,12 +107,13 @@ def demo() -> Result:
     from sklearn.tree import DecisionTreeRegressor
 
     X, y = load_diabetes(return_X_y=True, as_frame=True, scaled=False)
+    tree = call(DecisionTreeRegressor)
     return with_notes(
-        bv.diagnose(DecisionTreeRegressor(), X, y.rename("progression")),
+        with_models(bv.diagnose(tree.value, X, y.rename("progression")), tree, {}),
         [
             f"A full decision tree, predicting how diabetes progresses in {len(y)} patients "
             "(scikit-learn's diabetes data).",
-            "Try your own table with `biasvar diagnose TABLE --target COLUMN`.",
+            "Try your own table with: biasvar diagnose TABLE --target COLUMN",
         ],
     )
 
@@ -132,22 +121,6 @@ def demo() -> Result:
 def _named(result: Result, choices: Sequence[Choice]) -> Result:
     """The result with its models as they were typed, not as the pipelines that they became."""
     return replace(result, run=replace(result.run, model=", ".join(c.label for c in choices)))
-
-
-def _renumbered(result: Result, problem: Problem) -> Result:
-    """The result with its rows numbered as in the file, where some were dropped or sampled."""
-    if isinstance(result, Diagnosis):
-        doubt = result.label_doubt
-        doubt = None if doubt is None else doubt.set_axis(_in_file(doubt.index, problem))
-        terms: Any = _renumbered(result.decomposition, problem)
-        return replace(result, decomposition=terms, label_doubt=doubt)
-    if isinstance(result, Decomposition):
-        return replace(result, rows=result.rows.set_axis(_in_file(result.rows.index, problem)))
-    return result
-
-
-def _in_file(rows: pd.Index, problem: Problem) -> pd.Index:
-    return problem.positions[rows].rename(rows.name)
 
 
 def with_notes(result: Result, notes: Sequence[str]) -> Result:

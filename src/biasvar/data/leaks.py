@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from enum import StrEnum
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -38,9 +39,21 @@ class Kind(StrEnum):
     ID = "id"
     GROUPS = "groups"
     TIME = "time"
+    PLACEHOLDER = "placeholder"
 
 
-def column_warnings(data: Dataset, target_name: str) -> list[tuple[Kind, str]]:
+class Flaw(NamedTuple):
+    kind: Kind
+    text: str
+    at: tuple[Any, ...] = ()
+    """The positions of its columns, or the values that are placeholders."""
+    flags: tuple[str, ...] = ()
+    """Those that correct it."""
+    is_fatal: bool = False
+    """Whether it tells so much of the target that the numbers are meaningless."""
+
+
+def column_warnings(data: Dataset, target_name: str) -> list[Flaw]:
     rows, features = sample_of(data)
     if features is None:
         return []
@@ -59,15 +72,38 @@ def column_warnings(data: Dataset, target_name: str) -> list[tuple[Kind, str]]:
         namesake = {w for w in features.words[j] & {*words_of(target_name)} if len(w) > 2}
         if j not in {*ids, *structure} and (namesake or explained[j] > GIVES_AWAY):
             answers.append(int(j))
-    leak = [_leak_warning([features.names[j] for j in answers[:3]])] if answers else []
-    return leak + [structure[j] for j in sorted(structure)]
+    leak = (
+        [_corrected(_leak_warning(features, answers[:3]), features, answers[:3])] if answers else []
+    )
+    flaws = (
+        _corrected(flaw, features, [j]) if _tells(flaw, features, j, explained[j]) else flaw
+        for j, flaw in sorted(structure.items())
+    )
+    return [*leak, *flaws]
 
 
-def _leak_warning(names: list[str]) -> tuple[Kind, str]:
+def _tells(flaw: Flaw, features: Features, j: int, explained: float) -> bool:
+    """A table sorted by district has telling ids and groups too, and is sound all the same."""
+    if flaw.kind is Kind.ID:
+        return explained > GIVES_AWAY_IF_NAMESAKE
+    is_sure = _named_as_groups(features.names[j]) if flaw.kind is Kind.GROUPS else flaw.at == (j,)
+    return is_sure and explained > TELLING
+
+
+def _corrected(flaw: Flaw, features: Features, at: list[int]) -> Flaw:
+    flag = f"--{flaw.kind}" if flaw.kind in (Kind.GROUPS, Kind.TIME) else "--drop"
+    names = (features.names[j].removeprefix("column ") for j in at)
+    flags = (word for n in names for word in ([f"{flag}={n}"] if n.startswith("-") else [flag, n]))
+    return flaw._replace(at=tuple(at), flags=tuple(flags), is_fatal=True)
+
+
+def _leak_warning(features: Features, at: list[int]) -> Flaw:
+    names = [features.names[j] for j in at]
     verb, them = ("gives", "it") if len(names) == 1 else ("give", "them")
-    return Kind.LEAK, (
+    return Flaw(
+        Kind.LEAK,
         f"{' and '.join(map(repr, names))} {verb} the target away. If not known at the time of "
-        f"prediction, take {them} out of X ({' '.join(_option('drop', n) for n in names)})."
+        f"prediction, take {them} out of X ({' '.join(_option('drop', n) for n in names)}).",
     )
 
 
@@ -108,7 +144,7 @@ def _numbers_the_rows(features: Features, y: NDArray) -> bool:
     return "id" in features.words[0] or (follows and not features.categories)
 
 
-def _id_warning(features: Features, j: int) -> tuple[Kind, str]:
+def _id_warning(features: Features, j: int) -> Flaw:
     name = features.names[j]
     fix = f"Take it out of X ({_option('drop', name)})."
     if len(features.names) == 1:
@@ -116,7 +152,7 @@ def _id_warning(features: Features, j: int) -> tuple[Kind, str]:
             "If it is, the model only looks up neighbouring rows: give it real features. If it "
             "counts time, declare it with time=."
         )
-    return Kind.ID, f"{name!r} looks like a row id. {fix}"
+    return Flaw(Kind.ID, f"{name!r} looks like a row id. {fix}")
 
 
 def _in_order(column: NDArray) -> bool:
@@ -124,7 +160,7 @@ def _in_order(column: NDArray) -> bool:
     return bool(column[0] != column[-1] and ((steps >= 0).all() or (steps <= 0).all()))
 
 
-def _time_warning(features: Features, ids: list[int]) -> dict[int, tuple[Kind, str]]:
+def _time_warning(features: Features, ids: list[int]) -> dict[int, Flaw]:
     values, names = features.values, features.names
     named = [j for j in range(len(names)) if is_time(features, j)]
     times = [j for j in sorted(features.dates) if len(pd.unique(values[:, j])) > 1]
@@ -138,12 +174,14 @@ def _time_warning(features: Features, ids: list[int]) -> dict[int, tuple[Kind, s
         what = f"Together, {', '.join(repr(names[j]) for j in parts[:4])} look"
         how = "(one column of dates, or the row number if that is their order; --time COLUMN)"
     advice = "A random split lets the model see the future: declare it with time="
-    return {times[0]: (Kind.TIME, f"{what} like time. {advice} {how}.")}
+    return {
+        times[0]: Flaw(Kind.TIME, f"{what} like time. {advice} {how}.", (*(parts or times[:1]),))
+    }
 
 
 def _groups_warning(
     features: Features, y: NDArray, explained: NDArray, n: int, taken: set[int]
-) -> dict[int, tuple[Kind, str]]:
+) -> dict[int, Flaw]:
     for j in map(int, np.flatnonzero(features.whole | (explained > TELLING))):
         if j not in {*taken, *features.dates} and _is_groups(features, j, y, explained[j], n):
             name = features.names[j]
@@ -154,7 +192,7 @@ def _groups_warning(
             )
             if _in_order(features.values[:, j]) and not _named_as_groups(name):
                 advice += f" If it is time, use time= ({_option('time', name)})."
-            return {j: (Kind.GROUPS, advice)}
+            return {j: Flaw(Kind.GROUPS, advice)}
     return {}
 
 

@@ -8,15 +8,17 @@ import numpy as np
 
 from biasvar.arrays import Floats, Rows
 from biasvar.data.dataset import Dataset
+from biasvar.data.leaks import Flaw, Kind
 
 CODE = re.compile(r"-1|-9|-?9+[789](\.9+)?|-?(777+|888+)")  # such as 99, -999, 9998 and 999.9
 MOST_CODES = 3  # at one end, as for "refused", "don't know" and "not asked"
 LEAST_LEVELS, LEAST_LEVELS_FROM_ZERO = 3, 10  # of the other values
 LEAST_REPEATS = 3
 EDGE_ROWS = 20
+FAR = 2  # times the range of the other values
 
 
-def placeholder_warnings(data: Dataset) -> list[str]:
+def placeholder_warnings(data: Dataset) -> list[Flaw]:
     if data.classes is not None:
         return []
     for y in data.y.reshape(len(data.y), -1).T:
@@ -25,12 +27,15 @@ def placeholder_warnings(data: Dataset) -> list[str]:
         if len(codes):
             coded, rest = np.isin(y, codes), values[~np.isin(values, codes)]
             names = [f"{code:.15g}" for code in codes]
-            return [
+            flags = tuple(f"--missing={name}" for name in names)
+            text = (
                 f"The target is {' or '.join(names)} in {coded.sum():,} of {len(y):,} rows, and "
                 f"otherwise from {rest[0]:.4g} to {rest[-1]:.4g}. If that stands for a missing "
-                f"value, drop those rows ({' '.join(f'--missing={name}' for name in names)}, "
-                "which holds for every column)."
-            ]
+                f"value, drop those rows ({' '.join(flags)}, which holds for every column)."
+            )
+            # One that lies near the real values does little harm, and may be one of them.
+            is_far = np.ptp(values) > FAR * np.ptp(rest)
+            return [Flaw(Kind.PLACEHOLDER, text, tuple(codes.tolist()), flags, bool(is_far))]
     return []
 
 

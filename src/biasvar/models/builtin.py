@@ -10,6 +10,7 @@ from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import StandardScaler
 
 from biasvar.errors import BiasvarError
+from biasvar.models.code import Written, call
 from biasvar.models.encoder import Encoder, is_plain
 
 STOPPING_ROWS = 10_000  # above which scikit-learn's boosting sets rows aside, to stop early
@@ -17,7 +18,7 @@ COMMON_CLASS = 20  # rows: of a rarer class, a fit may get just one
 
 # For numbers, for classes, and whether the columns need one scale.
 MODELS: dict[str, tuple[Any, Any, bool]] = {
-    "linear": (linear_model.Ridge, lambda: linear_model.LogisticRegression(max_iter=1000), True),
+    "linear": (linear_model.Ridge, linear_model.LogisticRegression, True),
     "knn": (neighbors.KNeighborsRegressor, neighbors.KNeighborsClassifier, True),
     "tree": (tree.DecisionTreeRegressor, tree.DecisionTreeClassifier, False),
     "forest": (ensemble.RandomForestRegressor, ensemble.RandomForestClassifier, False),
@@ -34,19 +35,20 @@ def would_stop_badly(labels: Any) -> bool:
     return len(labels) > STOPPING_ROWS and pd.Series(labels).value_counts().min() < COMMON_CLASS
 
 
-def builtin_model(name: str, X: Any, y: Any = (), *, classes: bool) -> Pipeline:
+def builtin_model(name: str, X: Any, y: Any = (), *, classes: bool) -> Written:
     """A pipeline that takes X as it is. Its last step is named `model`."""
     if name not in MODELS:
         raise BiasvarError(f"There is no model {name!r}. Choose from {', '.join(MODELS)}.")
     regressor, classifier, scaled = MODELS[name]
-    model = classifier() if classes else regressor()
+    settings: dict[str, Any] = {"max_iter": 1000} if classes and name == "linear" else {}
     if name == "boosting" and classes and would_stop_badly(y):
-        model.early_stopping = False
+        settings["early_stopping"] = False
+    model = call(classifier if classes else regressor, **settings)
     return encoded(model, X, scaled=scaled, linear=name == "linear")
 
 
-def encoded(model: Any, X: Any, *, scaled: bool, linear: bool = False) -> Pipeline:
+def encoded(model: Written, X: Any, *, scaled: bool, linear: bool = False) -> Written:
     """The model behind whatever X needs: encoding and filling in, scaling alone, or nothing."""
-    scale, encode = ("scale", StandardScaler()), ("encode", Encoder(dense=not linear))
+    scale, encode = ("scale", call(StandardScaler)), ("encode", call(Encoder, dense=not linear))
     steps = [scale] * scaled if is_plain(X) else [encode]
-    return Pipeline([*steps, ("model", model)])
+    return call(Pipeline, [*steps, ("model", model)])

@@ -19,6 +19,12 @@ class Definition(NamedTuple):
     expression: str
 
 
+class Line(NamedTuple):
+    """A statement that the code needs first, such as the import of the user's own module."""
+
+    text: str
+
+
 class Written(NamedTuple):
     """A value, and Python that builds it."""
 
@@ -83,19 +89,20 @@ def enclosed(start: str, texts: Sequence[str], end: str) -> str:
     return f"{start}\n    {body}\n{end[-1]}"
 
 
-def program(model: Written) -> str:
-    """Its imports and definitions, and then `better`."""
+def program(model: Written, called: str = "better") -> str:
+    """Its imports and definitions, and then the model."""
     definitions = dict.fromkeys(used for used in model.uses if isinstance(used, Definition))
-    imported = [used for used in model.uses if not isinstance(used, Definition)]
+    imported = [used for used in model.uses if not isinstance(used, (Definition, Line))]
     names = sorted({(_home(used), used.__name__) for used in imported})
     imports = [
         f"from {home} import {', '.join(name for _, name in group)}"
         for home, group in groupby(names, key=lambda pair: pair[0])
     ]
+    imports += dict.fromkeys(used.text for used in model.uses if isinstance(used, Line))
     needs = dict.fromkeys(f"# {used.needs}" for used in imported if hasattr(used, "needs"))
     defined = [f"{one.name} = {one.expression}" for one in definitions]
     return "\n".join(
-        [*imports, *[""] * bool(imports), *defined, *needs, f"better = {model.expression}"]
+        [*imports, *[""] * bool(imports), *defined, *needs, f"{called} = {model.expression}"]
     )
 
 

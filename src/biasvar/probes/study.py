@@ -91,7 +91,7 @@ def probe(
         at_chosen = carried.iloc[final.layer :: len(numbers)].drop(columns="layer")
 
         result = Probe(
-            run=replace(study.run(Learner(chosen)), columns=layer.width, trainings=None),
+            run=replace(study.run(Learner(chosen)), columns=layer.width, trainings=None, leaks=()),
             notes=tuple(_notes(examples, study, searched)),
             **scorer.headline(true, control),
             texts=None if own.lengths is None else len(own.lengths),

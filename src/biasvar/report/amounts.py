@@ -77,7 +77,7 @@ class Writer:
         return replace(self, style=style)
 
     def term(self, term: str) -> str:
-        name = term.replace("_plus_", " + ").replace("_", " ")
+        name = term.replace("_plus_", " + ").replace("_", " ").replace("removable", "bias")
         return name.replace("bias", "bias²") if self.style.is_squared else name
 
     def amount(self, value: float) -> str:

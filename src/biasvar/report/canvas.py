@@ -6,6 +6,7 @@ Matplotlib is imported only once something is drawn, so that printing a result n
 from __future__ import annotations
 
 import math
+import re
 from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -103,7 +104,7 @@ def time_scale(ax: Axes, x: NDArray) -> None:
 
 def legend(ax: Axes, columns: int = 3) -> None:
     """Above the axes, where it can hide nothing."""
-    ax.legend(
+    box = ax.legend(
         loc="lower left",
         bbox_to_anchor=(0, 1.02),
         ncols=columns,
@@ -115,6 +116,8 @@ def legend(ax: Axes, columns: int = 3) -> None:
         handletextpad=0.5,
         columnspacing=1.1,
     )
+    for swatch in box.get_patches():  # a faint area's would vanish on a dark page
+        swatch.set_alpha(max(swatch.get_alpha() or 1, 0.6))
 
 
 def band(
@@ -157,6 +160,8 @@ def rows(ax: Axes, names: Sequence[str], values: Sequence[str], *, extra: float 
     room = int(inches * 72 / (0.42 * rcParams["font.size"]))
     style: Style = {"transform": ax.get_yaxis_transform(), "fontsize": "small", "in_layout": False}
     for i, (name, value) in enumerate(zip(names, values, strict=True)):
+        if len(name) + len(value) + 2 > room:  # the whisker shows the interval too
+            value = re.sub(r" \([^()]* to [^()]*\)$", "", value)
         text = words.inert(name, max(room - len(value) - 2, 12))
         ax.text(0, i - 0.27, text, **style, **LITERAL)
         ax.text(1, i - 0.27, value, ha="right", **style, **LITERAL)
@@ -167,6 +172,11 @@ def rows(ax: Axes, names: Sequence[str], values: Sequence[str], *, extra: float 
 
 def bar(ax: Axes, row: int, value: float, colour: Any, left: float = 0.0, **style: Any) -> None:
     ax.barh(row, value, left=left, height=0.36, **({"color": colour, "linewidth": 0} | style))
+
+
+def cut(ax: Axes, row: int, at: float) -> None:
+    """An arrowhead on a bar that goes on to the left of that."""
+    ax.plot(at, row, marker=8, markersize=11, color=ink(), clip_on=False)
 
 
 def whisker(ax: Axes, row: int, estimate: Estimate) -> None:

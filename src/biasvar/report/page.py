@@ -2,16 +2,19 @@
 
 from __future__ import annotations
 
-from ast import literal_eval
+import re
 from functools import cache
 from os import PathLike
 from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
 
 from biasvar.report import words
+from biasvar.report.repeat import repeated
 from biasvar.report.summary import COLOURS
-from biasvar.report.view import call_of, summarize, view_of
+from biasvar.report.telling import summarize
+from biasvar.report.view import call_of, view_of
 from biasvar.results.base import Result
 from biasvar.results.files import replacing
 
@@ -31,9 +34,9 @@ def as_page(result: Result, path: str | PathLike[str] | None = None) -> str:
         result,
         grid_rows=100,
         title=": ".join(filter(None, [call_of(run.study).title, words.model_name(run)])),
-        pictures=list(pictures(result)),
-        appendix=view.appendix(result),
-        repeat=words.inert(run.command, words.LONGEST_CODE) if run.command else _python(result),
+        pictures=[] if run.leaks else list(pictures(result)),
+        appendix=[] if run.leaks else view.appendix(result),
+        repeat=repeated(result),
         versions=words.listed([" ".join(pair) for pair in run.versions.items()], 9),
     )
     if path is not None:
@@ -42,35 +45,15 @@ def as_page(result: Result, path: str | PathLike[str] | None = None) -> str:
     return page
 
 
-def _python(result: Result) -> str:
-    """Code that repeats the run, in which the user's own objects go by their usual names."""
-    run, call, on_world = result.run, call_of(result.run.study), "world" in result.run.options
-    first, *rest = call.inputs[:1] if on_world else call.inputs
-    keywords = run.options | ({"seed": str(run.seed)} if call.seeded else {})
-    described = {"model": run.model}
-    if keywords.get("scoring", "").startswith("make_scorer("):  # its text is no code
-        described["scoring"], keywords["scoring"] = keywords["scoring"], "scoring"
-    for name in ("horizon", "gap", "cv"):
-        if keywords.get(name, name) != name and not _is_literal(keywords[name]):
-            described[name], keywords[name] = keywords[name], name
-    arguments = [first, *view_of(result).varied(result), *rest, *map("=".join, keywords.items())]
-    lines = [f"from {call.module} import {run.study}{', worlds' * on_world}", ""] * (not call.of)
-    lines += [f"# {name}: {words.inert(text)}" for name, text in described.items() if text]
-    lines += [f"result = {call.of or run.study}({', '.join(arguments)})"]
-    return words.inert_code("\n".join(lines))
-
-
-def _is_literal(text: str) -> bool:
-    try:
-        literal_eval(text)
-    except (ValueError, SyntaxError):
-        return False
-    return True
-
-
 def _render(template: str, result: Result, **more: Any) -> str:
-    more |= {"warnings": words.some(result.warnings), "notes": words.some(result.notes)}
     return _templates().get_template(template).render(more, summary=summarize(result))
+
+
+def _unbroken(text: str) -> Markup:
+    """A browser would break a line after any of a flag's hyphens."""
+    pieces = re.split(f"({words.FLAG.pattern})", text)
+    flags = Markup('<span class="flag">{}</span>')
+    return Markup().join(flags.format(one) if i % 2 else one for i, one in enumerate(pieces))
 
 
 @cache
@@ -82,6 +65,10 @@ def _templates() -> Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    templates.filters |= {"inert": words.inert, "inert_code": words.inert_code}
+    templates.filters |= {
+        "inert": words.inert,
+        "inert_code": words.inert_code,
+        "unbroken": _unbroken,
+    }
     templates.globals["colours"] = COLOURS
     return templates

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -88,7 +88,11 @@ class Lines:
         """One stacked bar for each line."""
         losses, labels = self.losses(), {term: self.write.term(term) for term in self.terms}
         named = f"{self.write.heading} " * self.write.is_shortfall  # the bars are the shortfall
-        canvas.rows(ax, names, [named + text for text in self.scored()], extra=0.25)
+        coarse = replace(
+            self.write, scale=max(self.write.scale or 0, *(one.value / 30 for one in losses))
+        )
+        texts = map(coarse.scored, losses, self.scores or [None] * len(losses))
+        canvas.rows(ax, names, [named + text for text in texts], extra=0.25)
         for row, loss in enumerate(losses):
             terms = {term: self.table[term].iloc[row] for term in self.terms}
             canvas.stack(ax, row, terms, None if row else labels)

@@ -10,7 +10,6 @@ from biasvar.report.summary import COLOURS
 from biasvar.results.decomposition import Decomposition
 
 NOTABLE = 0.1  # of the loss: a shift this large is named even where it may be luck
-MOST = 0.8  # of the shift; a smaller bias can't hold it, as new rows may be unsteadier too
 CAUSES = {
     "inputs": "The inputs moved{}, and like inputs err about as before.",
     "target": "The target moved, given the inputs.",
@@ -33,15 +32,11 @@ def sentences(terms: Decomposition) -> list[str]:
         start = "A shift is possible, but not clear"
         start = start if shift.value > NOTABLE * loss else "No shift shows"
         return [f"{start}: {like} {write.score(familiar.value)}."]
-    within = "bias_plus_noise" if terms.bias is None else "bias"
-    harder = ""
-    if terms.bias is not None and terms.bias.value < shift.value / 2:
-        harder = " Training on such rows removes less than half of it, so they may just be harder."
-    if getattr(terms, within).value < MOST * shift.value:
-        within = "parts"
+    is_kept = terms.noise_kind == "ceiling" and terms.bias and terms.bias.value < shift.value / 2
+    harder = "Training on such rows removes less than half of it, so they may just be harder."
     return [
         f"{like.capitalize()} {write.scored(familiar)}, so shift is {share} of the loss.",
-        f"It lies within the bar's {write.term(within)}.{harder * (terms.noise_kind == 'ceiling')}",
+        *[harder] * bool(is_kept),
         *_cause(terms),
     ]
 

@@ -13,7 +13,9 @@ SKY, GREY = "#56b4e9", "#999999"
 COLOURS = {
     "variance": BLUE,
     "bias": VERMILION,
+    "removable": VERMILION,
     "noise": GREY,
+    "unexplained": GREY,
     "bias_plus_noise": "#c9a27e",
     "shift": PURPLE,
     "data": BLUE,
@@ -31,14 +33,24 @@ class Part:
     term: str
     """A key of `COLOURS`."""
     name: str
-    bound: str = ""
-    """`"at least"` or `"at most"`, where the value is only that."""
     value: str
     interval: str
     percent: str
     length: float
     """Its share of the bar, from 0 to 1."""
     meaning: str
+
+
+@dataclass(frozen=True)
+class Mark:
+    """Where the best constant's loss lies, on a line that the bar starts."""
+
+    bar: float
+    at: float
+    """Both are shares of that line."""
+    is_cut: bool
+    """Whether it lies much further, so that the line is broken on the way."""
+    label: str
 
 
 @dataclass(frozen=True)
@@ -80,22 +92,31 @@ class Section:
     grid: Grid | None = None
     brief: Section | None = None
     """A shorter form, for where the summary would not fit one screen."""
+    is_aside: bool = False
+    """Whether a page has it last, after its figures and its code."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class Summary:
-    """In the order of reading, after the result's warnings and before its notes."""
+    """In the order of reading. `summarize` adds the warnings, the subject and the notes."""
 
+    warnings: Sequence[str] = ()
     verdict: str
     """The answer, in one sentence."""
+    subject: str = ""
+    """The target and the file."""
     answer: Sequence[str]
     """The sentences that back it."""
     style: LossStyle | None = None
     """What it was judged by. `summarize` adds to the answer what a reader must know of that."""
     next_step: str = ""
     """For a page, which opens with it. A section says the same at more length."""
+    code: str = ""
+    """For that step, to copy. A summary that has some stands alone, without figures."""
     parts: Sequence[Part] = ()
+    mark: Mark | None = None
     sections: Sequence[Section] = ()
+    notes: Sequence[str] = ()
     basis: str
     """What was measured, and with how many rows and fits."""
 

@@ -1,17 +1,21 @@
-"""A diagnosis against its target: the classic rule, and what would reach the target."""
+"""A result against its target: whether that is met, what would meet it, and the classic rule."""
 
 from __future__ import annotations
 
 import math
 
+from biasvar.report import history, words
 from biasvar.report.amounts import Writer
-from biasvar.report.summary import Section
+from biasvar.results.base import Run
+from biasvar.results.curve import LearningCurve
 from biasvar.results.diagnosis import FORECASTS, Diagnosis
+from biasvar.stats.intervals import Estimate
 
 CLASSIC = {
-    "high_variance": "train {0} meets it and test {0} doesn't, so regime 1, high variance",
-    "high_bias": "even train {0} misses it, so regime 2, high bias",
-    "acceptable": "test {0} meets it, so acceptable",
+    "high_variance": "The model meets the target on its training rows but not on new ones, which "
+    "textbooks call high variance (regime 1).",
+    "high_bias": "The model misses the target even on its training rows, which textbooks call high "
+    "bias (regime 2).",
 }
 # Why the measured regime differs, by the classic reading and the measured one.
 DIFFERENCES = {
@@ -25,55 +29,83 @@ DIFFERENCES = {
     ("high_variance", "no_signal"): "Yet what the model learns from its rows holds on no others.",
     ("high_bias", "near_noise_floor"): "But the rule calls all train loss bias, noise included.",
 }
+FAR = 16  # times the rows: the furthest that a forecast is drawn
 UNSURE = "The rule has no intervals, so it answers where the measured terms can't."
 
 
-def target_section(result: Diagnosis) -> Section:
-    target, classic = result.target_loss, result.threshold_regime
-    if target is None or result.regime == "acceptable":
-        return Section()
-    sentences, write = [], Writer(result.decomposition.loss_style)
-    if classic is not None:
-        why = UNSURE if result.regime == "unclear" else DIFFERENCES.get((classic, result.regime))
-        sentences += [f"Classic rule: {CLASSIC[classic].format(write.heading)}.", why or ""]
-    title = f"Your target {f'{write.name} ' * write.has_scorer}of {write.target(target)}"
-    return Section(title, [" ".join(filter(None, [*sentences, *_reach(result, target)]))])
+def classic_rule(result: Diagnosis) -> list[str]:
+    if (classic := result.threshold_regime) not in CLASSIC:
+        return []
+    assert classic is not None
+    why = UNSURE if result.regime == "unclear" else DIFFERENCES.get((classic, result.regime))
+    return [CLASSIC[classic], *filter(None, [why])]
 
 
-def _reach(result: Diagnosis, target: float) -> list[str]:
-    terms = result.decomposition
+def headline(write: Writer, target: float, loss: Estimate, way: str) -> str:
+    """Whether the target is met, and else the `way` to meet it."""
+    named = f"Your target {f'{write.name} ' * write.has_scorer}of {write.target(target)} is"
+    if loss.value <= target:
+        return f"{named} {'probably ' * (loss.high > target)}met."
+    return f"{named} {'probably ' * (loss.low <= target)}not met. {way}"
+
+
+def by_rows(curve: LearningCurve, target: float, run: Run) -> tuple[bool, str]:
+    """Whether more rows would meet it, and a sentence on that."""
+    rows, dates = curve.rows_needed(target), history.same_dates(curve)
+    if not rows.reachable:
+        hope = "probably " * math.isfinite(rows.low)
+        return False, f"More rows{dates or ' alone'} {hope}won't meet it."
+    value, low, high = (_rounded(n) for n in (rows.value, rows.low, rows.high))
+    has_them = run.spare_rows and rows.value <= run.rows + run.spare_rows
+    verb = "may" if rows.value > FAR * curve.n_train or math.isinf(rows.high) else "should"
+    at_hand = ", and the file has them: raise --rows" * bool(has_them)
+    return True, f"About {value} rows ({low} to {high}){dates} {verb} meet it{at_hand}."
+
+
+def ways(result: Diagnosis) -> list[str]:
+    """To a target that is not met. The first is the answer, and the others add to it."""
+    terms, target = result.decomposition, result.target_loss
+    assert target is not None
     loss, write = terms.loss.value, Writer(terms.loss_style, terms.loss.value)
     if terms.noise is not None and target < terms.noise.low:
         noise, is_known = write.score(terms.noise.low), terms.noise_kind == "known"
         if write.is_shortfall:
             limit = f"the {write.name} to {noise}{' at best' * (not is_known)}"
-            return [f"No model can reach it, because the noise alone holds {limit}."]
-        floor = noise if is_known else f"at least {noise}"
-        return [f"No model can reach it, because the noise alone is {floor}."]
-    fitted = [(i, r) for i, r in enumerate(result.remedies, 1) if r.kind not in FORECASTS]
-    lowest = max(loss - fitted[0][1].gain.value, 0) if fitted else loss
-    unsure = [r for r in result.tried if r.kind not in FORECASTS]
-    least = max(min([lowest, *(loss - r.gain.value for r in unsure)]), 0)
-    if lowest <= target:
-        reach = f"Remedy {fitted[0][0]} should reach it, at about {write.score(lowest)}."
-    elif terms.baseline is not None and terms.baseline.value <= target:
-        return ["The best constant prediction reaches it."]
-    elif least <= target:
-        loses = max(unsure, key=lambda r: r.gain.value).loses_rare_class
-        catch = "it loses the rare class" if loses else "that may be luck"
-        reach = f"A change that we tried reached {write.score(least)}, but {catch}."
-    else:
-        side, noise = ("above", "what the noise allows") if write.rises else ("below", "the noise")
-        reach = f"The target is {side} anything that we reached ({write.score(least)} at best)"
-        below_ceiling = terms.noise is None or target < terms.noise.value
-        reach += f", and may be {side} {noise}." if below_ceiling else "."
-    rows = result.curve.rows_needed(target)
-    dates = " over the same dates" * (terms.variance_kind == "histories")
-    if not rows.reachable:
-        hope = "probably " * math.isfinite(rows.low)
-        return [reach, f"More rows{dates or ' alone'} {hope}won't reach it."]
-    value, low, high = (_rounded(n) for n in (rows.value, rows.low, rows.high))
-    return [reach, f"Unchanged, the model needs about {value} rows ({low} to {high}){dates}."]
+            return [f"No model can meet it, because the noise alone holds {limit}."]
+        floor = noise if is_known else f"{noise} or more"
+        return [f"No model can meet it, because the noise alone is {floor}."]
+    helped, unsure = (
+        max((r for r in some if r.kind not in FORECASTS), key=lambda r: r.gain.value, default=None)
+        for some in (result.remedies, result.tried)
+    )
+    is_enough, rows = by_rows(result.curve, target, result.run)
+    is_enough &= result.regime != "no_signal"
+    is_near = result.curve.rows_needed(target).value <= FAR * terms.n_train
+    if helped and (left := max(loss - helped.gain.value, 0)) <= target:
+        verb = "should" if loss * (1 - helped.share.low) <= target else "may just"
+        number = result.remedies.index(helped) + 1
+        name = words.inert(helped.description.partition(": ")[0], 70)
+        way = f'"{name}" (remedy {number}) {verb} meet it, at about {write.score(left)}.'
+        return [way, *[f"With no change, {_named(rows[0].lower() + rows[1:])}"] * is_near]
+    if terms.baseline is not None and terms.baseline.value <= target:
+        return ["The best constant prediction would meet it."]
+    least = max(loss - max([0, *(one.gain.value for one in (helped, unsure) if one)]), 0)
+    reached = f"No change that we tried meets the target; the best reached {write.score(least)}."
+    if unsure and least <= target:
+        catch = "it loses the rare class" if unsure.loses_rare_class else "that may be luck"
+        reached = f"A change that we tried reached {write.score(least)}, but {catch}."
+    if is_enough:
+        return [rows, reached]
+    return [
+        "Nothing that we measured would meet it.",
+        reached,
+        *[_named(rows)] * (result.regime != "no_signal"),
+    ]
+
+
+def _named(sentence: str) -> str:
+    """Away from the headline, "it" would be unclear."""
+    return sentence.replace("meet it", "meet the target")
 
 
 def _rounded(rows: float) -> str:

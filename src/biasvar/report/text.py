@@ -13,14 +13,16 @@ from rich.console import Console
 from rich.text import Text
 
 from biasvar.report import words
-from biasvar.report.summary import COLOURS, Grid, Part, Section, Summary
-from biasvar.report.view import summarize
+from biasvar.report.summary import COLOURS, NEXT, Grid, Mark, Part, Section, Summary
+from biasvar.report.telling import summarize
 from biasvar.results.base import Result
 
 WIDTH, HEIGHT = 80, 30
 GRID_ROWS = 16
 NAME_WIDTH = 14  # the least for a grid's first column
 BLOCKS, ASCII_BLOCKS = "█▒░▓", "#=.+"  # each part keeps its own without colour too
+OWN_BLOCKS = {"noise": 2, "unexplained": 2, "shift": 3, "bias_plus_noise": 1}
+TIE = "\ue000"  # stands for a space at which no line breaks. It is in no printable text
 ASCII = str.maketrans({"²": "^2", "σ": "sd"})
 
 
@@ -46,27 +48,35 @@ class _Screen:
         self.console = Console(file=io.StringIO(), force_jupyter=False)
 
     def lines(self, result: Result) -> list[Text]:
-        """The roomiest layout that fits the screen. Warnings are never cut to make it fit."""
+        """The roomiest layout that fits the screen. Nothing is cut to make room for a remark."""
         summary = summarize(result)
-        sections = list(summary.sections)
-        lines = self.layout(result, summary, tight=False)
-        for i in range(len(sections), -1, -1):  # tight, and then brief, from the last section up
-            if len(lines) > HEIGHT:
-                sections[i:] = [section.brief or section for section in sections[i:]]
-                lines = self.layout(result, replace(summary, sections=sections), tight=True)
-        return lines if len(lines) <= HEIGHT else [line for line in lines if line]
+        sections, bare = list(summary.sections), replace(summary, warnings=(), notes=())
+        is_tight = len(self.layout(summary, tight=False)) > HEIGHT
+        for i in reversed(range(len(sections))):  # brief, from the last section up
+            if len(self.layout(replace(bare, sections=sections), tight=True)) > HEIGHT:
+                sections[i] = sections[i].brief or sections[i]
+        lines = self.layout(replace(summary, sections=sections), tight=is_tight)
+        return lines if len(lines) <= HEIGHT or summary.code else [line for line in lines if line]
 
-    def layout(self, result: Result, summary: Summary, *, tight: bool) -> list[Text]:
+    def layout(self, summary: Summary, *, tight: bool) -> list[Text]:
         """`tight` gathers the sections of text alone, with their titles run in."""
-        warnings = (f"Warning: {warning}" for warning in words.some(result.warnings))
-        gathered = [s for s in summary.sections if tight and s.title and not s.grid]
+        warnings = (f"Warning: {warning}" for warning in summary.warnings)
+        gathered = [
+            s for s in summary.sections if tight and s.title and not s.grid and s.title != NEXT
+        ]
+        answer = " ".join([summary.subject, *summary.answer]).strip()
+        code = [
+            Text(self.encodable(line)) for line in summary.code.splitlines()
+        ]  # unwrapped, to copy
         blocks = [
             [line for warning in warnings for line in self.wrap(warning, "yellow", hang=2)],
-            [*self.wrap(summary.verdict, "bold"), *self.wrap(" ".join(summary.answer))],
-            list(self.bar(summary.parts)),
+            [*self.wrap(summary.verdict, "bold"), *self.wrap(answer) * bool(answer)],
+            self.wrap(summary.next_step) * bool(code),
+            code,
+            list(self.bar(summary.parts, summary.mark)),
             *(list(self.section(s)) for s in summary.sections if s not in gathered),
             [line for section in gathered for line in self.run_in(section)],
-            self.wrap(" ".join([*words.some(result.notes), summary.basis]), "dim"),
+            self.wrap(" ".join([*summary.notes, summary.basis]), "dim"),
         ]
         lines = [line for block in blocks if block for line in (Text(), *block)][1:]
         for line in lines:
@@ -79,7 +89,9 @@ class _Screen:
         return lines
 
     def printable(self, text: str) -> str:
-        text = words.inert(text, 10_000)
+        return self.encodable(words.inert(text, 10_000))
+
+    def encodable(self, text: str) -> str:
         text = text if self.unicode else text.translate(ASCII)
         return text.encode(self.encoding, "backslashreplace").decode(self.encoding)
 
@@ -88,43 +100,46 @@ class _Screen:
     ) -> list[Text]:
         """Lines after the first are indented by `hang` more."""
         room = (width or self.width) - indent - hang
-        lines = Text(self.printable(text)).wrap(self.console, room)
+        joined = words.FLAG.sub(lambda flag: flag[0].replace(" ", TIE), self.printable(text))
+        lines = Text(joined).wrap(self.console, room)
         for line in lines:
             line.rstrip()
         return [
-            Text.assemble(" " * (indent + hang * (i > 0)), (line.plain, style))
+            Text.assemble(" " * (indent + hang * (i > 0)), (line.plain.replace(TIE, " "), style))
             for i, line in enumerate(lines)
         ]
 
-    def bar(self, parts: Sequence[Part]) -> Iterator[Text]:
-        blocks = BLOCKS if self.unicode else ASCII_BLOCKS
-        ends = [
-            round(e * (self.width - 4)) for e in accumulate((p.length for p in parts), initial=0)
-        ]
-        if ends[-1]:
-            stretches = zip(parts, blocks, pairwise(ends), strict=False)
-            yield Text.assemble(
-                "  ", *((c * (b - a), COLOURS[p.term]) for p, c, (a, b) in stretches)
-            )
+    def bar(self, parts: Sequence[Part], mark: Mark | None) -> Iterator[Text]:
+        every = BLOCKS if self.unicode else ASCII_BLOCKS
+        blocks = [every[OWN_BLOCKS.get(part.term, i)] for i, part in enumerate(parts)]
+        label = self.printable(mark.label) if mark else ""
+        room = self.width - 4 - (len(label) + 4) * bool(mark)
+        length = room * (mark.bar if mark else 1)
+        ends = [round(e * length) for e in accumulate((p.length for p in parts), initial=0)]
+        stretches = zip(parts, blocks, pairwise(ends), strict=False)
+        cells = [(c, COLOURS[p.term]) for p, c, (a, b) in stretches for _ in range(b - a)]
+        if cells and mark:
+            gap = "//".center(room - len(cells)) if mark.is_cut else " " * (room - len(cells))
+            cells += [(c, "") for c in gap]
+            cells.insert(round(mark.at * room), ("|", "bold"))
+            cells.append((f" {'| ' * (mark.at < 1)}{label}", "dim"))
+        if cells:
+            yield Text.assemble("  ", *cells)
         rows = [
-            [
-                self.printable(c)
-                for c in (p.name, p.bound, p.percent, p.value, p.interval, p.meaning)
-            ]
-            for p in parts
+            [self.printable(c) for c in (p.name, p.percent, p.value, p.interval)] for p in parts
         ]
         widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
         for part, block, row in zip(parts, blocks, rows, strict=False):
-            name, bound, percent, value, interval, meaning = (
+            name, percent, value, interval = (
                 f"{cell:{side}{width}}"
-                for cell, side, width in zip(row, "<>>><<", widths, strict=True)
+                for cell, side, width in zip(row, "<>><", widths, strict=True)
             )
-            line = Text.assemble(
-                ("  " + block, COLOURS[part.term]), f" {name} {bound} {percent}  {value} {interval}"
-            )
-            if len(line) + 2 + len(meaning) <= self.width:
-                line.append(f"  {meaning}", "dim")
-            yield line
+            line = Text.assemble(("  " + block, COLOURS[part.term]), f" {name} {percent}  {value}")
+            line.append(f" {interval}" * bool(part.interval))
+            if len(line) + 2 + len(part.meaning) <= self.width:
+                yield line.append(f"  {part.meaning}", "dim")
+            else:
+                yield from (line, *self.wrap(part.meaning, "dim", indent=4) * (not part.interval))
 
     def section(self, section: Section) -> Iterator[Text]:
         if section.grid is not None:

@@ -4,16 +4,18 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
-from biasvar.report import criterion, words
+from biasvar.report import criterion, target, words
 from biasvar.report.amounts import Writer
+from biasvar.report.findings import findings, is_pinned
 from biasvar.results.diagnosis import NEED_ROWS, Diagnosis, Remedy
+from biasvar.stats.intervals import Estimate
 from biasvar.stats.losses import LossStyle
 
 HEADLINES = {
     "high_variance": "High variance: the model changes too much with the rows it is trained on.",
     "high_bias": "High bias: the model misses a pattern, in the same way on every refit.",
     "high_bias_and_variance": "High bias and variance: the model misses a pattern and is unsteady.",
-    "shift": "Shift: the tested rows differ from the training rows, which costs the most.",
+    "shift": "Shift: the tested rows differ from the training rows, and that is the largest cause.",
 }
 # Where the bias is, or may be, only in a threshold, a level or a calibration.
 OFF = {
@@ -31,6 +33,7 @@ UNFINISHED = (
     "Its refits differ too, but mostly as their training is unfinished: what training longer "
     "removes counts as bias."
 )
+NONE = Estimate(0, 0, 0)
 MOSTLY = 0.5  # of the best gain: an adjustment that wins this much names the bias
 NO_SIGNAL = "nothing we tried clearly beats a constant prediction"
 UNCLEAR = {
@@ -51,14 +54,19 @@ FEW_ROWS = 10  # of a class
 def verdict(result: Diagnosis) -> list[str]:
     """The headline, then the sentences that qualify it."""
     terms, loss = result.decomposition, result.decomposition.loss
-    if result.regime == "acceptable" and result.target_loss is not None:
-        write = Writer(terms.loss_style)
-        meets, side = ("meets", "below") if write.rises else ("is within", "above")
-        claim = f"the {write.noun} {meets} your target of {write.target(result.target_loss)}."
-        if loss.high > result.target_loss:
-            thin = f"Its interval reaches {side} the target, so the margin is thin."
-            return [f"Probably acceptable: {claim}", thin]
-        return [f"Acceptable: {claim}"]
+    if result.target_loss is None:
+        return _regime(result)
+    is_met, write = result.regime == "acceptable", Writer(terms.loss_style)
+    way, *more = [""] if is_met else target.ways(result)
+    opening = target.headline(write, result.target_loss, loss, way)
+    if not is_met:
+        return [opening, *_regime(result), *more]
+    thin = f"Its interval reaches {'below' if write.rises else 'above'} the target."
+    return [f"Acceptable. {opening}", *[thin] * (loss.high > result.target_loss)]
+
+
+def _regime(result: Diagnosis) -> list[str]:
+    terms, loss = result.decomposition, result.decomposition.loss
     if result.regime == "no_signal":
         return _no_signal(result)
     if loss.value <= 0:
@@ -98,6 +106,12 @@ def _bias(result: Diagnosis) -> list[str]:
         and terms.variance.value > terms.bias.value / 2
     ):
         return [usual, UNFINISHED]
+    parts = findings(result).terms
+    if (
+        "shift" in parts
+        and parts.get("removable", parts.get("bias", NONE)).value < parts["variance"].value
+    ):
+        return [usual, "Part of that is shift, which the bar shows by itself."]
     if own is None or own.kind not in ("threshold", "calibrate", *["class_weights"] * of_labels):
         return [usual]
     what = "loss" if terms.loss_style.score_label is None else "metric"
@@ -182,7 +196,7 @@ def _near_floor(result: Diagnosis) -> list[str]:
     if shares := [remedy.share.value for remedy in (*changes, *_losers(result))]:
         claim += f" by more than about {words.percent(max(shares))}"
     claim += f", though more {_units(result)} may" * needs_rows
-    if terms.noise_kind == "known" and terms.noise is not None:
+    if is_pinned(terms) and terms.noise is not None:
         share = words.percent(min(terms.noise.value / terms.loss.value, 1))
         return [f"Near the noise floor: {claim}.", f"Noise is {share} of the loss."]
     return [
@@ -199,7 +213,7 @@ def _unclear(result: Diagnosis) -> list[str]:
 
     doubt = f"Variance could be {span(terms.variance.low, terms.variance.high)} of the loss"
     if terms.bias is not None:
-        doubt += f", and bias {span(terms.bias.low, terms.bias.high)}"
+        doubt += f", and all the bias {span(terms.bias.low, terms.bias.high)}"
     headline = f"Unclear: {UNCLEAR[result.obstacle or 'wide_intervals']}."
     return [headline, f"{doubt}.", *[_to_settle(result)] * bool(result.remedies)]
 
@@ -213,7 +227,9 @@ def _to_settle(result: Diagnosis) -> str:
         "no_rivals": f"Running {compare} with a flexible model that takes these rows",
         "no_capacity_change": f"Running {compare} with a larger or longer-trained model",
         "small_terms": "Diagnosing again after the first remedy",
-    }.get(result.obstacle or "", f"More {_units(result)}")
+    }.get(
+        result.obstacle or "", f"More {_units(result)}" + " (--rows)" * bool(result.run.spare_rows)
+    )
     if result.obstacle == "no_rivals" and "other_families" in result.run.options:
         settle = "Letting other families race too"
     if result.obstacle == "no_stronger_model":

@@ -4,13 +4,12 @@ from __future__ import annotations
 
 import pkgutil
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cache
 from importlib import import_module
 from typing import Any, Generic, TypeVar
 
 from biasvar.report import views
-from biasvar.report.criterion import explained
 from biasvar.report.summary import Appendix, Summary
 from biasvar.results.base import Result
 
@@ -67,11 +66,3 @@ def call_of(study: str) -> Call:
     """From any view, since a result also holds results of other types, from the same run."""
     calls = {name: call for view in all_views().values() for name, call in view.calls.items()}
     return calls.get(study, Call(study.replace("_", " ").capitalize()))
-
-
-def summarize(result: Result) -> Summary:
-    """Without the sections that have nothing to say."""
-    summary = view_of(result).summary(result)
-    if summary.style is not None:
-        summary = replace(summary, answer=explained(summary.answer, summary.style, result.run))
-    return replace(summary, sections=[s for s in summary.sections if any(s.paragraphs) or s.grid])

@@ -12,6 +12,9 @@ if TYPE_CHECKING:  # the command line writes its errors with this module, before
     from biasvar.stats.intervals import Estimate
 
 NAME = 40  # characters of a user's label, in a sentence or a cell
+FLAG = re.compile(
+    r"(?<![\w-])--[a-z][a-z-]*(?:[ =](?!--)[^\s)]{1,20}(?![^\s)]))?"
+)  # with a short value
 LONGEST_CODE = 50_000  # a blend's code names each column a few times
 
 
@@ -22,6 +25,15 @@ def inert(text: object, most: int = 1_000) -> str:
         tail = (most - 3) // 3
         line = f"{line[: most - 3 - tail]}...{line[len(line) - tail :]}"
     return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in line)
+
+
+def clipped(text: str, most: int) -> str:
+    """Cut after a whole word."""
+    return (
+        text
+        if len(text) <= most
+        else f"{text[: most - 3].rpartition(' ')[0] or text[: most - 4]} ..."
+    )
 
 
 def inert_code(text: str) -> str:
@@ -88,7 +100,7 @@ def basis(run: Run, n_train: int, fits: int) -> str:
     rows = f", for {count(n_train, 'training row')}" if n_train else ""
     more = (run.trainings or 0) > fits
     in_all = f"; {count(run.trainings or 0, 'training')} in all, with its variants" * more
-    return f"From {count(fits, 'fit')}{model}{rows}{in_all}. Intervals are 95%."
+    return f"From {count(fits, 'fit')}{model}{rows}{in_all}. Brackets hold 95% intervals."
 
 
 def some(remarks: Sequence[str], most: int = 10) -> list[str]:

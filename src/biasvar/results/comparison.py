@@ -46,6 +46,10 @@ class Sweep(Result):
     def loss_style(self) -> LossStyle:
         return self.decompositions[0].loss_style
 
+    def _numbers(self) -> dict[str, Any]:
+        """The terms are those of the best value."""
+        return vars(self.decompositions[self.best_index]) | vars(self)
+
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class BaggingCurve(Sweep):
@@ -74,6 +78,11 @@ class Comparison(Result):
     @property
     def loss_style(self) -> LossStyle:
         return self.decompositions[self.best].loss_style
+
+    def _numbers(self) -> dict[str, Any]:
+        each = self.decompositions.items()
+        own = {name: vars(one) | {"difference": self.differences[name]} for name, one in each}
+        return vars(self.decompositions[self.best]) | {"models": own}
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
+from typing import Any
 
 import pandas as pd
 
@@ -48,6 +49,17 @@ class LearningCurve(Result):
     `_low` and `_high`."""
     history_gain: Estimate | None = None
     """The fall in loss to expect from four times the history."""
+    target_loss: float | None = None
+
+    def _is_within_target(self) -> bool | None:
+        now = self.forecast(self.n_train).value
+        return None if self.target_loss is None else now <= self.target_loss
+
+    def _numbers(self) -> dict[str, Any]:
+        times = {"loss": 1, "forecast_2x": 2, "forecast_4x": 4, "forecast_16x": 16}
+        ahead = {name: self.forecast(k * self.n_train) for name, k in times.items()}
+        needed = None if self.target_loss is None else self.rows_needed(self.target_loss)
+        return vars(self) | ahead | {"rows_needed": needed}
 
     def forecast(self, n: float) -> Estimate:
         """The loss to expect from training on `n` rows."""

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-from typing import Literal
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal, Self
 
 import pandas as pd
 
 from biasvar.results.base import Result
+from biasvar.results.rows import features_at, worst_rows
 from biasvar.stats.intervals import Estimate
 from biasvar.stats.losses import LossStyle
 from biasvar.stats.terms import NoiseKind
@@ -69,7 +70,12 @@ class Decomposition(Result):
     fits: int
     rows: pd.DataFrame
     """One line for each test row, indexed by its position: `loss`, `variance`, `bias_plus_noise`
-    (with a known truth also `bias` and `noise`) and, for one output, `target` and `prediction`."""
+    (with a known truth also `bias` and `noise`) and, for one output, `target` and `prediction`.
+    `probability` is that of the predicted class, and `target_probability` that of the target."""
+    row_names: pd.DataFrame | None = None
+    """For the same rows: any `line` of the file or `index` of the frame, and any `id`."""
+    features: pd.DataFrame | None = field(default=None, metadata={"saved": False})
+    """Of the rows that err most, where its page is to show them."""
     outputs: pd.DataFrame | None = None
     """For 2 to 500 columns of y, a line for each, indexed by its name or position: `loss`,
     `variance`, `bias_plus_noise` and `baseline`, each with `_low` and `_high`, and the `measure`
@@ -81,3 +87,13 @@ class Decomposition(Result):
     refits: pd.DataFrame | None = None
     """For one numeric input and output, sorted by `x`: `x`, `y` (observed), `central`, `truth`
     (with a world) and up to twenty refitted curves, `refit_0` and on. NaN where there is none."""
+
+    def worst_rows(self, X: Any = None, n: int = 10) -> pd.DataFrame:
+        """The rows that the central prediction misses most, by position, with their names.
+
+        With the study's `X` (or its test X), their features follow.
+        """
+        return worst_rows(self, X, n)
+
+    def with_features(self, X: Any) -> Self:
+        return replace(self, features=features_at(self, X, self.worst_rows().index))

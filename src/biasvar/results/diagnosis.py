@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
-from typing import Any, Literal
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal, Self
 
 import pandas as pd
 
@@ -127,6 +127,8 @@ class Diagnosis(Result):
     """Those that were measured and showed no clear gain, over the model or over a constant."""
     untried: tuple[Untried, ...] = ()
     """Those that failed, were left out or ran out of time."""
+    rivals: tuple[str, ...] = ()
+    """The other families that were measured."""
     curve: LearningCurve
     hotspots: tuple[Hotspot, ...] = ()
     capacity: Capacity | None = None
@@ -140,3 +142,28 @@ class Diagnosis(Result):
     def fits(self) -> int:
         """Every training of the user's model and its variants."""
         return self.run.trainings or self.decomposition.fits
+
+    def worst_rows(self, X: Any = None, n: int = 10) -> pd.DataFrame:
+        """As `Decomposition.worst_rows`."""
+        return self.decomposition.worst_rows(X, n)
+
+    def with_features(self, X: Any) -> Self:
+        return replace(self, decomposition=self.decomposition.with_features(X))
+
+    def _is_within_target(self) -> bool | None:
+        return (
+            None if self.target_loss is None else self.decomposition.loss.value <= self.target_loss
+        )
+
+    def _numbers(self) -> dict[str, Any]:
+        """A gain is the best one of its kind, as a share of the loss."""
+        measured = sorted((*self.remedies, *self.tried), key=lambda remedy: remedy.share.value)
+        best = next(
+            (one.share for one in self.remedies if one.kind not in NEED_ROWS), Estimate(0, 0, 0)
+        )
+        own = {
+            "target_loss": self.target_loss,
+            "wrong_labels": self.wrong_labels,
+            "best_gain": best,
+        }
+        return vars(self.decomposition) | own | {"gain": {one.kind: one.share for one in measured}}

@@ -66,3 +66,6 @@ class TrainingLog(Result):
     clearly_worse: bool | None = None
     """For one of `runs`: whether its `best_loss` is above the first one's by more than their
     jitters explain. Another seed may still reverse that."""
+
+    def _is_within_target(self) -> bool | None:
+        return None if self.target_loss is None else self.threshold_regime == "acceptable"

@@ -52,6 +52,9 @@ class Plan(Result):
 
         return collect(self, predictions, variants, **keywords)
 
+    def _numbers(self) -> dict[str, Any]:
+        return {"runs": len(self.runs)}
+
     def write(self, folder: str | PathLike[str]) -> None:
         """Write the plan, and each run's rows as text, into a new folder."""
         from biasvar.studies.plan_folder import write_folder

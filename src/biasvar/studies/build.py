@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -12,12 +13,14 @@ from numpy.typing import NDArray
 from biasvar.arrays import Floats, Rows
 from biasvar.data.features import features_of
 from biasvar.data.inputs import width
+from biasvar.data.row_names import row_names
 from biasvar.results.curve import LearningCurve
 from biasvar.results.decomposition import Decomposition
 from biasvar.stats.estimates import error_rate
 from biasvar.stats.forecast import forecast
 from biasvar.stats.intervals import Estimate
 from biasvar.stats.layout import Role
+from biasvar.stats.scoring import Piece
 from biasvar.stats.terms import RowTerms, Terms
 from biasvar.studies.criterion import Criterion
 from biasvar.studies.history import History
@@ -41,6 +44,7 @@ def decomposition(
     classes: NDArray | None,
     index: Rows,
     score_margin: float | None,
+    has_probabilities: bool = True,
     **fields: Any,
 ) -> Decomposition:
     """`y` and `index` hold the targets and positions of `rows`. `fields` are the other fields."""
@@ -50,6 +54,9 @@ def decomposition(
             columns[name] = classes[values.argmax(axis=1)]
         elif values.shape[1] == 1:
             columns[name] = values[:, 0]
+    if classes is not None and criterion.loss.output == "probabilities" and has_probabilities:
+        columns["probability"] = rows.central.max(axis=1)
+        columns["target_probability"] = rows.central[np.arange(len(y)), y.argmax(axis=1)]
     terms = terms.within(criterion.most(y.shape[1]))
     return Decomposition(
         **vars(terms),
@@ -82,6 +89,8 @@ def table_decomposition(
         data.classes,
         data.numbers(scored),
         study.scoring.score_margin(terms.loss, measured.estimates.row_losses),
+        measured.learner.has_probabilities,
+        row_names=_row_names(study, scored) if detail else None,
         run=study.run(measured.learner),
         warnings=(*own["warnings"], *warnings),
         notes=own["notes"],
@@ -103,6 +112,30 @@ def table_decomposition(
     )
 
 
+def with_probabilities(
+    study: TableStudy, terms: Decomposition, pieces: Sequence[Piece]
+) -> Decomposition:
+    """Under a loss on labels: those of single fits, where they bear the prediction out."""
+    if not pieces or "probability" in terms.rows or study.data.classes is None:
+        return terms
+    at, chances = (np.concatenate(each) for each in zip(*pieces, strict=True))
+    rows, own = study.split.scored[at], np.arange(len(at))
+    columns = {
+        "probability": chances.max(1),
+        "target_probability": chances[own, study.data.y[rows]],
+    }
+    found = pd.DataFrame(columns, study.data.numbers(rows))
+    agrees = terms.rows["prediction"].loc[found.index] == study.data.classes[chances.argmax(axis=1)]
+    return replace(terms, rows=terms.rows.join(found[agrees.to_numpy()].groupby(level=0).mean()))
+
+
+def _row_names(study: TableStudy, scored: Rows) -> pd.DataFrame | None:
+    data = study.data
+    numbers, X = data.numbers(scored), data.X if data.X_test is None else data.X_test
+    names = {} if data.positional else row_names(X, numbers)
+    return pd.DataFrame(names, pd.Index(numbers, name="row")) if names else None
+
+
 def _by_row(rows: RowTerms, which: Rows) -> RowTerms:
     """Several folds may test the same row. `which` numbers the distinct ones."""
 
@@ -119,6 +152,7 @@ def curve(
     history: History | None,
     sizes: Sequence[int] = (),
     floor: float = 0.0,
+    target_loss: float | None = None,
 ) -> LearningCurve:
     """Its table holds `sizes`, or else every size that was measured. `floor` is a known noise."""
     estimates = measured.denser
@@ -136,6 +170,7 @@ def curve(
         fits=measured.fits + (history.fits if history else 0),
         history=history.table if history else None,
         history_gain=history.gain.amount if history else None,
+        target_loss=target_loss,
         law=forecast(estimates.full, floor),
     )
 

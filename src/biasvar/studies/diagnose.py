@@ -7,6 +7,7 @@ from typing import Any
 
 from biasvar.data.learner import Learner
 from biasvar.results.diagnosis import Diagnosis
+from biasvar.stats.scoring import Piece
 from biasvar.studies import build
 from biasvar.studies.capacity import capacity
 from biasvar.studies.entries import Wishes
@@ -93,6 +94,7 @@ def concluded(track: Track, trials: Trials, question: Question) -> Diagnosis:
 
     shown = plain if noise is None else terms
     decomposition = build.table_decomposition(study, measured, shown, warnings=warnings)
+    decomposition = build.with_probabilities(study, decomposition, _own_chances(track, trials))
     diagnosis = Diagnosis(
         run=decomposition.run,
         warnings=decomposition.warnings,
@@ -105,10 +107,19 @@ def concluded(track: Track, trials: Trials, question: Question) -> Diagnosis:
         remedies=trials.helped,
         tried=trials.did_not,
         untried=trials.untried,
-        curve=build.curve(study, measured, trials.history, floor=question.floor),
+        rivals=trials.rivals,
+        curve=build.curve(study, measured, trials.history, (), question.floor, target_loss),
         hotspots=hotspots(study, decomposition, measured.estimates.row_gaps),
         capacity=capacity(study, measured),
         label_doubt=doubt.by_row,
         wrong_labels=doubt.wrong if trials.tried_rivals else None,  # a weak model errs as surely
     )
     return study.finished(diagnosis)
+
+
+def _own_chances(track: Track, trials: Trials) -> list[Piece]:
+    """The user's held-out probabilities, if they were fitted to choose a threshold."""
+    learner = track.measured.learner
+    own = (one for one in trials.runners if one.learner is learner and learner.has_probabilities)
+    fits = (fit for one in own if one.is_tuned for fit in one.raw.items() if fit[0] in one.outputs)
+    return [(track.held(i), raw[: len(track.held(i))]) for i, raw in fits]

@@ -15,13 +15,21 @@ from biasvar.results.curve import LearningCurve
 from biasvar.studies.build import curve
 from biasvar.studies.history import SHARES, measure_history, shares_to_try
 from biasvar.studies.measure import measure
+from biasvar.studies.question import Question
 from biasvar.studies.table import FOLD_FITS, TableStudy
 
 MOST_SIZES = 100
 
 
 def learning_curve(
-    model: Any, X: Any, y: Any, *, sizes: Iterable[float] | None = None, **common: Any
+    model: Any,
+    X: Any,
+    y: Any,
+    *,
+    sizes: Iterable[float] | None = None,
+    target_loss: float | None = None,
+    target_score: float | None = None,
+    **common: Any,
 ) -> LearningCurve:
     """Train loss, test loss, variance and bias plus noise against rows, with a forecast.
 
@@ -30,12 +38,18 @@ def learning_curve(
         X: As for `decompose`.
         y: The targets.
         sizes: Numbers of rows, or shares of them up to 1. By default 10%, 20%, 40%, 80% and all.
+        target_loss: A loss that is good enough. The result says how many rows it needs.
+        target_score: With a scorer, the same as a score.
         **common: See `Options`.
     """
-    learner = Learner(model)
+    learner, question = (
+        Learner(model),
+        Question.of(target_loss=target_loss, target_score=target_score),
+    )
     sizes = list(sizes) if isinstance(sizes, Iterable) else sizes
     each = FOLD_FITS + 2 * len(sizes) if isinstance(sizes, list) else FOLD_FITS
     with TableStudy("learning_curve", [learner], X, y, common, fold_fits=each) as study:
+        question.note_in(study)
         n, pool, cap = study.split.n_train, study.split.size, study.most_fits
         rows = [] if sizes is None else _rows(sizes, n, pool, study.split.n_units)
         wanted = [m for m in rows if m < n]
@@ -55,7 +69,8 @@ def learning_curve(
         [measured] = measure(study, [learner], extra)
         left = cap - max(measured.fits, study.engine.allowance.spent)
         shares = shares_to_try(study)[: int(min(left / len(study.split.folds), len(SHARES)))]
-        return curve(study, measured, measure_history(study, measured, shares), rows)
+        history = measure_history(study, measured, shares)
+        return curve(study, measured, history, rows, target_loss=question.loss_wanted(study))
 
 
 def _rows(sizes: Any, n: int, pool: int, units: int) -> list[int]:

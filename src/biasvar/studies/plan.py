@@ -44,7 +44,7 @@ def plan(y: Any, *, runs: int = 6, positions: Any = None, **common: Any) -> Plan
     fewer = f"These folds take {len(each)} runs; more would need another whole set of them."
     options = {name: text for name, text in study.typed.items() if name != "fits"}
     return Plan(
-        run=replace(study.run(""), options={"runs": str(runs)} | options, trainings=None),
+        run=replace(study.run(""), options={"runs": str(runs)} | options, trainings=None, leaks=()),
         warnings=tuple(study.warnings),
         notes=(fewer,) * (len(each) < runs),
         runs=each,

@@ -50,6 +50,13 @@ class Trials:
     retraining: Retraining | None = None
     runners: Sequence[Runner] = ()
 
+    @property
+    def rivals(self) -> tuple[str, ...]:
+        """The other families that were measured, in words."""
+        own = (one.candidate for one in self.runners if not one.failure)
+        names = (one.description.partition(":")[0] for one in own if not one.same_family)
+        return tuple(dict.fromkeys(names))
+
     def without_remedies(self) -> Trials:
         """Where there is no signal: to come nearer to the constant is no remedy."""
         unlisted = [*map(listing.unnamed, self.helped), *self.did_not]

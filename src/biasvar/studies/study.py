@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import sys
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -16,10 +17,12 @@ from biasvar.arrays import Floats
 from biasvar.data.dataset import Dataset
 from biasvar.data.fitted import MARGINS
 from biasvar.data.learner import Learner
+from biasvar.data.libraries import parts
 from biasvar.engines.allowance import Allowance
 from biasvar.engines.progress import in_words
 from biasvar.engines.run import Engine
 from biasvar.errors import INTERRUPTED, BiasvarError, BiasvarWarning
+from biasvar.models.usual_names import is_network
 from biasvar.plans.fit import Failure, Fit
 from biasvar.results.base import Result, Run
 from biasvar.stats.losses import LOSSES, Loss, Output
@@ -32,15 +35,24 @@ from biasvar.version import __version__
 R = TypeVar("R", bound=Result)
 
 CELLS_AT_ONCE = 30_000_000  # of predictions, when many learners run together
+FRAMEWORKS = ("torch", "tensorflow", "jax", "keras", "lightning", "transformers")  # where loaded
 OWN_WARNING = f"{BiasvarWarning.__name__}: "
 
 
-def describe_run(name: str, **fields: Any) -> Run:
+def describe_run(name: str, learners: Sequence[Learner] = (), **fields: Any) -> Run:
     versions = {
         "biasvar": __version__,
         "numpy": np.__version__,
         "scikit-learn": sklearn.__version__,
     }
+    kinds = (
+        kind for one in learners for part in parts(one.template) for kind in type(part).__mro__
+    )
+    packages = {kind.__module__.partition(".")[0] for kind in kinds} - {"sklearn"}
+    packages |= set(FRAMEWORKS) if any(is_network(one.template) for one in learners) else set()
+    for package in sorted(packages):
+        if isinstance(version := vars(sys.modules.get(package, sys)).get("__version__"), str):
+            versions[package] = str(version)
     return Run(study=name, versions=versions, **fields)
 
 
@@ -195,6 +207,7 @@ class Study:
     def _run(self, model: object, rows: int, columns: int | None, classes: NDArray | None) -> Run:
         return describe_run(
             self.name,
+            self.learners,
             model=str(model),
             rows=rows,
             columns=columns,

@@ -33,6 +33,7 @@ from biasvar.stats.scoring import Scoring, Targets
 from biasvar.stats.tally import Tally
 from biasvar.studies.fresh_start import check_fresh_start, prefitted_warnings
 from biasvar.studies.inputs import Given
+from biasvar.studies.leaks import leaks_of
 from biasvar.studies.options import check_targets
 from biasvar.studies.remarks import fold_warnings, metric_warnings, row_notes, row_warnings
 from biasvar.studies.study import Study
@@ -138,12 +139,14 @@ class TableStudy(Study):
         self.scoring = self._scoring(split.clusters)
         of_columns = column_warnings(data, str(getattr(self._given.y, "name", "")))
         if all(fold.train.max() < fold.test.min() for fold in split.folds):  # as a series is split
-            of_columns = [one for one in of_columns if one[0] not in (Kind.GROUPS, Kind.TIME)]
-        self.warnings += [*placeholder_warnings(data), *(text for _, text in of_columns)]
+            of_columns = [one for one in of_columns if one.kind not in (Kind.GROUPS, Kind.TIME)]
+        flaws = [*placeholder_warnings(data), *of_columns]
+        self.warnings += [flaw.text for flaw in flaws]
+        self.leaks = () if data.anonymous else leaks_of(data, flaws, list(self.typed))
         self._seems_independent = (
             split.is_cross_validated
             and data.groups is None
-            and not any(kind in (Kind.GROUPS, Kind.TIME) for kind, _ in of_columns)
+            and not any(one.kind in (Kind.GROUPS, Kind.TIME) for one in of_columns)
         )
         if self._seems_independent:
             self._warn_of_relations(related_warnings(data, self.repeats))
@@ -230,6 +233,6 @@ class TableStudy(Study):
         return Targets(self.data.targets(rows), own, clusters, rows, self.data.inputs_at)
 
     def run(self, model: object) -> Run:
-        return self._run(
-            self.model_name or model, self.data.n, width(self.data.X), self.data.classes
-        )
+        data, name = self.data, getattr(self._given.y, "name", None)
+        run = self._run(self.model_name or model, data.n, width(data.X), data.classes)
+        return replace(run, target=name if isinstance(name, str) else None, leaks=self.leaks)

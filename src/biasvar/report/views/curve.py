@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from biasvar.errors import BiasvarError
-from biasvar.report import canvas, history, words
+from biasvar.report import canvas, history, target, words
 from biasvar.report.amounts import Writer
 from biasvar.report.series import Lines
 from biasvar.report.summary import COLOURS, GREEN, NEXT, Grid, Section, Summary
@@ -18,6 +18,7 @@ from biasvar.report.view import Chart, View
 from biasvar.results.curve import LearningCurve
 
 AHEAD = 2, 4, 16  # times the user's rows
+CHANGE = "Change the model or its features rather than add rows."
 REGIMES = {
     "regime 1 (high variance)": COLOURS["variance"],
     "regime 2 (high bias)": COLOURS["bias"],
@@ -36,16 +37,23 @@ def summary(result: LearningCurve) -> Summary:
         change = f"{'raise' if write.rises else 'lower'} the {write.name}"
         verdict = f"{more} should {change} to about {write.score(later.value)}."
     step = f"Collect more rows{history.same_dates(result)} if that gain is worth their cost."
+    if spare := result.run.spare_rows:
+        step = f"Use the file's other {spare:,} rows: raise --rows, or leave it out."
     if fall < 0.02:
         verdict = (
             f"More rows{history.same_dates(result)} are unlikely to help: the forecast is flat."
         )
-        step = "Change the model or its features rather than collect more rows."
+        step = CHANGE
     opening = [*history.old_rows_hurt(result), verdict]
     if len(opening) > 1:
         call = "biasvar diagnose" if result.run.command else "biasvar.diagnose"
         step = f"Leave out the old rows. {call} measures other remedies for drift too."
-    yours = f"a fold's {n:,}" if "cv" in result.run.options else f"all {n:,}"
+    if (wanted := result.target_loss) is not None:
+        is_enough, way = target.by_rows(result, wanted, result.run)
+        opening.insert(0, target.headline(write, wanted, now, way))
+        if len(opening) == 2 and not (is_enough and now.value > wanted):
+            step = "No more rows are needed for your target." if now.value <= wanted else CHANGE
+    yours = f"a fold's {n:,}" if "cv" in result.run.options else f"{'all ' * (not spare)}{n:,}"
     measured = lines.grid("rows", [f"{size:,}" for size in result.table["n_train"]])
     ahead = [
         [f"{k * n:,} (forecast)", "", lines.write.scored(result.forecast(k * n)), "", ""]
@@ -72,8 +80,9 @@ def summary(result: LearningCurve) -> Summary:
 
 
 def charts(result: LearningCurve) -> dict[str, Chart]:
+    own = _curve if result.target_loss is None else _regime
     return {
-        "curve": Chart("With more rows", partial(_curve, result)),
+        "curve": Chart("With more rows", partial(own, result)),
         **history.charts(result),
         "terms": Chart("The parts of the loss", partial(_terms, result)),
         "regime": Chart("The two regimes", partial(_regime, result), on_page=False),
@@ -138,14 +147,15 @@ def _regime(
         if target_loss is not None:
             raise BiasvarError("Give target_loss or target_score, but not both.")
         target_loss = result.loss_style.loss_at(target_score)
+    target_loss = result.target_loss if target_loss is None else target_loss
     if not isinstance(target_loss, Real) or not 0 <= target_loss < np.inf:
         raise BiasvarError(
             f"The regimes lie around a loss that is good enough, but target_loss is "
             f"{target_loss!r}. Give one, as in plot('regime', target_loss=0.1)."
         )
-    _curve(result, ax)
+    caption = _curve(result, ax)
     table, n, write = result.table, result.n_train, Writer(result.loss_style)
-    target = write.target(target_loss)
+    wanted = write.target(target_loss)
 
     def reading(size: float) -> str:
         if result.forecast(size).value <= target_loss:
@@ -163,12 +173,12 @@ def _regime(
             span = edges[steps[0]], edges[steps[-1] + 1]
             ax.axvspan(*span, color=REGIMES[name], alpha=0.16, linewidth=0, label=label, zorder=0)
             named.add(name)
-    label = f"target {'ε = ' * (not write.is_shortfall)}{target}"
+    label = f"target {'ε = ' * (not write.is_shortfall)}{wanted}"
     ax.axhline(write.read(target_loss), color=GREEN, linewidth=1.4, label=label)
     ax.set_xlim(limits)
     _from_perfect(ax, write, 1.1 * target_loss)
     canvas.legend(ax, 2)
-    return f"Against a target of {target}, the classic rule reads your {n:,} rows as {reading(n)}."
+    return f"{caption} Against a target of {wanted}, the textbook rule reads yours as {reading(n)}."
 
 
 VIEW = View(LearningCurve, summary, charts)

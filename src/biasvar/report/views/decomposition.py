@@ -2,23 +2,22 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from functools import partial
-from numbers import Real
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from biasvar.errors import BiasvarError
-from biasvar.report import canvas, criterion, outputs, shift, words
+from biasvar.report import canvas, criterion, outputs, shift, words, worst_rows
 from biasvar.report.amounts import ERROR_RATE, Writer
-from biasvar.report.parts import Whole
+from biasvar.report.findings import findings, is_pinned
 from biasvar.report.series import Lines
-from biasvar.report.summary import COLOURS, NEXT, Appendix, Grid, Section, Summary
+from biasvar.report.summary import COLOURS, NEXT, Appendix, Section, Summary
 from biasvar.report.verdict import flawless
 from biasvar.report.view import Call, Chart, View
 from biasvar.results.decomposition import Decomposition
-from biasvar.stats.losses import LossStyle
 
 VARIANCE_KINDS = {
     "histories": "Variance here is between histories with the same dates.",
@@ -28,7 +27,6 @@ VARIANCE_KINDS = {
     "overlapping_sets": "Variance here is between training sets that share rows, so it is "
     "understated, and the rest is counted with the bias.",
 }
-WORST_ROWS = 10
 PICKED = 1.6  # widens an interval to 3.1 standard errors, for the worst of many bins
 MOST_POINTS = 300  # more would add weight to a page and nothing to the picture
 
@@ -46,25 +44,11 @@ def summary(result: Decomposition) -> Summary:
         answer=[*loss_sentences(result), *criterion.rare_sentences(result, result.run)],
         style=result.loss_style,
         next_step=step,
-        parts=whole(result).parts(),
+        parts=findings(result).parts(),
+        mark=findings(result).mark,
         sections=[variance_caveats(result), outputs.section(result), Section(NEXT, [step])],
         basis=words.basis(result.run, result.n_train, result.fits),
     )
-
-
-def whole(result: Decomposition) -> Whole:
-    """The loss and its terms. None is negative unless the loss lets it be."""
-    style = result.loss_style
-    terms = {"variance": result.variance if style.has_net_variance else result.variance.clipped()}
-    if result.bias is None or result.noise is None:
-        terms["bias_plus_noise"] = result.bias_plus_noise.clipped()
-    else:
-        terms |= {"bias": result.bias.clipped(), "noise": result.noise.clipped()}
-    is_ceiling = result.noise_kind in ("ceiling", "repeats")
-    bounds = {"bias": "at least", "noise": "at most"} if is_ceiling else {}
-    write = Writer(style)
-    noun = f"shortfall in {write.name}" if write.rises else "loss"
-    return Whole(result.loss.clipped(), terms, style, bounds, noun)
 
 
 def loss_sentences(result: Decomposition, ahead: str = "") -> list[str]:
@@ -86,6 +70,9 @@ def loss_sentences(result: Decomposition, ahead: str = "") -> list[str]:
         sentences.append(f"The best constant gets {constant}.")
     if result.error_rate is not None and not criterion.is_chosen(result.loss_style):
         sentences.append(f"The error rate is {Writer(ERROR_RATE).amount(result.error_rate)}.")
+    if result.noise is not None and result.noise.low > 0 and not is_pinned(result):
+        least = words.percent(result.noise.low / result.loss.value)
+        sentences.append(f"Repeated measurements show that {least} of the loss or more is noise.")
     return sentences + shift.sentences(result)
 
 
@@ -116,10 +103,10 @@ def variance_caveats(result: Decomposition) -> Section:
 
 def split_verdict(result: Decomposition) -> str:
     """The largest part, where the intervals can tell that it is."""
-    terms, loss = whole(result).terms, result.loss.value
+    terms, loss = findings(replace(result, shift=None)).terms, result.loss.value
     if loss <= 0:
         return f"{flawless(result.loss_style)}."
-    if result.noise_kind != "known":  # a ceiling can't rank bias against noise
+    if not is_pinned(result):  # a ceiling can't rank bias against noise
         terms = {"variance": terms["variance"], "bias_plus_noise": result.bias_plus_noise}
     top, second, *_ = sorted(terms, key=lambda name: -terms[name].value)
     if terms[top].low <= terms[second].value:
@@ -129,7 +116,7 @@ def split_verdict(result: Decomposition) -> str:
 
 
 def charts(result: Decomposition) -> dict[str, Chart]:
-    offered = {"terms": Chart("The parts of the loss", whole(result).draw)}
+    offered = {"terms": Chart("The parts of the loss", findings(result).draw)}
     if result.timeline is not None:
         offered["timeline"] = Chart("Along time", partial(shift.draw_timeline, result))
     if result.refits is not None:
@@ -172,7 +159,8 @@ def _profile(result: Decomposition, ax: canvas.Axes, *, feature: object = None) 
     is_blame, write = write.has_scorer, write.of_rows()
     title = f"column {chosen}" if chosen.isdigit() else chosen
     if table["x"].isna().any():
-        Lines(table, write.style).draw_bars(ax, [f"{title} = {label}" for label in table["bin"]])
+        Lines(table, write.style).draw_bars(ax, list(map(str, table["bin"])))
+        canvas.name_axes(ax, f"{ax.get_xlabel()}, by {title}")
     else:
         for term in ("variance", "bias_plus_noise"):
             canvas.band(ax, table["x"], table, term, COLOURS[term], label=write.term(term))
@@ -192,36 +180,8 @@ def _profile(result: Decomposition, ax: canvas.Axes, *, feature: object = None) 
     )
 
 
-def worst_rows(result: Decomposition) -> list[Appendix]:
-    worst = result.rows[result.rows["loss"] > 0].sort_values("loss", ascending=False, kind="stable")
-    worst = worst[~worst.index.duplicated()][:WORST_ROWS]  # several folds may test one row
-    if worst.empty:
-        return []
-    named, write = worst.filter(["target", "prediction"]), Lines(worst, result.loss_style).write
-
-    def text(cell: object) -> str:
-        if result.run.classes is None and isinstance(cell, Real):
-            return words.number(float(cell), float(named.abs().max().max()), 4)
-        return words.inert(cell, words.NAME)
-
-    columns = {name: list(map(text, column.array)) for name, column in named.items()}
-    footnote = (
-        "Rows count from 0 in the data as measured. Where variance is the smaller part, most "
-        "refits miss the row alike: check its label."
-    )
-    heads, unit = {term: write.term(term) for term in ("loss", "variance", "bias_plus_noise")}, 1.0
-    if write.has_scorer and result.loss.value > 0:
-        heads["loss"], unit = "blame", result.loss.value
-        write = Writer(LossStyle("blame"), worst["loss"].max() / unit)
-        footnote = f"Blame is roughly a row's part in the loss; the average is 1. {footnote}"
-    for term, head in heads.items():
-        columns[head] = list(map(write.amount, worst[term] / unit))
-    grid = Grid.of_columns("row", worst.index, columns)
-    return [Appendix("The rows that err most", footnote, grid=grid)]
-
-
 def appendix(result: Decomposition) -> list[Appendix]:
-    return outputs.appendix(result) + worst_rows(result)
+    return outputs.appendix(result) + worst_rows.appendix(result)
 
 
 CALLS = {

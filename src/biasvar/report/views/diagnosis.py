@@ -4,14 +4,16 @@ from __future__ import annotations
 
 import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 
 from biasvar.report import canvas, criterion, history, outputs, words
 from biasvar.report.amounts import ERROR_RATE, UP_TO_ONE, Writer
+from biasvar.report.findings import findings, known_share
 from biasvar.report.summary import GREEN, GREY, NEXT, ORANGE, Appendix, Grid, Section, Summary
-from biasvar.report.target import target_section
+from biasvar.report.summary import VERMILION as RED
+from biasvar.report.target import classic_rule
 from biasvar.report.verdict import fitted, none_shown, own_remedy, verdict, without_remedy
 from biasvar.report.view import Call, Chart, View
 from biasvar.report.views import curve, decomposition
@@ -21,6 +23,8 @@ WORST_SHOWN = -0.5  # a change that multiplies the loss would squeeze the others
 LONGEST_NAME = 320  # characters: a tuned booster has a dozen parameters
 GIVEN_TO_FIT = {"groups": "groups", "sample_weight": "weights", "fit_params": "fit_params"}
 PROMISING = 0.05  # of the loss: an unclear gain that is cheaper to try than more rows
+SLACK = 0.01  # of the loss: what rounding hides
+MOST_LISTED, BRIEF_NAME = 8, 50
 LOADS = " It needs biasvar to load."
 IN_TIME_ORDER = re.compile(r"\b(Recent|Fading|Timed|Trend)\(")  # the models for drift
 
@@ -28,29 +32,42 @@ IN_TIME_ORDER = re.compile(r"\b(Recent|Fading|Timed|Trend)\(")  # the models for
 def summary(result: Diagnosis) -> Summary:
     terms = result.decomposition
     headline, *reasons = verdict(result)
+    leading = len(reasons) * (result.target_loss is not None)
     rare = criterion.rare_sentences(terms, result.run, advise=result.regime != "no_signal")
     return Summary(
         verdict=headline,
         answer=[
+            *reasons[:leading],
             *decomposition.loss_sentences(terms, _with_more_data(result)),
-            *reasons,
+            *reasons[leading:],
+            *_beyond_the_bar(result),
             *history.old_rows_hurt(result.curve, by_how_much=False),
             *rare,
             *_wrong_labels(result),
         ],
         style=terms.loss_style,
         next_step=_next_step(result),
-        parts=decomposition.whole(terms).parts(),
+        parts=findings(result).parts(),
+        mark=findings(result).mark,
         sections=[
             decomposition.variance_caveats(terms),
             _remedies(result),
-            target_section(result),
             outputs.section(terms),
             _hotspots(result),
-            Section("Theory", [_capacity(result)]),
+            Section(
+                "In theory", [" ".join([*classic_rule(result), *_capacity(result)])], is_aside=True
+            ),
         ],
         basis=words.basis(result.run, terms.n_train, terms.fits),
     )
+
+
+def _beyond_the_bar(result: Diagnosis) -> list[str]:
+    """A forecast may promise more than any fitted model removed."""
+    forecasts = (one.share.value for one in result.remedies if one.kind in FORECASTS)
+    if max(forecasts, default=0) <= known_share(result) + SLACK:
+        return []
+    return ["More rows should remove some of the unexplained part too, so it is not all noise."]
 
 
 def _wrong_labels(result: Diagnosis) -> list[str]:
@@ -107,9 +124,10 @@ def _next_step(result: Diagnosis) -> str:
         return (is_settled and _worth_a_try(result)) or without_remedy(result)
     first, own = result.remedies[0], own_remedy(result)
     step = f"{words.inert(first.description, LONGEST_NAME)}, which {_effect(result, first)}."
+    step += " That gain is likely, but not clear." * (first.share.low <= 0)
     step = " ".join([step, *_how_to_fit([first], "it")])
     how, other = "To keep your kind of model", own
-    if not fitted(result.remedies) and first.kind in FORECASTS:
+    if _has_only_rows(result):
         return f"{_exhausted(result)} {step}"
     if not fitted([first]):
         how, other = "With the rows that you have", next(iter(fitted(result.remedies)), None)
@@ -131,6 +149,10 @@ def _worth_a_try(result: Diagnosis) -> str:
     name = _name(best) if best.kind == "given" else _name(best).partition(":")[0]
     seen = f'No change was shown to help, but "{name}" measured {_gain(best)}.'
     return f"{seen} It is worth a try, with its code in the result's tried."
+
+
+def _has_only_rows(result: Diagnosis) -> bool:
+    return any(one.kind in FORECASTS for one in result.remedies[:1]) and not fitted(result.remedies)
 
 
 def _exhausted(result: Diagnosis) -> str:
@@ -181,14 +203,15 @@ def _in_sentence(remedy: Remedy) -> str:
 
 
 def _remedies(result: Diagnosis) -> Section:
-    own, write, changes = own_remedy(result), _write(result), fitted(result.remedies)
-    spare = [remedy for remedy in changes[1:] if remedy not in (own, _standard(result))]
+    """The brief form has every remedy too, with its details cut."""
+    own, write = own_remedy(result), _write(result)
+    kept = (own, _standard(result), *(one for one in result.remedies if one.kind in FORECASTS))
+    listed = [(i, r) for i, r in enumerate(result.remedies, 1) if i <= MOST_LISTED or r in kept]
 
-    def grid(most: int) -> Grid | None:
+    def grid(name: Callable[[Remedy], str]) -> Grid | None:
         rows = [
-            (f"{i}. {_name(r)}", *[_reached(result, r)] * write.has_scorer, _gain(r))
-            for i, r in enumerate(result.remedies, 1)
-            if i <= most or r not in spare
+            (f"{i}. {name(r)}", *[_reached(result, r)] * write.has_scorer, _gain(r))
+            for i, r in listed
         ]
         if hidden := len(result.remedies) - len(rows):
             rows.append((f"and {hidden} more", *[""] * (1 + write.has_scorer)))
@@ -196,22 +219,41 @@ def _remedies(result: Diagnosis) -> Section:
         header = scored if write.has_scorer else ("", "lowers your loss by")
         return Grid(header, rows, [0]) if rows else None
 
-    def tried(most: int) -> list[str]:
-        rest = (remedy for remedy in result.tried if not remedy.loses_rare_class)
-        ordered = sorted(rest, key=lambda remedy: remedy.kind not in FORECASTS)
-        hurt = [r for r in ordered if r.share.high < 0 and r.kind not in FORECASTS]
-        unclear = [_in_sentence(remedy) for remedy in ordered if remedy not in hurt]
-        worse = list(map(_in_sentence, hurt))
-        heading = "No clear gain" + " over the constant" * (result.regime == "no_signal")
-        told = [*_headed(heading, unclear, most), *_headed("Clearly worse", worse, most // 2)]
-        return [" ".join(told)] if told else []
+    def briefly(remedy: Remedy) -> str:
+        is_first = remedy is result.remedies[0] or remedy.kind in FORECASTS
+        return _name(remedy) if is_first else words.clipped(_name(remedy), BRIEF_NAME)
 
     lead = _to_deploy(result) if result.remedies else [_next_step(result)]
-    if result.remedies and result.remedies[0].kind in FORECASTS:
+    if _has_only_rows(result):
         lead.append(_exhausted(result))
-    brief = [*lead, *_losing(result, 1), *tried(2), *_untried(result, 120)]
-    full = [*lead, *_losing(result, 4), *tried(8), *_untried(result, 300)]
-    return Section(NEXT, full, grid(8), Section(NEXT, brief, grid(1)))
+    brief = [*lead, *_losing(result, 1), *_tried(result, 2, BRIEF_NAME), *_untried(result, 120, 2)]
+    full = [
+        *lead,
+        *_losing(result, 4),
+        *_tried(result, 8, LONGEST_NAME),
+        *_untried(result, 300, 50),
+    ]
+    return Section(NEXT, full, grid(_name), Section(NEXT, brief, grid(briefly)))
+
+
+def _tried(result: Diagnosis, most: int, longest: int) -> list[str]:
+    rest = (remedy for remedy in result.tried if not remedy.loses_rare_class)
+    ordered = sorted(rest, key=lambda remedy: remedy.kind not in FORECASTS)
+    ordered = [r for r in ordered if r.same_family or r.kind == "given" or not result.rivals]
+    names = {
+        id(r): words.clipped(_in_sentence(r), longest + 30 * (r.kind in FORECASTS)) for r in ordered
+    }
+    hurt = [r for r in ordered if r.share.high < 0 and r.kind not in FORECASTS]
+    unclear = [names[id(remedy)] for remedy in ordered if remedy not in hurt]
+    heading = "No clear gain" + " over the constant" * (result.regime == "no_signal")
+    told = _headed(heading, unclear, most) + _headed("Harmful", [names[id(r)] for r in hurt], most)
+    if result.rivals:
+        plain = [re.sub(r"^an? ", "", words.inert(name, 60)) for name in result.rivals]
+        won = any(not one.same_family and one.kind != "given" for one in result.remedies)
+        told.append(
+            f"Other families tried{', with no clear gain' * (not won)}: {', '.join(plain)}."
+        )
+    return [" ".join(told)] if told else []
 
 
 def _headed(heading: str, names: list[str], most: int) -> list[str]:
@@ -230,13 +272,15 @@ def _losing(result: Diagnosis, most: int) -> list[str]:
     return _headed("Lowers the loss, but finds the rare class less well", names, most)
 
 
-def _untried(result: Diagnosis, longest: int) -> list[str]:
-    """Every one by name, with those that share a reason together."""
+def _untried(result: Diagnosis, longest: int, most: int) -> list[str]:
+    """By name, with those that share a reason together."""
     by_reason: dict[str, list[str]] = defaultdict(list)
     for one in result.untried:
         name = words.inert(one.description, 100)
         by_reason[words.inert(one.reason, longest)].append(name[:1].lower() + name[1:])
-    return [f"Not measured: {'; '.join(names)}. {reason}" for reason, names in by_reason.items()]
+    return [
+        f"{_headed('Not measured', names, most)[0]} {reason}" for reason, names in by_reason.items()
+    ]
 
 
 def _hotspots(result: Diagnosis) -> Section:
@@ -252,38 +296,32 @@ def _hotspots(result: Diagnosis) -> Section:
     return Section("Where it errs", lines, brief=Section("Where it errs", lines[:1]))
 
 
-def _capacity(result: Diagnosis) -> str:
+def _capacity(result: Diagnosis) -> list[str]:
     if (theory := result.capacity) is None:
-        return ""
+        return []
     n, sentences = result.decomposition.n_train, []
     if theory.degrees_of_freedom is not None:
         freedom = f"{theory.degrees_of_freedom:,.1f}".removesuffix(".0")
-        sentences.append(f"The model spends {freedom} degrees of freedom on {n:,} rows.")
+        sentences.append(
+            f"The model fits about {freedom} numbers (degrees of freedom) to {n:,} rows."
+        )
     if theory.vc_bound is not None and not criterion.is_chosen(result.decomposition.loss_style):
-        bound = f"The VC bound (dimension {theory.vc_dimension:,}) on test less train error rate is"
-        size = "vacuous here" if theory.vc_bound >= 1 else words.percent(theory.vc_bound)
+        size = f"at most {words.percent(theory.vc_bound)}" if theory.vc_bound < 1 else "any amount"
         gap = theory.measured_gap
         seen = "" if gap is None else f"; measured, it is {Writer(ERROR_RATE, 0.1).measured(gap)}"
-        sentences.append(f"{bound} {size}{seen}.")
-    return " ".join(sentences)
+        worse = "The error rate on new rows can exceed that on training rows by"
+        sentences.append(f"{worse} {size} (the VC bound){seen}.")
+    return sentences
 
 
 def charts(result: Diagnosis) -> dict[str, Chart]:
-    own, by_rows = decomposition.charts(result.decomposition), curve.charts(result.curve)
-    targeted = result.target_loss is not None
-
-    def regime(
-        ax: canvas.Axes, *, target_loss: float | None = None, target_score: float | None = None
-    ) -> str:
-        if target_loss is None and target_score is None:
-            target_loss = result.target_loss
-        return by_rows["regime"].draw(ax, target_loss=target_loss, target_score=target_score)
-
+    own = decomposition.charts(result.decomposition)
+    by_rows = curve.charts(replace(result.curve, target_loss=result.target_loss))
     return {
-        "terms": own["terms"],
+        "terms": replace(own.pop("terms"), draw=findings(result).draw),
         "remedies": Chart("What each change gains", partial(_gains, result)),
-        "regime": Chart(by_rows["regime"].title, regime, on_page=targeted),
-        "curve": replace(by_rows["curve"], on_page=not targeted),
+        "regime": by_rows["regime"],
+        "curve": by_rows["curve"],
         **history.charts(result.curve),
         **own,
     }
@@ -292,7 +330,11 @@ def charts(result: Diagnosis) -> dict[str, Chart]:
 def _short(remedy: Remedy) -> str:
     """A long description is cut where its details start."""
     name = remedy.description
-    return name if len(name) <= 34 else re.split(r": | \(| of | over | under | in time", name)[0]
+    return (
+        name
+        if len(name) <= 34
+        else re.split(r": | \(| of | over | under | in time", name)[0].rstrip(",")
+    )
 
 
 def _gains(result: Diagnosis, ax: canvas.Axes) -> str:
@@ -304,22 +346,29 @@ def _gains(result: Diagnosis, ax: canvas.Axes) -> str:
     canvas.rows(ax, [_short(r) for r in shown], values)
     for row, remedy in enumerate(shown):
         share = remedy.share.clipped(WORST_SHOWN, 1)
-        unlisted = ORANGE if remedy.loses_rare_class else GREY
-        canvas.bar(ax, row, share.value, GREEN if row < len(result.remedies) else unlisted)
+        unlisted = ORANGE if remedy.loses_rare_class else RED if remedy.share.high < 0 else GREY
+        is_listed = row < len(result.remedies)
+        paler = 0.4 if is_listed and remedy.share.low <= 0 else 1
+        canvas.bar(ax, row, share.value, GREEN if is_listed else unlisted, alpha=paler)
         canvas.whisker(ax, row, share)
+        if remedy.share.low < WORST_SHOWN:
+            canvas.cut(ax, row, WORST_SHOWN)
         ax.plot([0, 0], [row - 0.22, row + 0.22], color=canvas.ink(), linewidth=0.8, clip_on=False)
     ax.use_sticky_edges = False
     ax.margins(x=0.02)
     ax.locator_params("x", nbins=6, steps=[1, 2, 5, 10])
     ax.xaxis.set_major_formatter(lambda share, _: f"{100 * share:z.3g}%")
     canvas.name_axes(ax, f"fall in {write.label if write.has_scorer else 'loss'}")
-    return _gains_caption(result)
+    is_cut = any(remedy.share.low < WORST_SHOWN for remedy in shown)
+    return _gains_caption(result) + " An arrow marks a bar that is cut short." * is_cut
 
 
 def _gains_caption(result: Diagnosis) -> str:
     helped, losers = len(result.remedies), sum(r.loses_rare_class for r in result.tried)
     changes = words.count(helped + len(result.tried) - losers, "other " * bool(losers) + "change")
     lost = "Orange marks a lower loss that finds the rare class less well. " * bool(losers)
+    harmful = sum(r.share.high < 0 for r in result.tried)
+    lost += f"Red marks {'a harmful one' if harmful == 1 else 'harmful ones'}. " * bool(harmful)
     if not helped:
         return f"{lost}None of the {changes} gives a clear gain."
     sure, best = sum(remedy.share.low > 0 for remedy in result.remedies), result.remedies[0]
@@ -341,7 +390,10 @@ def appendix(result: Diagnosis) -> list[Appendix]:
         for remedy in coded
         if remedy in (coded[0], own, _standard(result))
     ]
-    footnote = "`model` is your own, and `better` still has to be fitted"
+    footnote = "`model` is your own, and " * (not result.run.command)
+    footnote += "`better` still has to be fitted"
+    if result.run.reading and snippets:
+        snippets.append(("X and y to fit it on, as they were read:", result.run.reading))
     is_timed = any(IN_TIME_ORDER.search(code) for _, code in snippets)
     footnote += ", on rows in time order, oldest first." if is_timed else "."
     code = [Appendix("Try it", footnote, snippets=snippets)] if snippets else []

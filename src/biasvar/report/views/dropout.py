@@ -23,7 +23,9 @@ def summary(result: DropoutUncertainty) -> Summary:
     if result.quality is None:
         return spread
     members = f" The ensemble has {result.members:,} networks." * bool(result.members)
-    judged = dropout_quality.summary(result.quality, f"{spread.basis}{members} Intervals are 95%.")
+    judged = dropout_quality.summary(
+        result.quality, f"{spread.basis}{members} Brackets hold 95% intervals."
+    )
     return replace(judged, answer=[*judged.answer, spread.verdict])
 
 

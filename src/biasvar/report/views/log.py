@@ -9,7 +9,7 @@ from biasvar.report.summary import NEXT, Grid, Section, Summary
 from biasvar.report.view import Call, View
 from biasvar.results.log import TrainingLog
 
-PLANNED = "A few runs on planned rows can: see bv.plan(y, runs=6) or `biasvar plan`."
+PLANNED = "A few runs on planned rows can: see bv.plan(y, runs=6) or biasvar plan."
 SEEDS = (
     "Seeds differ too, and often by more than a curve's jitter: repeat a run with another seed "
     "before you trust a small difference. The losses must be of one kind, on the same rows."

@@ -19,7 +19,7 @@ ORIGINS = {
 
 def _whole(result: VarianceSources) -> Whole:
     terms = {name: term.clipped() for name in ORIGINS if (term := getattr(result, name))}
-    return Whole(result.total.clipped(), terms, result.loss_style, {}, "variance", "all variance")
+    return Whole(result.total.clipped(), terms, result.loss_style, "variance", "all variance")
 
 
 def summary(result: VarianceSources) -> Summary:
