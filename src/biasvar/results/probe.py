@@ -32,7 +32,9 @@ class Probe(Result):
     auroc: Estimate | None = None
     """On the same rows. With more than two classes, the mean of each class against the rest."""
     train_accuracy: Estimate | None = None
+    """On the rows that the probe was fitted to."""
     control_accuracy: Estimate | None = None
+    """Near `chance`, unless the search can read shuffled labels on held-out rows."""
     control_train_accuracy: Estimate | None = None
     r2: Estimate | None = None
     """Of the whole search, like `accuracy`: 1 less the squared loss over the variance of y."""
@@ -86,6 +88,7 @@ class Probe(Result):
     """The cosine between the directions of two refits that share no rows. 1 is the same direction,
     and unrelated ones give about 0."""
     unregularized_stability: Estimate
+    """The same for a probe without a penalty."""
 
     transfer: pd.DataFrame
     """One line for each set that was named, and empty if none was: `name`, `rows`, `chance`,

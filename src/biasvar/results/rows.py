@@ -34,7 +34,10 @@ def worst_rows(terms: Decomposition, X: Any, n: int) -> pd.DataFrame:
     worst = shown.loc[badness.sort_values(ascending=False, kind="stable").index[:n]]
     names = [] if terms.row_names is None else [terms.row_names.loc[worst.index]]
     worst = pd.concat([*names, worst], axis=1)
-    return worst if X is None else worst.join(features_at(terms, X, worst.index), rsuffix=" (X)")
+    if X is None:
+        return worst
+    features = features_at(terms, X, worst.index)
+    return worst.join(features.rename(columns={name: f"{name} (X)" for name in worst}))
 
 
 def features_at(terms: Decomposition, X: Any, rows: pd.Index) -> pd.DataFrame:
