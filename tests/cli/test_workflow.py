@@ -39,11 +39,28 @@ def test_a_leak_gives_the_whole_command(frame, capfd):
     assert "variance" in capfd.readouterr().out
 
 
+def test_a_corrected_command_leaves_out_its_folds(frame, capfd):
+    frame.assign(day=range(120), y=[(i / 9) ** 2 for i in range(120)]).to_csv("t.csv", index=False)
+    status("decompose t.csv --target y --model linear --folds 2")
+    [corrected] = [one for one in capfd.readouterr().out.splitlines() if one.startswith("biasvar")]
+    assert "--time day" in corrected and main(shlex.split(corrected)[1:]) == 0
+
+
+def test_the_code_reads_labels_that_can_be_fitted(frame, run):
+    frame.assign(y=(frame["y"] > 0).astype(object).mask(frame.index == 3)).to_csv(
+        "t.csv", index=False
+    )
+    exec(run(f"decompose t.csv --target y --model linear {QUICK}")["run"]["reading"], data := {})
+    assert data["y"].dtype == bool and len(data["y"]) == 119
+
+
 def test_rows_are_found_by_their_line_and_id(frame, run):
     frame.loc[40, "y"] = 9.5
     frame.insert(0, "Case ID", [f"00{i}" for i in range(120)])
     Path("t.csv").write_text("A title\n\n" + frame.to_csv(index=False))
-    run(f"decompose t.csv --target y --drop 'case id' --model linear --html p.html {QUICK}")
+    flags = f"--drop 'case id' --model linear --html p.html --save r {QUICK}"
+    names = run(f"decompose t.csv --target y {flags}")["row_names"]
+    assert sum(one["id"] is not None for one in names) == 10
     first = BeautifulSoup(Path("p.html").read_text(), "html.parser").select("tbody tr")[0]
     line, name, target = (cell.text for cell in first.select("td")[:3])
     assert Path("t.csv").read_text().splitlines()[int(line) - 1].startswith("0040,")

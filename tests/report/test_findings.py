@@ -69,6 +69,8 @@ def test_the_bar_the_verdict_and_the_gains_agree(result):
             assert remedy.model is None and "so it is not all noise" in text
     assert not ("Stop here" in text and fitted(result))
 
+    assert ("likely, but not clear" in text) == any(r.share.low <= 0 for r in result.remedies)
+
     shown = [f"{part.percent} {part.name}" for part in summarize(result).parts]
     caption = view_of(result).charts(result)["terms"].draw(Figure().add_subplot())
     assert all(one in caption for one in shown)
@@ -87,7 +89,9 @@ def test_the_headline_answers_the_target(result, times):
     verdict = summarize(asked).verdict
     assert ("not met" not in verdict) == asked.meets_target == (loss <= target)
     is_reached = any(loss - one.gain.value <= target for one in fitted(result))
-    assert ("(remedy " in verdict) == (is_reached and loss > target)
+    assert ("meet it, at about" in verdict) == (is_reached and loss > target)
+    is_possible = any(loss * (1 - one.share.high) <= target for one in fitted(result)[:1])
+    assert not (is_possible and "Nothing that" in verdict)
 
 
 def test_metrics_are_flat_finite_numbers(result):

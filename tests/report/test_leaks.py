@@ -6,6 +6,7 @@ import polars as pl
 import pytest
 from bs4 import BeautifulSoup
 from sklearn.linear_model import Ridge
+from sklearn.model_selection import KFold
 
 import biasvar as bv
 from biasvar.report.telling import summarize
@@ -22,6 +23,14 @@ CASES = {
     "time": (SOUND.assign(day=np.arange(N)), Y + 4 * np.sin(np.arange(N) / 9), {}),
     "placeholder": (SOUND, Y.mask(np.arange(N) % 20 == 0, -999), {"groups": PEOPLE}),
 }
+HALVES = np.arange(N).reshape(2, -1)
+CASES |= {
+    "time and folds": (*CASES["time"][:2], {"cv": KFold(shuffle=True, random_state=0)}),
+    "placeholder and rows": (
+        *CASES["placeholder"][:2],
+        {"cv": [HALVES, HALVES[::-1]], "fit_params": {"sample_weight": np.ones(N)}},
+    ),
+}
 
 
 @pytest.mark.parametrize("case", CASES)
@@ -32,7 +41,7 @@ def test_the_corrected_call_runs_and_has_no_leak(case):
     assert "No verdict" in repr(result) and "variance" not in repr(result)
     names = {"model": Ridge(), "X": X, "y": y, "X_test": X[:50], "y_test": y[:50], **common}
     exec(summarize(result).code.replace("seed=0", "n_jobs=1"), names)
-    assert not names["result"].run.leaks
+    assert not names["result"].run.leaks and "cv" not in names["result"].run.options
 
 
 def test_no_output_gives_a_verdict_until_it_is_asked_for(tmp_path):
@@ -44,6 +53,7 @@ def test_no_output_gives_a_verdict_until_it_is_asked_for(tmp_path):
         assert "X.drop(columns=[" in text and "total" in text
         assert not any(word in text for word in ("lowers", "is met", "<svg", "Add capacity"))
     assert result.meets_target is False and result.metrics()["leaks"] == 1
+    assert "best_gain" not in result.metrics() and "best_gain" in result.anyway().metrics()
     assert result.anyway().meets_target and "Warning: 'total'" in repr(result.anyway())
 
 

@@ -150,7 +150,11 @@ def test_unclear_says_what_would_settle_it(diagnosis):
             75,
             "high_variance",
             "high_variance",
-            ["regime 1", '"Bag it" (remedy 1) may just meet it, at about 69', "With no change"],
+            [
+                "regime 1",
+                '"Bag it" (remedy 1) will probably meet it, at about 69',
+                "With no change",
+            ],
         ),
         (50, "high_variance", "high_bias", ["mostly bias", "About 600 rows (380 to never)"]),
         (4, "high_bias", "high_variance", ["regime 2", "Yet variance", "Nothing that", "won't"]),

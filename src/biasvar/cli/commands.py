@@ -161,7 +161,7 @@ def report(result: Path, /, *, output: Output = options.NO_FILES) -> Request:
     Args:
         result: A file that --save wrote.
     """
-    return Request(partial(bv.load, result), output, [result], has_target=True)
+    return Request(partial(bv.load, result), output, [result], has_target=True, is_repeatable=False)
 
 
 def one_target(loss: float | None, score: float | None) -> dict[str, Any]:

@@ -42,8 +42,11 @@ def _each(result: Diagnosis, change: Callable[[Remedy], Remedy]) -> Diagnosis:
 def _renumbered(terms: Decomposition, problem: Problem) -> Decomposition:
     """As in the file, where some rows were dropped or sampled."""
     rows: pd.Index = problem.positions[terms.rows.index].rename("row")
+    terms = replace(terms, rows=terms.rows.set_axis(rows), row_names=None)
     names = problem.names.loc[rows].set_axis(rows)
-    return replace(terms, rows=terms.rows.set_axis(rows), row_names=names)
+    if "id" in names:  # which the user may have dropped so that no output has them all
+        names["id"] = names["id"].astype(object).where(rows.isin(terms.worst_rows().index), None)
+    return replace(terms, row_names=names)
 
 
 def _with_spare_rows(result: Diagnosis, remedy: Remedy) -> Remedy:

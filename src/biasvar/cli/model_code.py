@@ -39,13 +39,19 @@ def standing_alone(remedy: Remedy, model: Written, ideas: Mapping[str, Written])
     used = {name: one for name, one in ideas.items() if repr(name) in remedy.code}
     entries = [f"{name!r}: {one.expression}" for name, one in used.items()]
     uses = tuple(each for one in used.values() for each in one.uses)
-    known = {"model": model, "remedies": Written(None, enclosed("{", entries, "}"), uses)}
+    # The model goes last, since an idea may come from a module named `model`.
+    known = {"remedies": Written(None, enclosed("{", entries, "}"), uses), "model": model}
     blocks = [program(one, name) for name, one in known.items() if name in names]
     return replace(remedy, code="\n\n".join([*blocks, remedy.code]))
 
 
 def reading(
-    path: Path, form: Format, unread: list[str], roles: Mapping[str, str], apart: list[str]
+    path: Path,
+    form: Format,
+    unread: list[str],
+    roles: Mapping[str, str],
+    apart: list[str],
+    y_type: str | None,
 ) -> str:
     """X, y and the other columns as a study got them, but with all of the rows."""
     options = {name: value for name, value in asdict(form).items() if value}
@@ -64,5 +70,6 @@ def reading(
             f"table = {enclosed('read_table(', typed, ')')}{known}{ordered}",
             f"X = table.drop(columns={apart!r})",
             *(f"{role} = table[{name!r}]" for role, name in roles.items()),
+            *[f"y = y.astype({y_type!r})"] * (y_type is not None),
         ]
     )

@@ -106,7 +106,9 @@ def load_problem(
         notes.append(f"Measured on {test.extent()}.")
         notes += [f"{data.test.name}: {note}" for note in other.notes if note not in notes]
     roles = {"y": target} | {KEYWORDS[role]: name for role, name in rows.names.items()}
-    code = reading(path, data.format, unread, roles, [n for n in table.frame if n not in features])
+    y_type = None if y.dtype == table.frame[target].dtype else str(y.dtype).replace("object", "str")
+    others = [name for name in table.frame if name not in features]
+    code = reading(path, data.format, unread, roles, others, y_type if task.classes else None)
     run: dict[str, Any] = {"source": path.name, "target": target, "reading": code}
     run["spare_rows"] = len(rows.all) - len(rows.used)
     return Problem(

@@ -47,6 +47,8 @@ class Request:
     """Whether its result may have one."""
     has_rows: bool = False
     """Whether it can show their features."""
+    is_repeatable: bool = True
+    """Whether the command makes its result, and takes the flags that correct a leak."""
 
     def fulfil(self, command: str) -> list[str]:
         """Returns what `--fail-on` found."""
@@ -59,7 +61,7 @@ class Request:
             )
         with _prints_diverted():
             result = self.make()
-        if result.run.command is None:
+        if result.run.command is None and self.is_repeatable:
             result = replace(result, run=replace(result.run, command=command))
         result = result.anyway() if output.anyway else result
         if "target" in output.fail_on and result.meets_target is None:

@@ -30,8 +30,7 @@ LEAST_LONE_ID_ROWS = 100
 
 
 def _option(flag: str, name: str) -> str:
-    value = name.removeprefix("column ")
-    return f"--{flag} {value if re.fullmatch(r'[A-Za-z0-9_.-]+', value) else repr(value)}"
+    return f"--{flag} {name if re.fullmatch(r'[A-Za-z0-9_.-]+', name) else repr(name)}"
 
 
 class Kind(StrEnum):
@@ -92,7 +91,7 @@ def _tells(flaw: Flaw, features: Features, j: int, explained: float) -> bool:
 
 def _corrected(flaw: Flaw, features: Features, at: list[int]) -> Flaw:
     flag = f"--{flaw.kind}" if flaw.kind in (Kind.GROUPS, Kind.TIME) else "--drop"
-    names = (features.names[j].removeprefix("column ") for j in at)
+    names = (features.names[j] for j in at)
     flags = (word for n in names for word in ([f"{flag}={n}"] if n.startswith("-") else [flag, n]))
     return flaw._replace(at=tuple(at), flags=tuple(flags), is_fatal=True)
 

@@ -20,10 +20,11 @@ def is_id_name(name: Any) -> bool:
 
 
 def id_column(frame: pd.DataFrame) -> pd.Series | None:
-    """The first whose name says so, and whose values hardly repeat."""
+    """The first whose name says so, and whose values hardly repeat and have no fractions."""
     named = (column for name, column in frame.items() if is_id_name(name))
+    codes = (one for one in named if one.dtype.kind != "f" or not (one % 1 > 0).any())
     return next(
-        (one for one in named if one.astype(str).nunique() >= ALL_DIFFERENT * len(one)), None
+        (one for one in codes if one.astype(str).nunique() >= ALL_DIFFERENT * len(one)), None
     )
 
 

@@ -47,7 +47,7 @@ class Whole:
             return None
         if (times := self.constant / self.total.value) > NEAR:
             return Mark(
-                CUT_AT, 1, True, f"best constant, {words.number(times, digits=2)} times this"
+                CUT_AT, 1, True, f"best constant: {words.number(times, digits=2)} times the loss"
             )
         return Mark(1 / max(times, 1), min(times, 1), False, "best constant")
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import shlex
 from ast import literal_eval
 from collections.abc import Sequence
@@ -19,8 +20,10 @@ IMPORTS = {
 def repeated(result: Result, leaks: Sequence[Leak] = ()) -> str:
     if result.run.command is None:
         return _python(result, leaks)
-    flags = shlex.join(flag for leak in leaks for flag in leak.flags)
-    return words.inert_code(f"{result.run.command} {flags}".rstrip())
+    flags, command = [flag for leak in leaks for flag in leak.flags], result.run.command
+    if any(flag.startswith("--time") for flag in flags):  # which makes its own folds
+        command = re.sub(r" --folds[ =]\d+", "", command)
+    return words.inert_code(f"{command} {shlex.join(flags)}".rstrip())
 
 
 def _python(result: Result, leaks: Sequence[Leak]) -> str:
@@ -28,6 +31,7 @@ def _python(result: Result, leaks: Sequence[Leak]) -> str:
     run, call, on_world = result.run, call_of(result.run.study), "world" in result.run.options
     first, *rest = call.inputs[:1] if on_world else call.inputs
     keywords = run.options | {name: own for leak in leaks for name, own in leak.keywords.items()}
+    keywords = {name: own for name, own in keywords.items() if (name, own) != ("cv", "None")}
     keywords |= {"seed": str(run.seed)} if call.seeded else {}
     described = {"model": run.model}
     if keywords.get("scoring", "").startswith("make_scorer("):  # its text is no code

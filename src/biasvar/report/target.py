@@ -8,7 +8,7 @@ from biasvar.report import history, words
 from biasvar.report.amounts import Writer
 from biasvar.results.base import Run
 from biasvar.results.curve import LearningCurve
-from biasvar.results.diagnosis import FORECASTS, Diagnosis
+from biasvar.results.diagnosis import FORECASTS, Diagnosis, Remedy
 from biasvar.stats.intervals import Estimate
 
 CLASSIC = {
@@ -82,10 +82,8 @@ def ways(result: Diagnosis) -> list[str]:
     is_enough &= result.regime != "no_signal"
     is_near = result.curve.rows_needed(target).value <= FAR * terms.n_train
     if helped and (left := max(loss - helped.gain.value, 0)) <= target:
-        verb = "should" if loss * (1 - helped.share.low) <= target else "may just"
-        number = result.remedies.index(helped) + 1
-        name = words.inert(helped.description.partition(": ")[0], 70)
-        way = f'"{name}" (remedy {number}) {verb} meet it, at about {write.score(left)}.'
+        verb = "should" if loss * (1 - helped.share.low) <= target else "will probably"
+        way = f"{_listed(result, helped)} {verb} meet it, at about {write.score(left)}."
         return [way, *[f"With no change, {_named(rows[0].lower() + rows[1:])}"] * is_near]
     if terms.baseline is not None and terms.baseline.value <= target:
         return ["The best constant prediction would meet it."]
@@ -96,11 +94,19 @@ def ways(result: Diagnosis) -> list[str]:
         reached = f"A change that we tried reached {write.score(least)}, but {catch}."
     if is_enough:
         return [rows, reached]
+    if helped and loss * (1 - helped.share.high) <= target:
+        short = f"falls just short, at about {write.score(left)}, but could meet it"
+        return [f"{_listed(result, helped)} {short}.", _named(rows)]
     return [
         "Nothing that we measured would meet it.",
         reached,
         *[_named(rows)] * (result.regime != "no_signal"),
     ]
+
+
+def _listed(result: Diagnosis, remedy: Remedy) -> str:
+    name = words.inert(remedy.description.partition(": ")[0], 70)
+    return f'"{name}" (remedy {result.remedies.index(remedy) + 1})'
 
 
 def _named(sentence: str) -> str:

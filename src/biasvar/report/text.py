@@ -53,7 +53,8 @@ class _Screen:
         sections, bare = list(summary.sections), replace(summary, warnings=(), notes=())
         is_tight = len(self.layout(summary, tight=False)) > HEIGHT
         for i in reversed(range(len(sections))):  # brief, from the last section up
-            if len(self.layout(replace(bare, sections=sections), tight=True)) > HEIGHT:
+            main = [section for section in sections if not section.is_aside]
+            if len(self.layout(replace(bare, sections=main), tight=True)) > HEIGHT:
                 sections[i] = sections[i].brief or sections[i]
         lines = self.layout(replace(summary, sections=sections), tight=is_tight)
         return lines if len(lines) <= HEIGHT or summary.code else [line for line in lines if line]

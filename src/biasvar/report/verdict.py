@@ -61,7 +61,8 @@ def verdict(result: Diagnosis) -> list[str]:
     opening = target.headline(write, result.target_loss, loss, way)
     if not is_met:
         return [opening, *_regime(result), *more]
-    thin = f"Its interval reaches {'below' if write.rises else 'above'} the target."
+    side = "below" if write.rises else "above"
+    thin = f"The interval of the {write.name} reaches {side} the target."
     return [f"Acceptable. {opening}", *[thin] * (loss.high > result.target_loss)]
 
 

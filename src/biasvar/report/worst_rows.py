@@ -13,7 +13,7 @@ from biasvar.report.summary import Appendix, Grid
 from biasvar.results.decomposition import Decomposition
 
 MOST_FEATURES = 40
-HEADS = {"target_probability": "the target's", "variance_share": "from variance"}
+HEADS = {"target_probability": "target's probability", "variance_share": "from variance"}
 
 
 def appendix(terms: Decomposition) -> list[Appendix]:
@@ -67,7 +67,8 @@ def _footnote(terms: Decomposition, worst: pd.DataFrame, key: str | None) -> str
     if "blame" in worst:
         sentences.append("Blame is roughly a row's part in the loss; the average is 1.")
     sentences.append("Where little is from variance, most refits miss it alike: check its label.")
-    if terms.features is None:
-        how = "Add `--show-features`" if terms.run.command else "Call `result.worst_rows(X)`"
+    if terms.features is None and (terms.run.reading or not terms.run.command):
+        flag = "Add `--show-features` to the command below"
+        how = flag if terms.run.command else "Call `result.worst_rows(X)`"
         sentences.append(f"{how} for their features.")
     return " ".join(sentences)

@@ -95,5 +95,11 @@ class Decomposition(Result):
         """
         return worst_rows(self, X, n)
 
+    def _numbers(self) -> dict[str, Any]:
+        own = dict(vars(self))
+        if self.bias is not None and self.noise is not None and self.noise_kind != "known":
+            own |= {"bias_at_least": own.pop("bias").value, "noise_at_most": own.pop("noise").value}
+        return own
+
     def with_features(self, X: Any) -> Self:
         return replace(self, features=features_at(self, X, self.worst_rows().index))

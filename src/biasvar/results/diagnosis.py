@@ -161,9 +161,10 @@ class Diagnosis(Result):
         best = next(
             (one.share for one in self.remedies if one.kind not in NEED_ROWS), Estimate(0, 0, 0)
         )
-        own = {
-            "target_loss": self.target_loss,
-            "wrong_labels": self.wrong_labels,
-            "best_gain": best,
+        gains = {
+            one.kind if one.same_family or one.kind == "given" else "other_family": one.share
+            for one in measured
         }
-        return vars(self.decomposition) | own | {"gain": {one.kind: one.share for one in measured}}
+        advice = {} if self.run.leaks else {"best_gain": best, "gain": gains}
+        own = {"target_loss": self.target_loss, "wrong_labels": self.wrong_labels}
+        return self.decomposition._numbers() | own | advice

@@ -8,6 +8,7 @@ from collections.abc import Iterator, Mapping
 from numbers import Real
 from typing import Any
 
+from biasvar.results.base import Result
 from biasvar.results.plain import own_fields
 from biasvar.stats.intervals import Estimate
 
@@ -32,6 +33,8 @@ def _numbers(named: Mapping[str, Any], prefix: str) -> Iterator[tuple[str, Any]]
             yield from ((prefix + name + suffix, end) for suffix, end in ends.items())
         elif isinstance(value, Real):
             yield prefix + name, value
+        elif isinstance(value, Result):
+            yield from _numbers(value._numbers(), f"{prefix}{name}.")
         elif isinstance(value, Mapping):
             yield from _numbers(value, f"{prefix}{name}.")
         elif given not in NO_NUMBERS and (fields := own_fields(value)) is not None:

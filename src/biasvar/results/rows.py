@@ -31,7 +31,11 @@ def worst_rows(terms: Decomposition, X: Any, n: int) -> pd.DataFrame:
     elif "miss" in shown and (style.is_squared or style.has_net_variance):
         badness = shown["miss"].abs()
     shown = shown.assign(variance_share=(rows["variance"] / rows["loss"]).clip(0, 1))
-    worst = shown.loc[badness.sort_values(ascending=False, kind="stable").index[:n]]
+    order = badness.sort_values(ascending=False, kind="stable").index
+    if terms.run.classes is not None and {"target", "prediction"} <= {*shown}:
+        is_right = (shown["target"] == shown["prediction"]).loc[order]
+        order = is_right.sort_values(kind="stable").index  # a metric of ranks blames those too
+    worst = shown.loc[order[:n]]
     names = [] if terms.row_names is None else [terms.row_names.loc[worst.index]]
     worst = pd.concat([*names, worst], axis=1)
     if X is None:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -11,26 +11,32 @@ import pandas as pd
 from biasvar.data.dataset import Dataset
 from biasvar.data.leaks import Flaw, Kind
 from biasvar.results.base import Leak
+from biasvar.studies.options import Options
 
 BY_ROW = ("groups", "time", "sample_weight")
 
 
-def leaks_of(data: Dataset, flaws: Sequence[Flaw], given: Sequence[str]) -> tuple[Leak, ...]:
-    """`given` are the study's keywords. Their code runs in this order, so columns go last."""
+def leaks_of(data: Dataset, flaws: Sequence[Flaw], options: Options) -> tuple[Leak, ...]:
+    """Their code runs in this order, so columns go last."""
     fatal = [flaw for flaw in flaws if flaw.is_fatal]
     order = (Kind.PLACEHOLDER, Kind.GROUPS, Kind.TIME, Kind.LEAK, Kind.ID)
     fatal.sort(key=lambda flaw: order.index(flaw.kind))
     dropped = [j for flaw in fatal if flaw.kind not in (Kind.TIME, order[0]) for j in flaw.at]
     leaks = []
     for flaw in fatal:
-        keywords, code = {}, list[str]()
+        keywords, code = dict[str, str](), list[str]()
         if flaw.kind is Kind.PLACEHOLDER:
-            code = _without_values(data, flaw.at, [name for name in BY_ROW if name in given])
+            code = _without_values(data, flaw.at, list(options.typed()))
+            names_rows = isinstance(options.cv, Iterable)
+            keywords |= {"cv": "None"} if names_rows else {}
         elif flaw.kind in (Kind.GROUPS, Kind.TIME):
             code = [f"{flaw.kind} = {_column(data.X, flaw.at[0])}"]
-            keywords[str(flaw.kind)] = str(flaw.kind)
+            keywords = {str(flaw.kind): str(flaw.kind), "cv": "None"}  # its folds would overrule
         if flaw is fatal[-1] and dropped:
             tables = ["X", *["X_test"] * (data.X_test is not None)]
+            code += ["# If the model names a column that goes, take it out there too."] * hasattr(
+                data.X, "columns"
+            )
             code += [f"{name} = {_without(name, data.X, dropped)}" for name in tables]
         leaks.append(Leak(text=flaw.text, flags=flaw.flags, code=tuple(code), keywords=keywords))
     return tuple(leaks)
@@ -51,11 +57,15 @@ def _without(table: str, X: Any, columns: Sequence[int]) -> str:
     return f"{table}.drop({'columns=' * isinstance(X, pd.DataFrame)}{names!r})"
 
 
-def _without_values(data: Dataset, codes: Sequence[float], others: Sequence[str]) -> list[str]:
+def _without_values(data: Dataset, codes: Sequence[float], given: Sequence[str]) -> list[str]:
     def lines(y: str, beside: Sequence[str]) -> list[str]:
         coded = f"np.isin({y}, {list(codes)})" + ".any(axis=1)" * (np.ndim(data.y) > 1)
         names = [*beside, y]
         kept = ", ".join(f"_safe_indexing({name}, known)" for name in names)
         return [f"known = np.flatnonzero(~{coded})", f"{', '.join(names)} = {kept}"]
 
-    return lines("y", ["X", *others]) + lines("y_test", ["X_test"]) * (data.X_test is not None)
+    find, keep = lines("y", ["X", *(name for name in BY_ROW if name in given)])
+    by_row = "_safe_indexing(one, known) if np.shape(one)[:1] == (len(y),) else one"
+    others = [f"fit_params = {{name: {by_row} for name, one in fit_params.items()}}"]
+    tested = lines("y_test", ["X_test"]) * (data.X_test is not None)
+    return [find, *others * ("fit_params" in given), keep, *tested]

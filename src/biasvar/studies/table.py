@@ -142,7 +142,7 @@ class TableStudy(Study):
             of_columns = [one for one in of_columns if one.kind not in (Kind.GROUPS, Kind.TIME)]
         flaws = [*placeholder_warnings(data), *of_columns]
         self.warnings += [flaw.text for flaw in flaws]
-        self.leaks = () if data.anonymous else leaks_of(data, flaws, list(self.typed))
+        self.leaks = () if data.anonymous else leaks_of(data, flaws, self.options)
         self._seems_independent = (
             split.is_cross_validated
             and data.groups is None

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -115,14 +116,15 @@ def split_verdict(result: Decomposition) -> str:
     return f"{name} is the largest part: {words.percent_of(terms[top], loss)} of the loss."
 
 
-def charts(result: Decomposition) -> dict[str, Chart]:
+def charts(result: Decomposition, places: Sequence[str] = ()) -> dict[str, Chart]:
+    """`places` are what the summary says on where the model errs."""
     offered = {"terms": Chart("The parts of the loss", findings(result).draw)}
     if result.timeline is not None:
         offered["timeline"] = Chart("Along time", partial(shift.draw_timeline, result))
     if result.refits is not None:
         offered["refits"] = Chart("Refits and their centre", partial(_refits, result))
     if result.profiles is not None:
-        offered["profile"] = Chart("Along one feature", partial(_profile, result))
+        offered["profile"] = Chart("Along one feature", partial(_profile, result, places))
     return offered
 
 
@@ -148,7 +150,9 @@ def _refits(result: Decomposition, ax: canvas.Axes) -> str:
     return f"The refits' scatter is the variance, {share} of the loss, and their centre's {rest}."
 
 
-def _profile(result: Decomposition, ax: canvas.Axes, *, feature: object = None) -> str:
+def _profile(
+    result: Decomposition, places: Sequence[str], ax: canvas.Axes, *, feature: object = None
+) -> str:
     assert result.profiles is not None
     features = result.profiles["feature"].astype(str)
     chosen = features.iloc[0] if feature is None else str(feature)
@@ -170,7 +174,9 @@ def _profile(result: Decomposition, ax: canvas.Axes, *, feature: object = None) 
         canvas.legend(ax)
     worst = table.iloc[int(np.argmax(table["loss"].to_numpy()))]
     if worst["loss"] - PICKED * (worst["loss"] - worst["loss_low"]) <= result.loss.value:
-        return f"No stretch of {words.inert(title, 80)} clearly errs more than the others."
+        found = (one for one in places if one.lower().startswith(f"{title} ".lower()))
+        level = f"No stretch of {words.inert(title, 80)} clearly errs more than the others."
+        return next(found, level)
     where = f"where {words.inert(title, 80)} is {words.inert(worst['bin'], 60)}"
     if is_blame:
         return f"By a rough estimate, rows {where} take the most blame for the loss."

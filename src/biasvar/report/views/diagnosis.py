@@ -105,7 +105,12 @@ def _effect(result: Diagnosis, remedy: Remedy) -> str:
 
 def _with_more_data(result: Diagnosis) -> str:
     more = next((r for r in (*result.remedies, *result.tried) if r.kind == "more_data"), None)
-    return "" if more is None else f"four times the rows, {_reached(result, more)}"
+    if more is None:
+        return ""
+    is_all = result.run.spare_rows and more.n_train == result.run.rows + result.run.spare_rows
+    return (
+        f"{'all rows of the file' if is_all else 'four times the rows'}, {_reached(result, more)}"
+    )
 
 
 def _name(remedy: Remedy) -> str:
@@ -224,6 +229,8 @@ def _remedies(result: Diagnosis) -> Section:
         return _name(remedy) if is_first else words.clipped(_name(remedy), BRIEF_NAME)
 
     lead = _to_deploy(result) if result.remedies else [_next_step(result)]
+    if unsure := [str(i) for i, remedy in listed if remedy.share.low <= 0]:
+        lead.append(f"The gain of remedy {words.listed(unsure)} is likely, but not clear.")
     if _has_only_rows(result):
         lead.append(_exhausted(result))
     brief = [*lead, *_losing(result, 1), *_tried(result, 2, BRIEF_NAME), *_untried(result, 120, 2)]
@@ -239,12 +246,12 @@ def _remedies(result: Diagnosis) -> Section:
 def _tried(result: Diagnosis, most: int, longest: int) -> list[str]:
     rest = (remedy for remedy in result.tried if not remedy.loses_rare_class)
     ordered = sorted(rest, key=lambda remedy: remedy.kind not in FORECASTS)
-    ordered = [r for r in ordered if r.same_family or r.kind == "given" or not result.rivals]
     names = {
         id(r): words.clipped(_in_sentence(r), longest + 30 * (r.kind in FORECASTS)) for r in ordered
     }
     hurt = [r for r in ordered if r.share.high < 0 and r.kind not in FORECASTS]
-    unclear = [names[id(remedy)] for remedy in ordered if remedy not in hurt]
+    own = [r for r in ordered if r.same_family or r.kind == "given" or not result.rivals]
+    unclear = [names[id(remedy)] for remedy in own if remedy not in hurt]
     heading = "No clear gain" + " over the constant" * (result.regime == "no_signal")
     told = _headed(heading, unclear, most) + _headed("Harmful", [names[id(r)] for r in hurt], most)
     if result.rivals:
@@ -315,7 +322,7 @@ def _capacity(result: Diagnosis) -> list[str]:
 
 
 def charts(result: Diagnosis) -> dict[str, Chart]:
-    own = decomposition.charts(result.decomposition)
+    own = decomposition.charts(result.decomposition, _hotspots(result).paragraphs)
     by_rows = curve.charts(replace(result.curve, target_loss=result.target_loss))
     return {
         "terms": replace(own.pop("terms"), draw=findings(result).draw),
