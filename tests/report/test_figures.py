@@ -17,6 +17,11 @@ from biasvar.report.view import view_of
 pytestmark = pytest.mark.filterwarnings("error")
 
 
+@pytest.fixture(autouse=True)
+def no_figure_is_open():
+    pyplot.close("all")
+
+
 @pytest.fixture
 def ax():
     return Figure().add_subplot()

@@ -67,7 +67,7 @@ def test_a_target_that_the_constant_meets_is_said_to_be_met_by_it():
         bv.diagnose(DecisionTreeRegressor(), X, y, target_loss=target, fits=15, n_jobs=1)
         for target in (1.1, 3)
     )
-    assert near.regime == "no_signal" and "best constant prediction reaches it" in said(near)
+    assert near.regime == "no_signal" and "best constant prediction would meet it" in said(near)
     assert far.regime == "acceptable" and far.remedies
 
 
