@@ -288,7 +288,8 @@ SCRIPT = """
         if how == "exit":  # a worker that was asked to end would wait for this thread
             import threading
             threading.Thread(target=time.sleep, args=[300], daemon=False).start()
-        time.sleep(120 if how == "SIGINT" else 0.1)
+        # The first worker may have got the last task: if it hung now, the second would get none.
+        time.sleep(120 if how == "SIGINT" and len(os.listdir(folder)) > 1 else 0.1)
 
     try:
         with closing(Workers(2)) as workers:
