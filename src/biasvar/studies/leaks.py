@@ -21,22 +21,21 @@ def leaks_of(data: Dataset, flaws: Sequence[Flaw], options: Options) -> tuple[Le
     fatal = [flaw for flaw in flaws if flaw.is_fatal]
     order = (Kind.PLACEHOLDER, Kind.GROUPS, Kind.TIME, Kind.LEAK, Kind.ID)
     fatal.sort(key=lambda flaw: order.index(flaw.kind))
-    dropped = [j for flaw in fatal if flaw.kind not in (Kind.TIME, order[0]) for j in flaw.at]
+    dropped = [j for one in fatal if one.kind in (Kind.GROUPS, Kind.LEAK, Kind.ID) for j in one.at]
     leaks = []
     for flaw in fatal:
         keywords, code = dict[str, str](), list[str]()
         if flaw.kind is Kind.PLACEHOLDER:
             code = _without_values(data, flaw.at, list(options.typed()))
-            names_rows = isinstance(options.cv, Iterable)
-            keywords |= {"cv": "None"} if names_rows else {}
+            if isinstance(options.cv, Iterable):  # such folds name rows, which would move
+                keywords = {"cv": "None"}
         elif flaw.kind in (Kind.GROUPS, Kind.TIME):
             code = [f"{flaw.kind} = {_column(data.X, flaw.at[0])}"]
             keywords = {str(flaw.kind): str(flaw.kind), "cv": "None"}  # its folds would overrule
         if flaw is fatal[-1] and dropped:
             tables = ["X", *["X_test"] * (data.X_test is not None)]
-            code += ["# If the model names a column that goes, take it out there too."] * hasattr(
-                data.X, "columns"
-            )
+            if hasattr(data.X, "columns"):
+                code.append("# If the model names a column that goes, take it out there too.")
             code += [f"{name} = {_without(name, data.X, dropped)}" for name in tables]
         leaks.append(Leak(text=flaw.text, flags=flaw.flags, code=tuple(code), keywords=keywords))
     return tuple(leaks)

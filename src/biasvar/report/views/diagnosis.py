@@ -30,7 +30,7 @@ IN_TIME_ORDER = re.compile(r"\b(Recent|Fading|Timed|Trend)\(")  # the models for
 
 
 def summary(result: Diagnosis) -> Summary:
-    terms = result.decomposition
+    terms, whole = result.decomposition, findings(result)
     headline, *reasons = verdict(result)
     leading = len(reasons) * (result.target_loss is not None)
     rare = criterion.rare_sentences(terms, result.run, advise=result.regime != "no_signal")
@@ -47,8 +47,8 @@ def summary(result: Diagnosis) -> Summary:
         ],
         style=terms.loss_style,
         next_step=_next_step(result),
-        parts=findings(result).parts(),
-        mark=findings(result).mark,
+        parts=whole.parts(),
+        mark=whole.mark,
         sections=[
             decomposition.variance_caveats(terms),
             _remedies(result),
@@ -122,11 +122,9 @@ def _name(remedy: Remedy) -> str:
 
 def _next_step(result: Diagnosis) -> str:
     if not result.remedies:
-        is_settled = result.regime not in (
-            "unclear",
-            "shift",
-        )  # those have a next step of their own
-        return (is_settled and _worth_a_try(result)) or without_remedy(result)
+        if result.regime in ("unclear", "shift"):  # those have a next step of their own
+            return without_remedy(result)
+        return _worth_a_try(result) or without_remedy(result)
     first, own = result.remedies[0], own_remedy(result)
     step = f"{words.inert(first.description, LONGEST_NAME)}, which {_effect(result, first)}."
     step += " That gain is likely, but not clear." * (first.share.low <= 0)
@@ -246,16 +244,17 @@ def _remedies(result: Diagnosis) -> Section:
 def _tried(result: Diagnosis, most: int, longest: int) -> list[str]:
     rest = (remedy for remedy in result.tried if not remedy.loses_rare_class)
     ordered = sorted(rest, key=lambda remedy: remedy.kind not in FORECASTS)
-    names = {
-        id(r): words.clipped(_in_sentence(r), longest + 30 * (r.kind in FORECASTS)) for r in ordered
-    }
+
+    def name(remedy: Remedy) -> str:
+        return words.clipped(_in_sentence(remedy), longest + 30 * (remedy.kind in FORECASTS))
+
     hurt = [r for r in ordered if r.share.high < 0 and r.kind not in FORECASTS]
     own = [r for r in ordered if r.same_family or r.kind == "given" or not result.rivals]
-    unclear = [names[id(remedy)] for remedy in own if remedy not in hurt]
+    unclear = [name(remedy) for remedy in own if remedy not in hurt]
     heading = "No clear gain" + " over the constant" * (result.regime == "no_signal")
-    told = _headed(heading, unclear, most) + _headed("Harmful", [names[id(r)] for r in hurt], most)
+    told = _headed(heading, unclear, most) + _headed("Harmful", [name(r) for r in hurt], most)
     if result.rivals:
-        plain = [re.sub(r"^an? ", "", words.inert(name, 60)) for name in result.rivals]
+        plain = [re.sub(r"^an? ", "", words.inert(rival, 60)) for rival in result.rivals]
         won = any(not one.same_family and one.kind != "given" for one in result.remedies)
         told.append(
             f"Other families tried{', with no clear gain' * (not won)}: {', '.join(plain)}."
