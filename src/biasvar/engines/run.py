@@ -31,7 +31,16 @@ from biasvar.engines.guard import Guard
 from biasvar.engines.interrupts import Interrupts
 from biasvar.engines.kept import Kept
 from biasvar.engines.progress import Progress
-from biasvar.engines.shortcuts import fronts, linear, logistic, neighbours, stacked, staged
+from biasvar.engines.shortcuts import (
+    depths,
+    fronts,
+    kernels,
+    linear,
+    logistic,
+    neighbours,
+    stacked,
+    staged,
+)
 from biasvar.engines.shortcuts.check import Checked, Shortcut
 from biasvar.engines.workers import Workers
 from biasvar.errors import BiasvarError
@@ -42,6 +51,8 @@ SHORTCUTS = [
     Shortcut(logistic.families, logistic.solve),
     Shortcut(neighbours.families, neighbours.solve),
     Shortcut(staged.families, staged.solve),
+    Shortcut(depths.families, depths.solve, imitates=False),
+    Shortcut(kernels.families, kernels.solve),
     Shortcut(stacked.families, stacked.solve, imitates=False),
     Shortcut(fronts.families, fronts.solve, imitates=False, is_general=True),
 ]

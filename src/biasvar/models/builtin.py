@@ -4,8 +4,11 @@ from __future__ import annotations
 
 from typing import Any
 
+import numpy as np
 import pandas as pd
+from lightgbm import LGBMClassifier, LGBMRegressor
 from sklearn import ensemble, linear_model, neighbors, tree
+from sklearn.compose import TransformedTargetRegressor
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import StandardScaler
 
@@ -27,7 +30,23 @@ MODELS: dict[str, tuple[Any, Any, bool]] = {
         ensemble.HistGradientBoostingClassifier,
         False,
     ),
+    # It keeps X in float32, and refuses some names of columns. Scaling mends both.
+    "lightgbm": (LGBMRegressor, LGBMClassifier, True),
 }
+QUIET_LIGHTGBM = {
+    "force_col_wise": True,  # or a timing would choose, and with it the last digits
+    "verbose": -1,
+}
+
+
+def fits_float32(y: Any) -> bool:
+    """Whether a target keeps its detail in that type, which is LightGBM's."""
+    mean, spread = abs(y.mean(axis=0)), y.std(axis=0)
+    return bool(np.all((mean < 1e4 * spread) & (spread > 1e-5) & (spread < 1e12)))
+
+
+def on_standard_target(model: Written) -> Written:
+    return call(TransformedTargetRegressor, model, transformer=call(StandardScaler))
 
 
 def would_stop_badly(labels: Any) -> bool:
@@ -43,7 +62,12 @@ def builtin_model(name: str, X: Any, y: Any = (), *, classes: bool) -> Written:
     settings: dict[str, Any] = {"max_iter": 1000} if classes and name == "linear" else {}
     if name == "boosting" and classes and would_stop_badly(y):
         settings["early_stopping"] = False
+    if name == "lightgbm":  # without a penalty, the steps of one class among several blow up
+        settings |= {"reg_lambda": 1} if classes and pd.Series(y).nunique() > 2 else {}
+        settings |= QUIET_LIGHTGBM
     model = call(classifier if classes else regressor, **settings)
+    if name == "lightgbm" and not classes and len(y) and not fits_float32(np.asarray(y, float)):
+        model = on_standard_target(model)
     return encoded(model, X, scaled=scaled, linear=name == "linear")
 
 

@@ -2,6 +2,9 @@
 
 A higher degree of `PolynomialFeatures` is refused before its columns are built, if they would be
 over five times as many as the user's and fill more than 200 MB.
+
+Features that are added in front of a linear model are raced on at most 60,000 rows. There, 350
+columns add a variance of 0.6% of the loss, by which the gain is then understated.
 """
 
 from __future__ import annotations
@@ -9,13 +12,15 @@ from __future__ import annotations
 from typing import Any, Self
 
 from scipy import sparse
-from sklearn.preprocessing import PolynomialFeatures
+from sklearn.preprocessing import PolynomialFeatures, SplineTransformer
 
 from biasvar.data.libraries import parts, unfitted_copy
 from biasvar.data.libraries.scikit_learn import grids_of
+from biasvar.models.features import AddedFeatures
 from biasvar.plans.fit import TooCostly
 
 MOST_GROWTH = 5  # times the columns of the user's own model
+EXPANDED_ROWS = 60_000
 FREE_CELLS = 25_000_000  # 200 MB: a smaller table may grow by any factor
 
 
@@ -60,6 +65,13 @@ def bounded(changed: Any, users: Any) -> Any:
     for step, degree in zip(_polynomials(model), before, strict=False):
         step.__class__, step.users_degree = _BoundedPolynomial, degree  # in place, wherever it lies
     return model
+
+
+def most_rows(changed: Any, users: Any) -> int | None:
+    """To train the changed model on, if it has a limit."""
+    expanding = (AddedFeatures, PolynomialFeatures, SplineTransformer)
+    now, before = (any(isinstance(p, expanding) for p in parts(one)) for one in (changed, users))
+    return EXPANDED_ROWS if now and not before else None
 
 
 def _polynomials(model: Any) -> list[PolynomialFeatures]:

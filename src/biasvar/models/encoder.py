@@ -23,14 +23,13 @@ from biasvar.models.encodings import (
     LARGEST,
     MOST_ONE_HOT_CELLS,
     Codes,
-    Spelling,
     Standard,
     TargetMeans,
     Words,
-    as_texts,
     is_prose,
 )
 from biasvar.models.standard import columns_of
+from biasvar.models.texts import Spelling, Texts
 
 SAMPLE_ROWS = 5_000  # show whether a column has more
 DENSE_COLUMNS = 100  # a wider sparse matrix is reduced to this many
@@ -99,7 +98,7 @@ class Encoder(TransformerMixin, BaseEstimator):
             self.words_ = self.reduction_ = None
             if isinstance(table, pd.DataFrame) and is_corpus(table):
                 self.words_ = TfidfVectorizer(**WORD_COUNTS)
-                table = self.words_.fit_transform(as_texts(table.iloc[:, 0]))
+                table = self.words_.fit_transform(Texts(table.iloc[:, 0]).series())
             if not sparse.issparse(table):
                 return self._fit_columns(table, y, rng)
             if self.dense and table.shape[1] > DENSE_COLUMNS:
@@ -111,7 +110,7 @@ class Encoder(TransformerMixin, BaseEstimator):
         with default_settings():
             table = _table(X)
             if self.words_:
-                table = self.words_.transform(as_texts(table.iloc[:, 0]))
+                table = self.words_.transform(Texts(table.iloc[:, 0]).series())
             return self._reduced(table) if sparse.issparse(table) else self._columns(table)
 
     def to_sklearn(self, X: Any, y: Any = None) -> Any:
@@ -133,18 +132,24 @@ class Encoder(TransformerMixin, BaseEstimator):
         return X.toarray() if self.dense else X
 
     def _fit_columns(self, table: Any, y: Any, rng: np.random.RandomState) -> Any:
-        self.numbers_, self.parts_, left_out = list[str](), list[_Part](), {}
+        self.numbers_, self.parts_, encoded = list[str](), list[_Part](), list[Any]()
         if isinstance(table, pd.DataFrame):
             self.numbers_ = [name for name, kind in table.dtypes.items() if kind.kind in "biuf"]
             others = table.drop(columns=self.numbers_)
             few = np.clip(MOST_ONE_HOT_CELLS // max(others.size, 1), 2, FEW_CATEGORIES)
             targets = None if y is None or others.empty else encodings.standard_targets(y)
             for name, column in others.items():
-                self.parts_ += self._parts(name, column, few, targets, rng)
-            for i, part in enumerate(self.parts_):
-                if isinstance(part.encode, TargetMeans) and targets is not None:
-                    left_out[i] = part.encode.left_out(as_texts(table[part.column]), targets, rng)
-        numbers, scaled = self._blocks(table, left_out)
+                if read := encodings.value_reader(column):
+                    self.parts_.append(_Part(name, read, takes_texts=False, is_scaled=False))
+                    encoded.append(read(column))
+                    continue
+                for part in self._parts(name, texts := Texts(column), few, targets, rng):
+                    self.parts_.append(part)
+                    if isinstance(part.encode, TargetMeans) and targets is not None:
+                        encoded.append(part.encode.left_out(texts, targets, rng))
+                    else:
+                        encoded.append(part.encode(texts))
+        numbers, scaled = self._blocks(table, encoded)
         self.standard_ = Standard(numbers)
         cells = len(table) * sum(block.shape[1] for block in scaled if sparse.issparse(block))
         self.is_sparse_ = not self.dense and cells > MOST_DENSE_CELLS
@@ -153,15 +158,12 @@ class Encoder(TransformerMixin, BaseEstimator):
     def _parts(
         self,
         name: str,
-        column: pd.Series,
+        texts: Texts,
         few: int,
         targets: Floats | None,
         rng: np.random.RandomState,
     ) -> Iterator[_Part]:
-        if read := encodings.value_reader(column):
-            yield _Part(name, read, takes_texts=False, is_scaled=False)
-            return
-        words = Words(texts := as_texts(column))
+        words = Words(texts)
         is_seen = words.levels <= few or (not self.dense or targets is not None)
         if is_coded := is_seen and words.is_coded:
             if self.dense and words.levels > few and targets is not None:
@@ -174,22 +176,24 @@ class Encoder(TransformerMixin, BaseEstimator):
             yield _Part(name, Spelling(texts, rng))
 
     def _columns(self, table: Any) -> Any:
-        return self._joined(*self._blocks(table, {}))
+        table = _framed(table) if self.numbers_ or self.parts_ else table
+        given, encoded = dict(table.items()) if self.parts_ else {}, []
+        for part in self.parts_:
+            if (column := given.get(part.column)) is None:
+                column = pd.Series(None, table.index, object)
+            encoded.append(part.encode(Texts(column) if part.takes_texts else column))
+        return self._joined(*self._blocks(table, encoded))
 
-    def _blocks(self, table: Any, given: dict[int, Floats]) -> tuple[Floats, list[Any]]:
-        """The numbers to standardize, and the other blocks. Some parts' output may be `given`."""
+    def _blocks(self, table: Any, encoded: list[Any]) -> tuple[Floats, list[Any]]:
+        """The numbers to standardize, and the other blocks. `encoded` is what the parts gave."""
         if not (self.numbers_ or self.parts_):
             return np.asarray(table, float), []
-        table = _framed(table)
         chosen, scaled = table.reindex(columns=self.numbers_), list[Any]()
         if all(kind.kind in "biuf" for kind in chosen.dtypes):
             numbers = [chosen.to_numpy(float, na_value=np.nan)]
         else:
             numbers = [encodings.as_numbers(column) for _, column in chosen.items()]
-        for i, part in enumerate(self.parts_):
-            column = table.get(part.column, pd.Series(None, table.index, object))
-            column = as_texts(column) if part.takes_texts and i not in given else column
-            block = given[i] if i in given else part.encode(column)
+        for part, block in zip(self.parts_, encoded, strict=True):
             (scaled if part.is_scaled else numbers).append(block)
         return np.hstack(numbers), scaled
 
@@ -204,7 +208,7 @@ def is_corpus(table: pd.DataFrame) -> bool:
     """Whether it is one column, of texts."""
     if table.shape[1] > 1 or encodings.value_reader(column := table.iloc[:, 0]):
         return False
-    return is_prose(texts := as_texts(column)) and not encodings.text_reader(texts)
+    return is_prose(texts := Texts(column)) and not encodings.text_reader(texts)
 
 
 def _framed(table: Any) -> pd.DataFrame:

@@ -13,6 +13,7 @@ from pandas.tseries.api import guess_datetime_format
 from scipy import sparse
 
 from biasvar.arrays import Floats
+from biasvar.models.texts import Texts, numbered, positions
 
 LARGEST = 1e19  # trees compute in float32, which can't hold the square of more
 FEW_CATEGORIES = 60  # each of so many gets a dense column
@@ -22,7 +23,6 @@ OFTEN_NEW, HARDLY_RECURS = 0.25, 0.9
 NAME_WORDS = 2  # a value with more on average is a text, whose words count even if it recurs
 FAR = 1e9  # times a column's usual size: beside such a value, float32 keeps no digit of the others
 USUAL_ROWS = 1_000  # show a column's usual size
-SPELLING_ROWS = 10_000  # show how a column is spelt
 MOST_ENTRIES = 2_000  # of a cell that holds a vector
 FOLDS, PRIOR_ROWS = 5, 2  # of a code's mean target, which is shrunk as if by that many average rows
 TARGET_COLUMNS, MOST_LABELS = 10, 20  # whole numbers with more values than that are no classes
@@ -64,10 +64,9 @@ def _or_one(values: NDArray) -> NDArray:
 class Words:
     """How a column of texts is best read."""
 
-    def __init__(self, texts: pd.Series) -> None:
-        counts = texts.value_counts()
-        is_many, once = len(counts) > FEW_CATEGORIES, (counts == 1).sum() / len(texts)
-        self.levels = len(counts)
+    def __init__(self, texts: Texts) -> None:
+        self.levels, counts = len(texts.levels), np.bincount(texts.at)
+        is_many, once = self.levels > FEW_CATEGORIES, (counts == 1).sum() / len(texts.at)
         self.is_coded = not (is_many and once > HARDLY_RECURS)
         """Whether its values recur, as categories do."""
         self.reader = text_reader(texts) if is_many or once > OFTEN_NEW else None
@@ -75,40 +74,51 @@ class Words:
         """Whether their letters count too."""
 
 
-def is_prose(texts: pd.Series) -> bool:
-    return texts.iloc[:USUAL_ROWS].str.split().str.len().mean() > NAME_WORDS
+def is_prose(texts: Texts) -> bool:
+    first = texts.at[:USUAL_ROWS]
+    return sum(len(texts.levels[i].split()) for i in first) > NAME_WORDS * len(first)
 
 
 class Codes:
     """A column for each value. A new value is in none."""
 
-    def __init__(self, texts: pd.Series) -> None:
-        self.levels = pd.Index(texts.unique()).sort_values()
+    def __init__(self, texts: Texts) -> None:
+        self.levels = numbered(texts.levels)
 
-    def __call__(self, texts: pd.Series) -> sparse.csr_matrix:
-        at = self.levels.get_indexer(texts)
-        rows = np.flatnonzero(at >= 0)
-        ones = np.ones(len(rows)), (rows, at[rows])
-        return sparse.csr_matrix(ones, shape=(len(texts), len(self.levels)))
+    def __call__(self, texts: Texts) -> sparse.csr_matrix:
+        at = positions(texts.levels, self.levels)[texts.at]
+        starts = np.append(0, np.cumsum(is_known := at >= 0))
+        ones = np.ones(starts[-1]), at[is_known], starts
+        return sparse.csr_matrix(ones, shape=(len(at), len(self.levels)))
 
 
 class TargetMeans:
     """Each code's mean target: a few columns that a tree can split, however many the codes."""
 
-    def __init__(self, texts: pd.Series, targets: Floats) -> None:
+    def __init__(self, texts: Texts, targets: Floats) -> None:
         self.codes = Codes(texts)
         self.means = _means(self.codes(texts), targets)
 
-    def __call__(self, texts: pd.Series) -> Floats:
+    def __call__(self, texts: Texts) -> Floats:
         return self.codes(texts) @ self.means
 
-    def left_out(self, texts: pd.Series, targets: Floats, rng: np.random.RandomState) -> Floats:
+    def left_out(self, texts: Texts, targets: Floats, rng: np.random.RandomState) -> Floats:
         """For the training rows, each from other rows. Or a model would trust them too much."""
-        codes, folds = self.codes(texts), rng.permutation(len(texts)) % FOLDS
+        codes, folds = self.codes(texts), rng.permutation(len(targets)) % FOLDS
         means = np.empty(targets.shape)
         for held in (folds == fold for fold in range(FOLDS)):
             means[held] = codes[held] @ _means(codes[~held], targets[~held])
         return means
+
+
+class Read:
+    """Texts that spell numbers or dates. Each distinct one is read once."""
+
+    def __init__(self, reader: Any) -> None:
+        self.reader = reader
+
+    def __call__(self, texts: Texts) -> Floats:
+        return self.reader(pd.Series(texts.levels, dtype=object))[texts.at]
 
 
 def _means(codes: sparse.csr_matrix, targets: Floats) -> Floats:
@@ -140,20 +150,6 @@ def standard_targets(y: Any) -> Floats:
     else:
         columns = np.random.default_rng(0).normal(size=(len(labels), TARGET_COLUMNS))[codes]
     return Standard(columns)(columns)
-
-
-class Spelling:
-    """30 columns in which texts that share runs of letters lie close."""
-
-    def __init__(self, texts: pd.Series, rng: np.random.RandomState) -> None:
-        import skrub  # takes a second to load
-
-        some = texts.iloc[:: len(texts) // SPELLING_ROWS + 1].rename("text")
-        self.encoder = skrub.StringEncoder(random_state=rng.randint(2**31 - 1)).fit(some)
-
-    def __call__(self, texts: pd.Series) -> Floats:
-        at, distinct = pd.factorize(texts)
-        return self.encoder.transform(pd.Series(distinct, name="text")).to_numpy(float)[at]
 
 
 class Calendar:
@@ -196,14 +192,6 @@ def as_numbers(column: pd.Series) -> Floats:
     return column.to_numpy(float, na_value=np.nan)[:, None]
 
 
-def as_texts(column: pd.Series) -> pd.Series:
-    """An object that prints only its address is refused: a model on that would see nothing."""
-    for cell in column.dropna().head(1):
-        if not isinstance(cell, str) and " at 0x" in str(cell):
-            raise TypeError(f"X holds objects that only your model can read: {type(cell).__name__}")
-    return column.astype(object).where(column.notna(), "").map(str).astype(object)
-
-
 def value_reader(column: pd.Series) -> Any:
     """What reads the column's values as numbers, if they are quantities rather than words."""
     kind = infer_dtype(column) if column.dtype == object else ""
@@ -223,9 +211,10 @@ def _is_vector(cell: Any) -> bool:
     return is_sequence and np.asarray(cell).dtype.kind in "biuf"
 
 
-def text_reader(texts: pd.Series) -> Any:
+def text_reader(texts: Texts) -> Any:
     """What reads texts as numbers, if most of them spell a number or a date."""
-    if (some := texts[texts != ""].iloc[:USUAL_ROWS]).empty:
+    filled = np.flatnonzero(texts.at >= (texts.levels[0] == ""))
+    if (some := texts.series(filled[:USUAL_ROWS])).empty:
         return None
 
     def readers() -> Iterator[Any]:
@@ -233,4 +222,4 @@ def text_reader(texts: pd.Series) -> Any:
         if layout := guess_datetime_format(some.iloc[0]):
             yield Calendar(layout)
 
-    return next((read for read in readers() if np.isnan(read(some)).mean() < 0.5), None)
+    return next((Read(read) for read in readers() if np.isnan(read(some)).mean() < 0.5), None)

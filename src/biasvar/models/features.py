@@ -19,22 +19,30 @@ class AddedFeatures(TransformerMixin, BaseEstimator):
 
     Args:
         kind: `"splines"` lets each column bend; `"interactions"` adds squares and products.
+        most: The most columns to expand. By default that is 25, or fewer on a very long table.
     """
 
     MOST_EXPANDED = 25  # columns; their products number 325
     MOST_CELLS = 100_000_000  # added to a long table, which then gets fewer columns expanded
 
-    def __init__(self, kind: Literal["splines", "interactions"] = "splines") -> None:
+    def __init__(
+        self, kind: Literal["splines", "interactions"] = "splines", most: int | None = None
+    ) -> None:
         self.kind = kind
+        self.most = most
+
+    @classmethod
+    def most_for(cls, kind: str, rows: float) -> int:
+        room = cls.MOST_CELLS // rows
+        return int(
+            np.clip(room // 12 if kind == "splines" else (2 * room) ** 0.5, 1, cls.MOST_EXPANDED)
+        )
 
     def fit(self, X: Any, y: Any = None) -> Self:
         if _is_too_wide(X):
             raise ValueError("X is too wide to add features to")
         X = _dense(X)
-        room = self.MOST_CELLS // len(X)
-        most = np.clip(
-            room // 12 if self.kind == "splines" else int(np.sqrt(2 * room)), 1, self.MOST_EXPANDED
-        )
+        most = self.most or self.most_for(self.kind, len(X))
         self.columns_ = expandable(X, self.kind)[:most]
         if not len(self.columns_):
             raise ValueError("no column has enough values to add features from")

@@ -67,7 +67,8 @@ def _ridge(X: NDArray, Y: NDArray, weights: NDArray, scales: NDArray, centres: i
     """Nyström kernel ridge on the first rows as centres, its strength chosen by leave-one-out."""
     kernel = _kernel(X, X[:centres], scales)
     root = linalg.cholesky(kernel[:centres] + 1e-8 * np.eye(kernel.shape[1]), lower=True)
-    features = linalg.solve_triangular(root, kernel.T, lower=True, check_finite=False).T
+    in_place = {"lower": True, "overwrite_b": True, "check_finite": False}
+    features = linalg.solve_triangular(root, kernel.T, **in_place).T
     coefficients, left_out, error = tuned_ridge(features, Y, weights, STRENGTHS, CHUNK_ROWS)
     on_kernel = linalg.solve_triangular(root.T, coefficients)
     return _Ridge(X[:centres], scales, on_kernel, left_out, error)

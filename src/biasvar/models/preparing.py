@@ -260,7 +260,9 @@ def _added(site: Site, kind: Any) -> tuple[str, list[Written]]:
         or (abs(X - X.mean(axis=0)) > FAR * X.std(axis=0)).any()
         or site.rows * X.shape[1] ** 2 > AddedFeatures.MOST_CELLS / 12
     ):
-        return f"AddedFeatures({kind!r})", [call(AddedFeatures, kind)]
+        most = AddedFeatures.most_for(kind, site.training.data.n if site.training else 1)
+        settings = {"most": most} if most < AddedFeatures.MOST_EXPANDED else {}
+        return f"AddedFeatures({kind!r})", [call(AddedFeatures, kind, **settings)]
     if kind == "interactions":
         products = call(PolynomialFeatures, include_bias=False)
         return "PolynomialFeatures", [call(StandardScaler), products]

@@ -30,7 +30,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from lightgbm import LGBMClassifier, LGBMRegressor
 from scipy import sparse
-from sklearn.compose import TransformedTargetRegressor, make_column_transformer
+from sklearn.compose import make_column_transformer
 from sklearn.ensemble import ExtraTreesClassifier, ExtraTreesRegressor
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import LogisticRegression, Ridge, RidgeCV
@@ -39,7 +39,7 @@ from sklearn.multioutput import MultiOutputRegressor
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.neural_network import MLPClassifier
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import QuantileTransformer, SplineTransformer, StandardScaler
+from sklearn.preprocessing import QuantileTransformer, SplineTransformer
 
 from biasvar.data import inputs
 from biasvar.data.dataset import Dataset
@@ -47,6 +47,7 @@ from biasvar.data.fingerprint import same_model
 from biasvar.data.libraries.scikit_learn import final_step, predictors
 from biasvar.models import selection
 from biasvar.models.aims import Aim
+from biasvar.models.builtin import QUIET_LIGHTGBM, fits_float32, on_standard_target
 from biasvar.models.candidate import OTHER_FAMILY, Candidate
 from biasvar.models.code import Written, call
 from biasvar.models.encoder import (
@@ -315,8 +316,7 @@ class _Table:
         """LightGBM keeps the target so. A logarithm, its own or the aim's, takes any."""
         if self.aim.is_relative or self.aim.objective.get("objective") == "poisson":
             return True
-        mean, spread = abs(self.data.y.mean(axis=0)), self.data.y.std(axis=0)
-        return bool(np.all((mean < 1e4 * spread) & (spread > 1e-5) & (spread < 1e12)))
+        return fits_float32(self.data.y)
 
     def _booster(self, front: Written, settings: dict[str, Any], size: Size) -> Candidate:
         model = call(
@@ -325,11 +325,10 @@ class _Table:
             learning_rate=size.rate,
             n_estimators=size.rounds,
             **settings,
-            force_col_wise=True,  # or a timing would choose, and with it the last digits
-            verbose=-1,
+            **QUIET_LIGHTGBM,
         )
         if not self.classes and self.data.outputs > 1:
             model = call(MultiOutputRegressor, model)
         if not self.classes and not self._fits_float32:
-            model = call(TransformedTargetRegressor, model, transformer=call(StandardScaler))
+            model = on_standard_target(model)
         return self.rival(BOOSTED, front, self._for_each(model))

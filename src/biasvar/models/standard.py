@@ -23,6 +23,7 @@ from biasvar.data.inputs import as_frame
 from biasvar.models import encodings
 from biasvar.models.code import Written, call
 from biasvar.models.encodings import FEW_CATEGORIES, LARGEST, MOST_ONE_HOT_CELLS, Words
+from biasvar.models.texts import Texts
 
 CURVED = 5  # a column with more values than this may bend
 SPELLING_COLUMNS = 20
@@ -103,7 +104,7 @@ class Columns:
 
 def bounded() -> Written:
     """Standardize, within the range of the training rows: a linear leaf would follow an outlier."""
-    return call(make_pipeline, call(MinMaxScaler, clip=True), call(StandardScaler))
+    return call(make_pipeline, call(MinMaxScaler, clip=True), call(StandardScaler, copy=False))
 
 
 def columns_of(X: Any, X_test: Any = None) -> Columns | None:
@@ -160,7 +161,7 @@ def _add(found: Columns, key: Any, column: pd.Series, with_test_rows: pd.Series)
     is_read = getattr(kind.categories.dtype if is_listed else kind, "na_value", None) is not pd.NA
     is_read &= not any(gap is pd.NA for gap in with_test_rows[with_test_rows.isna()].unique())
     if is_read and (held in ("string", "boolean") or (is_listed and held == "integer")):
-        words = Words(encodings.as_texts(column))
+        words = Words(Texts(column))
         if words.is_coded and not words.reader and (is_listed or not words.is_spelt):
             found.levels[key] = words.levels
             return

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from biasvar.arrays import Rows
+from biasvar.data.features import some
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,6 +27,10 @@ class Fit:
     def only(self, count: int) -> Fit:
         """The same fit, which predicts only so many of those rows."""
         return replace(self, predict=self.predict[:count])
+
+    def on_at_most(self, count: int) -> Fit:
+        """The same fit, which trains on a sample of its rows."""
+        return replace(self, train=some(self.train, count, np.random.default_rng(self.seed)))
 
     @property
     def order(self) -> Rows:

@@ -22,8 +22,9 @@ from itertools import combinations
 import numpy as np
 from numpy.typing import NDArray
 
+from biasvar.arrays import Rows
 from biasvar.plans.fit import Fit, new_seed
-from biasvar.plans.split import Split
+from biasvar.plans.split import FIFTHS, Split
 from biasvar.stats.layout import SWAPPED, Layout, Role
 
 SHARES = {Role.SMALL: 0.2, Role.HALF: 0.4, Role.LARGE: 0.8, Role.FULLEST: 0.9}
@@ -54,6 +55,7 @@ def arcs(
     """In each fold a fit from each start, on that share of it or else on the role's usual one."""
     share, watched = share or SHARES[role], split.pool[split.watched]
     fits, held, seen, unseen = [], [], [], []
+    is_apart = split.can_shift or (split.is_cross_validated and split.watched_at is None)
     for fold in range(len(split.folds)) if folds is None else folds:
         rows = split.folds[fold].train
         own, within = places, np.ones(len(watched), dtype=bool)
@@ -66,18 +68,20 @@ def arcs(
             is_inside = inside[split.units[split.watched]]
             held.append(split.held_out(inside, fold))
             seen.append(within & is_inside)
-            unseen.append(within & ~is_inside & split.can_shift)
+            unseen.append(within & ~is_inside & is_apart)
             predict = np.hstack([split.scored[held[-1]], watched[unseen[-1]], watched[seen[-1]]])
             fits.append(Fit(rows.compress(inside[split.unit_of[rows]]), predict, new_seed(rng)))
     offsets = {
         (first + i, first + j): min(abs(a - b), 1 - abs(a - b))
         for first in range(0, len(fits), len(starts))
         for (i, a), (j, b) in combinations(enumerate(starts), 2)
+        if (held[first + i] & held[first + j]).any()
     }
     apart = [pair for pair, offset in offsets.items() if offset > share - 1e-9]
     close = [pair for pair, offset in offsets.items() if abs(offset - share * SWAPPED) < 1e-9]
     size, dealt = round(share * split.size), len(starts) if split.is_whole else 0
-    return Rung(Layout(role, size, held, seen, apart, close, unseen, dealt), fits, share)
+    sizes = [len(fit.train) for fit in fits]
+    return Rung(Layout(role, size, held, seen, apart, close, unseen, dealt, sizes), fits, share)
 
 
 def evenly(count: int) -> list[float]:
@@ -92,6 +96,27 @@ def ladder(split: Split, rng: np.random.Generator, most_fits: int = 15) -> list[
         return [arcs(split, places, role, evenly(3), rng, share) for role, share in thirds.items()]
     roles = (Role.LARGE, Role.HALF, Role.SMALL)[: most_fits // 5]
     return [arcs(split, places, role, evenly(5), rng) for role in roles]
+
+
+def short_ladder(split: Split, rng: np.random.Generator, disjoint: int) -> list[Rung]:
+    """Of the ladder on the split's own ring, just the fits that its scored fifths need.
+
+    Each of those is left out by a large fit, by two disjoint halves and by so many small fits.
+    """
+    assert split.ring is not None
+    tested = split.fifths
+    first = {
+        Role.LARGE: [fifth + 1 for fifth in tested],
+        Role.HALF: sorted({(fifth + step) % 5 for fifth in tested for step in (1, 3)}),
+        Role.SMALL: FIFTHS[len(tested) == 1 :][: len(tested) + disjoint - 1],
+    }
+    starts = {role: [fifth % 5 / 5 for fifth in own] for role, own in first.items()}
+    return [arcs(split, split.ring, role, own, rng) for role, own in starts.items()]
+
+
+def large_fit(split: Split, fifth: int, rows: Rows, rng: np.random.Generator) -> Fit:
+    """On the other fifths of the split's own ring. It predicts those rows of that one."""
+    return Fit(split.in_fifths([one for one in FIFTHS if one != fifth]), rows, new_seed(rng))
 
 
 def again(split: Split, rungs: Sequence[Rung], count: int, rng: np.random.Generator) -> list[Rung]:
@@ -123,6 +148,11 @@ def close_pairs(split: Split, rng: np.random.Generator) -> list[Rung]:
 def one_size(split: Split, n_train: int, rng: np.random.Generator) -> Rung:
     """Fits on that many rows of the pool, enough for every row to be held out."""
     share = n_train / split.size
+    if split.ring is not None and share <= SHARES[Role.LARGE]:
+        # Each fit trains on scored rows too, for the train loss.
+        is_small = share <= SHARES[Role.HALF]
+        first = split.fifths[:2] if is_small else [fifth + 1 for fifth in split.fifths]
+        return arcs(split, split.ring, Role.EXTRA, [fifth % 5 / 5 for fifth in first], rng, share)
     count = 2 if len(split.folds) > 1 else max(5, int(np.ceil(1 / (1 - share) - 1e-9)))
     return arcs(split, split.places(rng), Role.EXTRA, evenly(count), rng, share)
 

@@ -27,6 +27,7 @@ WATCHED_ROWS = 1_000  # for the train loss; twice as many where they also give a
 LEAST_UNITS = 5
 STRETCHES = 20  # of the tested rows in time order, which count as one each in an interval
 LIKE_ALL = 0.7  # of the rows: a shorter past does not stand for the whole table
+FIFTHS = (0, 2, 4, 1, 3)  # of the ring. In this order they share the most half-sized fits
 IN_TURN = 4  # so many neighbours in time are dealt out at once, so every part has the same dates
 
 
@@ -60,6 +61,9 @@ class Split:
     """The rows of the model whose terms are wanted."""
     scored_times: Rows | None = None
     """Where each scored row comes after its fold's training rows: the rank of its time."""
+    ring: NDArray[np.float64] | None = None
+    """Where the scored rows lie in only some `fifths` of a ring: each unit's place on it."""
+    fifths: tuple[int, ...] = FIFTHS
 
     @cached_property
     def scored(self) -> Rows:
@@ -107,8 +111,24 @@ class Split:
 
     @property
     def watched_at(self) -> Rows | None:
-        """The watched rows' positions among the scored rows, in cross-validation."""
-        return np.searchsorted(self.scored, self.watched) if self.is_cross_validated else None
+        """The watched rows' positions among the scored rows, if they are there."""
+        is_among = self.is_cross_validated and len(self.fifths) > 1
+        return np.searchsorted(self.scored, self.watched) if is_among else None
+
+    def in_fifths(self, fifths: Sequence[int]) -> Rows:
+        """The rows in those fifths of its `ring`."""
+        assert self.ring is not None
+        is_inside = np.isin((self.ring * len(FIFTHS)).astype(np.intp), fifths, kind="table")
+        return self.pool[is_inside[self.units]]
+
+    def narrowed(self, fifths: int, rng: np.random.Generator) -> Split:
+        """A cross-validation that scores only the rows in so many fifths of a ring."""
+        split = replace(self, ring=self.places(rng), fifths=FIFTHS[:fifths])
+        scored = some(split.in_fifths(split.fifths), len(self.scored), rng)
+        # With one fifth, no large fit trains on a scored row.
+        watched = some(scored if fifths > 1 else split.in_fifths(FIFTHS[1:]), WATCHED_ROWS, rng)
+        folds = [Fold(self.pool, scored)]
+        return replace(split, folds=folds, clusters=self.units[scored], watched=watched)
 
     def held_out(self, trained: Mask, fold: int) -> Mask:
         """The scored rows that may test a fit of that fold on the units that `trained` marks."""

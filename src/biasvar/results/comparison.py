@@ -48,7 +48,7 @@ class Sweep(Result):
 
     def _numbers(self) -> dict[str, Any]:
         """The terms are those of the best value."""
-        return vars(self.decompositions[self.best_index]) | vars(self)
+        return self.decompositions[self.best_index]._numbers() | vars(self)
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -81,8 +81,8 @@ class Comparison(Result):
 
     def _numbers(self) -> dict[str, Any]:
         each = self.decompositions.items()
-        own = {name: vars(one) | {"difference": self.differences[name]} for name, one in each}
-        return vars(self.decompositions[self.best]) | {"models": own}
+        own = {name: one._numbers() | {"difference": self.differences[name]} for name, one in each}
+        return self.decompositions[self.best]._numbers() | {"models": own}
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)

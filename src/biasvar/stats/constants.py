@@ -45,6 +45,14 @@ class Constants:
     few_pairs: float = 0.22
     """Of the odds from three fits of a learner that memorizes nothing, and so errs in few ways."""
 
+    # Brief studies, and differences between models, from `calibration/brief.py`
+    long_reach: float = 0.6
+    """Stands in for the curve's bend, where there were no fits between the small and the large."""
+    paired_luck: float = 2
+    """The most that the luck of two models' fits adds to a difference, over the rows' error."""
+    contending: float = 0.75
+    """A model goes on to more rows if so many standard errors would make it clearly the best."""
+
     # The terms under a metric of labels, from `calibration/votes.py`
     vote_fade: float = 8
     """How fast the small fits' votes lose weight, as the full size's loss falls below theirs."""

@@ -187,10 +187,10 @@ def _measured_train_loss(record: Record, size: int) -> Estimate:
     reached = tally.train.reached
     sample, train = scoring.watched.among(reached), tally.train.means[reached]
     estimate = sample.estimate(train)
-    if scoring.watched_at is None or len(reached) == len(scoring.scored.y):
+    are_all = scoring.watched_at is not None and len(reached) == len(scoring.scored.y)
+    if are_all or (held := record.held_loss_of_watched(size)) is None:
         return estimate
-    # The watched rows are a sample of the scored ones, and easier or harder by a known ratio.
-    own = tally.loss.means[scoring.watched_at][reached]
+    own = held[reached]  # the watched rows are easier or harder than the scored by a known ratio
     if min(train.std(), own.std()) == 0 or np.corrcoef(train, own)[0, 1] < 0.5:
         return estimate
     ratio = scoring.scored.sample.mean(tally.loss.means) / sample.mean(own)

@@ -58,6 +58,8 @@ class FullSize:
     """Of the loss at the full size, on logarithmic scales."""
     fit_error: Floats
     """The standard error of the terms, relative to the loss, that more fits could lower."""
+    shared_error: Floats
+    """The loss's relative standard error from the training sets and seeds that all rows share."""
 
     @property
     def loss(self) -> Floats:
@@ -170,7 +172,7 @@ def at_full_size(means: Means, constants: Constants = CALIBRATED) -> FullSize:
     # Close pairs shorten the extrapolation. Once they are in, more fits only average out luck.
     reach = 0.0 if means.close else np.hypot(step_doubt, route.doubt * share * (1 - share))
     fit_error = np.hypot(reach, _fit_luck(means, share))
-    return FullSize(means, constants, means.loss | {n: loss}, odds, curve.slope, fit_error)
+    return FullSize(means, constants, means.loss | {n: loss}, odds, curve.slope, fit_error, shared)
 
 
 def _fit_luck(means: Means, share: Floats) -> Floats:
@@ -190,6 +192,7 @@ def _carried_loss(means: Means, constants: Constants) -> _Curve:
     if len(near := means.sizes_of(*NEAR_FULL)) == 1:
         slope = _off_a_plateau(means, slope)
         unconfirmed = np.abs(value(slope)) * (len(slopes) == 1)  # it could be flat, or twice this
+        slope = _levelled_off(means, slope) if means.skips_halves else slope
         return _Curve(losses[top] * (n / top) ** slope, slope, unconfirmed, bend)
     # Beside an interpolation peak, 1 / loss is linear in 1 / size. Elsewhere that does no harm.
     large = near[0]
@@ -203,6 +206,18 @@ def _carried_loss(means: Means, constants: Constants) -> _Curve:
     return _Curve(
         from_top * (from_large / from_top) ** ((1 - plunge) / 2), slope, 0.0, bend, plunge
     )
+
+
+def _levelled_off(means: Means, slope: Floats) -> Floats:
+    """The slope at the end of a long stretch, from the mean one over it.
+
+    For least squares, 1 / loss is linear in 1 / size, and the train loss's optimism falls as
+    1 / size. A learner whose optimism stays keeps its slope.
+    """
+    small, top = means.sizes[Role.SMALL], means.top
+    stiff = np.expm1(slope * np.log(top / small)) / (top / small - 1)
+    kept = np.clip(1 + log_slope(means.optimism, small, top), 0, 1)
+    return stiff + kept * np.minimum(slope - stiff, 0)
 
 
 def _off_a_plateau(means: Means, slope: Floats) -> Floats:
@@ -244,7 +259,8 @@ def _by_trend(
         clarity = constants.clarity + constants.stiff_clarity * (1 - means.optimism[half])
         slope = slope + belief(beyond, clarity) * beyond
         level = (level + small + slope * span) / 2
-    bend = curve.bend if len(sizes) == 2 else constants.unmeasured_bend
+    unmeasured = constants.long_reach if means.skips_halves else constants.unmeasured_bend
+    bend = curve.bend if len(sizes) == 2 else unmeasured
     slope_doubt = constants.trend_doubt * np.hypot(value(slope), bend)
     slope = np.clip(slope, -1, 1)  # a variance falls no faster than 1 / rows
     # The large fits may show that the odds have risen further. That may stop there, or go on.

@@ -43,16 +43,19 @@ class Layout:
     close: Sequence[tuple[int, int]] = ()
     """Pairs of fits that differ in `SWAPPED` of their rows."""
     unseen: Sequence[Mask] = ()
-    """For each fit: the watched rows that it left out, if the scored rows may be unlike them."""
+    """For each fit: the watched rows that it left out, unless those are scored rows."""
     dealt: int = 0
     """Where the loss is that of whole folds: to how many fits in a row each was dealt."""
+    sizes: Sequence[int] = ()
+    """Each fit's training rows, where those may differ."""
 
     def triples(self) -> list[tuple[int, int, int]]:
-        """Fits of which no two have a training row in common."""
+        """Fits of which no two have a training row in common, and that all test some row."""
         later: dict[int, set[int]] = defaultdict(set)
         for i, j in self.apart:
             later[i].add(j)
-        return [(i, j, k) for i, j in self.apart for k in sorted(later[i] & later[j])]
+        found = ((i, j, k) for i, j in self.apart for k in sorted(later[i] & later[j]))
+        return [three for three in found if np.all([self.held[i] for i in three], axis=0).any()]
 
     def held_by_all(self, *fits: int) -> tuple[Rows, list[Rows]]:
         """The rows that all those fits held out, and where they are among each one's own."""

@@ -30,7 +30,6 @@ from biasvar.stats.record import Record
 from biasvar.stats.tally import RowSums
 
 LEAST_OPTIMISM = 0.03  # at the full size, where train and test loss are of different rows
-COMPARED = (Role.HALF, *NEAR_FULL)
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,6 +78,10 @@ class Means:
         """The largest size that the estimator reads."""
         return max(self.sizes.values())
 
+    @property
+    def skips_halves(self) -> bool:
+        return Role.SMALL in self.sizes and Role.HALF not in self.sizes
+
     def sizes_of(self, *roles: Role) -> list[int]:
         return [self.sizes[role] for role in roles if role in self.sizes]
 
@@ -118,6 +121,7 @@ def means_of(record: Record) -> Means:
     tail = record.scoring.tail(tallies[top].loss.means)
     stretch = 1 + tail * np.maximum(errors, 0) / (errors.std() or 1)
     shortfalls = (tallies[n].shortfall / (tallies[n].loss.total.sum() or 1) for n in sizes.values())
+    compared = (Role.HALF if Role.HALF in sizes else Role.SMALL, *NEAR_FULL)
     return Means(
         n_train=record.n_train,
         sizes=sizes,
@@ -133,7 +137,7 @@ def means_of(record: Record) -> Means:
         set_luck=_set_luck(record),
         least_growth=(growth := _least_growth(record, sizes)),
         baseline=record.scoring.baseline.value if growth > 0 else 0.0,
-        scatter=max(record.first(role).scatter for role in sizes if role in COMPARED),
+        scatter=max(record.first(role).scatter for role in sizes if role in compared),
         fits=sum(len([*one.held_out()]) for one in record.sets if one.layout.role in NEAR_FULL),
         fewest=record.scoring.fewest,
         triples={
@@ -168,7 +172,8 @@ def _set_luck(record: Record) -> float:
 
 def _optimism(record: Record, size: int) -> Floats:
     tally, same_rows = record.tallies[size], record.scoring.watched_at
-    test = tally.loss.means if same_rows is None else tally.loss.means[same_rows]
+    if (test := record.held_loss_of_watched(size)) is None:
+        test = tally.loss.means
     ratio = tally.train.means.mean() / (test.mean() or 1) if tally.train.reached.any() else 1
     # On other rows, a small difference between the two losses may be only that between the rows.
     # A learner with so little optimism has a fixed capacity, so it is taken to fall as 1 / rows.

@@ -13,7 +13,7 @@ from itertools import islice
 import numpy as np
 from numpy.typing import NDArray
 
-from biasvar.arrays import Rows
+from biasvar.arrays import Floats, Rows
 from biasvar.stats.intervals import Estimate
 from biasvar.stats.layout import Layout, Role
 from biasvar.stats.scoring import Scoring
@@ -148,6 +148,28 @@ class Record:
             size, tally = fit_set.layout.n_train, fit_set.tally
             by_size[size] = by_size[size] + tally if size in by_size else tally
         return {size: by_size[size] for size in sorted(by_size) if by_size[size].loss.is_measured}
+
+    def held_loss_of_watched(self, size: int) -> Floats | None:
+        """Each watched row's held-out loss at that size, if those rows are like the scored ones.
+
+        Where they are other rows, the smallest fits show how hard each is.
+        """
+        scoring, own = self.scoring, self.tallies[size].loss.means
+        if scoring.watched_at is not None:
+            return own[scoring.watched_at]
+        if (hardness := self._hardness) is None:
+            return None
+        return hardness * scoring.scored.sample.mean(own)
+
+    @cached_property
+    def _hardness(self) -> Floats | None:
+        scoring, small = self.scoring, min(self.sets, key=lambda one: one.layout.n_train)
+        if scoring.trained or scoring is not scoring.rowwise or not small.layout.unseen:
+            return None
+        pieces = [(rows, scoring.encode(outputs)) for _, rows, outputs in small.left_out()]
+        watched = scoring.on_watched.parts(pieces)
+        scored = scoring.scored.sample.mean(small.tally.loss.means)
+        return watched.means / scored if watched.is_measured and scored > 0 else None
 
     def sizes(self, *roles: Role) -> list[int]:
         """Those at which fits in these roles measured the loss, smallest first."""

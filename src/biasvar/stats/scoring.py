@@ -193,7 +193,7 @@ class Scoring:
                     paired.append((both, (losses[i][in_a] + losses[j][in_b]) / 2))
             return Pairs(RowSums.of(len(y), gaps), RowSums.of(len(y), paired))
 
-        sizes = np.array([max(rows.sum(), 0.5) for rows in layout.seen])
+        sizes = np.maximum(layout.sizes or [1] * len(layout.held), 0.5)
         shortfalls = np.log(sizes.mean() / sizes)
         return Tally(
             loss=RowSums.of(len(y), ((held[i][0], each) for i, each in losses.items())),

@@ -24,6 +24,20 @@ class Terms:
     noise: Estimate | None = None
     noise_kind: NoiseKind = "unknown"
 
+    def scaled(self, factor: float) -> Terms:
+        terms = {name: term for name, term in vars(self).items() if isinstance(term, Estimate)}
+        return replace(self, **{name: term.scaled(factor) for name, term in terms.items()})  # type: ignore[arg-type]
+
+    def moved(self, factor: float) -> Terms:
+        """Scaled by a factor that is itself in doubt: each interval also keeps what it held."""
+        spans = {
+            name: Estimate(new.value, min(new.low, old.low), max(new.high, old.high))
+            for name, old in vars(self).items()
+            if isinstance(old, Estimate)
+            for new in [old.scaled(factor)]
+        }
+        return replace(self, **spans)  # type: ignore[arg-type]
+
     def within(self, most: float) -> Terms:
         """Each from 0 to `most`, and still adding up. Only a variance can be negative."""
         terms = {name: term for name, term in vars(self).items() if isinstance(term, Estimate)}

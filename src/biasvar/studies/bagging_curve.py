@@ -15,6 +15,7 @@ from biasvar.plans.ring import fits_per_member
 from biasvar.results.comparison import BaggingCurve
 from biasvar.results.decomposition import Decomposition
 from biasvar.stats.draws import summarize
+from biasvar.stats.paired import Paired
 from biasvar.stats.terms import Terms
 from biasvar.studies import build
 from biasvar.studies.bag import bag_members
@@ -90,8 +91,7 @@ def bagging_curve(
     side = SideBySide(
         results,
         build.remarks(study, [measured]),
-        [rows[k] for k in sizes],
-        sample,
+        Paired([rows[k] for k in sizes], sample),
     )
     return BaggingCurve(
         run=replace(results[0].run, options=study.typed | {"members": repr(sizes)}),

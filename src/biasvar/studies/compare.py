@@ -8,6 +8,7 @@ from typing import Any
 from biasvar.data.learner import Learner
 from biasvar.data.limits import MOST_SWEEP_VALUES
 from biasvar.errors import BiasvarError
+from biasvar.plans.extent import Extent
 from biasvar.results.comparison import Comparison
 from biasvar.studies.side_by_side import on_table
 from biasvar.studies.table import TableStudy
@@ -28,7 +29,7 @@ def compare(models: Mapping[str, Any], X: Any, y: Any, **common: Any) -> Compari
             "{'tree': tree, 'ridge': ridge}."
         )
     names, learners = [str(name) for name in models], [Learner(m) for m in models.values()]
-    with TableStudy("compare", learners, X, y, common) as study:
+    with TableStudy("compare", learners, X, y, common, extent=Extent.SHAPE) as study:
         side = on_table(study, learners)
         typed = ", ".join(f"{name!r}: {one}" for name, one in zip(names, learners, strict=True))
         return Comparison(

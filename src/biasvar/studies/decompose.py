@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from biasvar.data.learner import Learner
+from biasvar.plans.extent import Extent
 from biasvar.results.decomposition import Decomposition
 from biasvar.studies.build import table_decomposition
 from biasvar.studies.measure import measure
@@ -32,7 +33,7 @@ def decompose(model: Any, X: Any, y: Any, *, noise: Noise = None, **common: Any)
     """
     check_noise(noise)
     learner = Learner(model)
-    with TableStudy("decompose", [learner], X, y, common) as study:
+    with TableStudy("decompose", [learner], X, y, common, extent=Extent.TERMS) as study:
         study.typed |= {} if noise is None else {"noise": repr(noise)}
         [measured] = measure(study, [learner])
         terms, warnings = measured.estimates.terms, list[str]()

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from biasvar.data.learner import Learner
+from biasvar.plans.extent import Extent
 from biasvar.results.diagnosis import Diagnosis
 from biasvar.stats.scoring import Piece
 from biasvar.studies import build
@@ -69,7 +70,9 @@ def diagnose_learner(
 ) -> Diagnosis:
     """Measure, try remedies, and conclude. `wanted` are the fields of a `Question`."""
     question, wishes = Question.of(**wanted), wishes or Wishes()
-    with TableStudy("diagnose", [learner], X, y, common, view, share=TERMS_SHARE) as study:
+    with TableStudy(
+        "diagnose", [learner], X, y, common, view, share=TERMS_SHARE, extent=Extent.TERMS
+    ) as study:
         question.note_in(study)
         study.typed |= {"remedies": "remedies"} if wishes.ideas else {}
         study.typed |= {} if wishes.other_families else {"other_families": "False"}

@@ -11,6 +11,7 @@ import numpy as np
 from biasvar.data.learner import Learner
 from biasvar.errors import BiasvarError
 from biasvar.plans import ring
+from biasvar.plans.extent import Extent
 from biasvar.results.curve import LearningCurve
 from biasvar.studies.build import curve
 from biasvar.studies.history import SHARES, measure_history, shares_to_try
@@ -48,7 +49,9 @@ def learning_curve(
     )
     sizes = list(sizes) if isinstance(sizes, Iterable) else sizes
     each = FOLD_FITS + 2 * len(sizes) if isinstance(sizes, list) else FOLD_FITS
-    with TableStudy("learning_curve", [learner], X, y, common, fold_fits=each) as study:
+    with TableStudy(
+        "learning_curve", [learner], X, y, common, fold_fits=each, extent=Extent.CURVE
+    ) as study:
         question.note_in(study)
         n, pool, cap = study.split.n_train, study.split.size, study.most_fits
         rows = [] if sizes is None else _rows(sizes, n, pool, study.split.n_units)

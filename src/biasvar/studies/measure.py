@@ -6,6 +6,7 @@ import sys
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from copy import deepcopy
 from dataclasses import dataclass, replace
+from functools import cache, partial
 from itertools import islice
 
 import numpy as np
@@ -13,9 +14,11 @@ from numpy.typing import NDArray
 
 from biasvar.data.learner import Learner
 from biasvar.plans import ring
+from biasvar.plans.extent import Extent
 from biasvar.plans.fit import Failure, Fit, Stopped
 from biasvar.plans.ring import Rung
 from biasvar.plans.split import Split
+from biasvar.stats.draws import log_slope
 from biasvar.stats.estimates import Estimates
 from biasvar.stats.full_size import FullSize
 from biasvar.stats.layout import NEAR_FULL, Role
@@ -24,7 +27,7 @@ from biasvar.stats.shift import Shift, shift_of
 from biasvar.studies.first_fit import look_at_first_fit
 from biasvar.studies.rare_class import RareClass, rare_class
 from biasvar.studies.remarks import NO_VARIANCE, Failures, clipping_warnings
-from biasvar.studies.table import TableStudy
+from biasvar.studies.table import LEAST_FITS, TableStudy
 
 PRECISION = 0.04  # of the loss: the standard error, due to the fits, that is small enough
 SHAPE_PRECISION = 0.08  # for several learners, whose paired differences are what matters
@@ -38,6 +41,8 @@ MANY_MODULES, SLOWEST_IMPORT = (
     60,
 )  # a first fit that loads so many may spend these seconds on it
 AMPLE = 3  # times what a stage is expected to take
+STEEP, RISING = -0.6, 0.1  # slopes of the loss, past which a brief study's error doubles
+MOSTLY_VARIANCE = 0.6  # of the loss
 DEALINGS = 4  # of a fold, at least
 TINY_ROWS, MOST_FITS_IF_TINY = 200, 75  # there the rows' own error hides what more fits would add
 
@@ -66,7 +71,9 @@ def measure(
     spent: int = 0,
     planned: Sequence[Rung] = (),
 ) -> list[Measurement]:
-    """All learners get the same fits. `extra` rungs run with the first stage.
+    """All learners get the same fits, but in a brief study only those in doubt get later stages.
+
+    `extra` rungs run with the first stage.
 
     `spent` fits, made elsewhere, count against the user's cap. `planned` rungs are all that runs.
     """
@@ -76,22 +83,31 @@ def measure(
     budget = Budget(study, elsewhere)
     records = [Record(study.scoring, split.n_train)] * len(learners)
     failures = [Failures()] * len(learners)
+    made = [0] * len(learners)
     first_fits: dict[Role, Sequence[Fit]] = {}
 
+    estimates_of = cache(Estimates)
+
     def fitted(records: list[Record], plan: Iterable[list[Rung]]) -> list[Record]:
+        records, active = list(records), list(range(len(learners)))
         for rungs in plan:
             fits = [fit for rung in rungs for fit in rung.fits]
-            each = _predictions(study, learners, fits)
-            records = [recorded(r, rungs, own) for r, own in zip(records, each, strict=True)]
-            for i, outcomes in enumerate(each):
-                failures[i] = failures[i].plus(outcomes)
+            each = _predictions(study, [learners[i] for i in active], fits)
+            for i, outcomes in zip(active, each, strict=True):
+                records[i] = recorded(records[i], rungs, outcomes)
+                failures[i], made[i] = failures[i].plus(outcomes), made[i] + len(fits)
                 if not records[i].sizes(*NEAR_FULL):
                     raise failures[i].error(learners[i])
             for rung in rungs:
                 first_fits.setdefault(rung.layout.role, rung.fits)
             if study.engine.allowance.is_late:
                 break
-            if not split.is_whole and all(_is_enough(Estimates(r), len(learners)) for r in records):
+            if split.is_whole:
+                continue
+            in_doubt = (i for i in active if not _is_enough(study, estimates_of(records[i])))
+            if study.extent.is_brief:
+                active = list(in_doubt)
+            if not active or not (study.extent.is_brief or any(True for _ in in_doubt)):
                 break
         return records
 
@@ -107,13 +123,12 @@ def measure(
     has_spare = len(learners) == 1 and not (study.options.fits or study.is_costly)
     spare = first_fits[Role.LARGE] if has_spare or learners[0].is_recipe else None
     measured = []
-    for learner, record, dense, failed in zip(learners, records, denser, failures, strict=True):
-        shift = shift_of(Estimates(record), study.copied) if split.can_shift else None
+    for learner, record, dense, failed, fits in zip(
+        learners, records, denser, failures, made, strict=True
+    ):
+        shift = shift_of(estimates_of(record), study.copied) if split.can_shift else None
         lasting = shift.share if shift and shift.is_clear else 0.0
-        estimates, fits = (
-            Estimates(record, shift=lasting),
-            budget.spent + sum(len(rung.fits) for rung in extra),
-        )
+        estimates = Estimates(record, shift=lasting) if lasting else estimates_of(record)
         measured.append(
             Measurement(
                 learner,
@@ -140,7 +155,7 @@ def _begin(study: TableStudy, learners: Sequence[Learner], elsewhere: int) -> No
     likely, rng = min(budget.left, FIRST_STAGE), deepcopy(study.rng)
     if allowance.is_timed and study.options.budget is None:
         budget.left = study.least_fits
-    fits = [fit for rung in next(_plan(study.split, rng, budget)) for fit in rung.fits]
+    fits = [fit for rung in next(_plan(study, rng, budget)) for fit in rung.fits]
     modules, small = len(sys.modules), sorted(fits, key=lambda fit: len(fit.train))
     look_at_first_fit(study, learners, small[0])
     others = min(allowance.budget, LIKELY_CHANGES + likely) - likely if study.share < 1 else 0
@@ -195,29 +210,39 @@ class Budget:
 def stages(
     study: TableStudy, extra: Sequence[Rung] = (), budget: Budget | None = None
 ) -> Iterator[list[Rung]]:
-    plan = _plan(study.split, study.rng, budget or Budget(study))
+    plan = _plan(study, study.rng, budget or Budget(study))
     yield [*next(plan), *extra]
     yield from plan
 
 
-def _plan(split: Split, rng: np.random.Generator, budget: Budget) -> Iterator[list[Rung]]:
+def _plan(study: TableStudy, rng: np.random.Generator, budget: Budget) -> Iterator[list[Rung]]:
+    split, is_shape = study.split, study.extent is Extent.SHAPE
     if split.is_whole:
-        return _dealt(split, rng, budget, [Role.LARGE, Role.HALF])
-    return _on_a_ring(split, rng, budget)
+        yield from _dealt(split, rng, budget, [Role.LARGE, Role.HALF], quarters=not is_shape)
+        return
+    if split.ring is not None:
+        ladder = ring.short_ladder(split, rng, 2 if is_shape else 3)
+        halves = [ladder.pop(1)] if is_shape else []
+        yield from map(budget.spend, filter(None, [ladder, halves]))
+    elif is_shape:
+        yield budget.spend(ring.ladder(split, rng, LEAST_FITS))
+    yield from _on_a_ring(split, rng, budget, has_ladder=split.ring is not None)
 
 
-def _on_a_ring(split: Split, rng: np.random.Generator, budget: Budget) -> Iterator[list[Rung]]:
+def _on_a_ring(
+    split: Split, rng: np.random.Generator, budget: Budget, has_ladder: bool
+) -> Iterator[list[Rung]]:
     """15 fits, then 30 that look near the full size, then repeats of both."""
     close = split.n_units >= LEAST_UNITS_FOR_CLOSE_PAIRS
-    for turn, wants_close in enumerate((False, True, False, False, True, False)):
+    for wants_close in (False, True, False, False, True, False)[has_ladder:]:
         if wants_close and close and budget.left >= 30:
             yield budget.spend(ring.close_pairs(split, rng))
-        elif budget.left >= 15 or turn == 0:
+        elif budget.left >= 15 or not budget.spent:
             yield budget.spend(ring.ladder(split, rng, budget.left))
 
 
 def _dealt(
-    split: Split, rng: np.random.Generator, budget: Budget, roles: list[Role]
+    split: Split, rng: np.random.Generator, budget: Budget, roles: list[Role], quarters: bool = True
 ) -> Iterator[list[Rung]]:
     """Each fold in those roles and in quarters. With few folds, it is dealt out again."""
     folds = len(split.folds)
@@ -225,7 +250,7 @@ def _dealt(
         least = folds * sum(ring.DEALT[role] for role in roles)
         if turn and budget.left < least + folds * ring.DEALT[Role.SMALL]:
             return
-        has_quarters = budget.left >= least + folds * ring.DEALT[Role.SMALL]
+        has_quarters = quarters and budget.left >= least + folds * ring.DEALT[Role.SMALL]
         yield budget.spend(ring.dealt(split, rng, roles + [Role.SMALL] * has_quarters))
         roles = [Role.HALF]
 
@@ -240,12 +265,28 @@ def recorded(
     return record
 
 
-def _is_enough(estimates: Estimates, learners: int) -> bool:
+def _is_enough(study: TableStudy, estimates: Estimates) -> bool:
     """A metric gets no more fits than the loss that stands in for it would."""
-    if estimates.is_flawless or is_precise(estimates.full, learners):
+    check = (
+        is_smooth if study.extent.is_brief else partial(is_precise, learners=len(study.learners))
+    )
+    if estimates.is_flawless or check(estimates.full):
         return True
     plain = estimates.record.rowwise
-    return plain is not estimates.record and is_precise(Estimates(plain).full, learners)
+    return plain is not estimates.record and check(Estimates(plain).full)
+
+
+def is_smooth(full: FullSize) -> bool:
+    """Whether a brief study can rest, as its smaller fits are a guide to the full size.
+
+    Two sizes are none where the curve is steep. Three are none near an interpolation peak.
+    """
+    means = full.means
+    if not (sizes := [n for n in means.sizes_of(Role.HALF, Role.SMALL) if n in means.apart]):
+        return False
+    slope = log_slope(full.losses, sizes[0], means.top)[0]
+    is_near_peak = len(sizes) == 1 or full.gap_share(sizes[0])[0] > MOSTLY_VARIANCE
+    return bool(STEEP < slope < RISING or not is_near_peak or is_precise(full, 2))
 
 
 def is_precise(full: FullSize, learners: int = 1) -> bool:

@@ -17,7 +17,7 @@ from biasvar.data.learner import Learner
 from biasvar.data.shift import shift_warnings
 from biasvar.errors import BiasvarError
 from biasvar.plans.fit import Failure, Stopped
-from biasvar.plans.split import LEAST_UNITS, Evaluation, Split
+from biasvar.plans.split import LEAST_UNITS, MOST_SCORED_CELLS, MOST_SCORED_ROWS, Evaluation, Split
 from biasvar.stats.losses import LEAST_PREDICTION, LossStyle
 from biasvar.stats.scoring import Scoring
 
@@ -202,7 +202,11 @@ def row_notes(data: Dataset, split: Split, repeats: Repeats) -> list[str]:
     elif is_given:
         notes.append(f"Measured on your folds ({len(split.folds)}), at their size.")
     elif scored < data.n:
-        notes.append(f"The loss is measured on {scored:,} of the rows.")
+        is_brief = split.ring is not None and data.n * data.outputs <= MOST_SCORED_CELLS
+        hint = " With fits=15 (--fits 15), it is on more." * (
+            is_brief and scored < MOST_SCORED_ROWS
+        )
+        notes.append(f"The loss is measured on {scored:,} of the rows.{hint}")
     if data.groups is not None and not is_given:
         groups = len(np.unique(data.groups))
         notes.append(f"Measured on groups that a fit never saw ({groups:,} groups in all).")

@@ -2,21 +2,21 @@
 
 from __future__ import annotations
 
-import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import pandas as pd
 
-from biasvar.arrays import Floats
 from biasvar.data.learner import Learner
-from biasvar.models.usual_names import is_network
 from biasvar.results.decomposition import Decomposition
 from biasvar.stats.intervals import Estimate, Sample
+from biasvar.stats.paired import Paired
 from biasvar.studies import build
-from biasvar.studies.measure import Measurement, measure
+from biasvar.studies.measure import measure
 from biasvar.studies.remarks import Remarks
+from biasvar.studies.run_off import RunOff
 from biasvar.studies.table import TableStudy
 from biasvar.studies.world import WorldStudy
 
@@ -25,19 +25,11 @@ from biasvar.studies.world import WorldStudy
 class SideBySide:
     decompositions: Sequence[Decomposition]
     remarks: Remarks
-    row_losses: Sequence[Floats]
-    sample: Sample | None
-    """Of those rows. `None` where they are the whole population."""
-    fits_margin: Callable[[int, int], float] = lambda i, j: 0.0
-    """What the rows don't show of the error in a difference."""
+    paired: Paired
 
     def difference(self, i: int, j: int) -> Estimate:
         """The loss of one less that of another."""
-        rows = self.row_losses[i] - self.row_losses[j]
-        if self.sample is None:
-            return Estimate.around(rows.mean(), self.fits_margin(i, j))
-        margin = np.hypot(self.sample.unseen(rows), self.fits_margin(i, j))
-        paired = self.sample.estimate(rows).widened(margin)
+        paired = self.paired.difference(i, j)
         # A few wild predictions leave the paired rows in doubt, but not that a loss is far higher.
         a, b = (self.decompositions[k].loss for k in (i, j))
         low, high = np.clip([paired.low, paired.high], a.low - b.high, a.high - b.low)
@@ -62,25 +54,15 @@ class SideBySide:
 
 
 def on_table(study: TableStudy, learners: Sequence[Learner]) -> SideBySide:
-    measured = measure(study, learners)
-    steps = [one.estimates.last_step for one in measured]
-    lucks = list(map(_seed_luck, measured))
+    run_off = RunOff(study, measure(study, learners))
+    run_off.run()
+    measured, terms = zip(*run_off.standings(), strict=True)
+    study.notes += run_off.notes()
     return SideBySide(
-        [build.table_decomposition(study, m, m.estimates.terms, detail=False) for m in measured],
+        list(map(partial(build.table_decomposition, study, detail=False), measured, terms)),
         build.remarks(study, measured),
-        [one.estimates.row_losses for one in measured],
-        study.scoring.scored.sample,
-        # Where one improves faster with rows than the other, the step to the full size is in doubt.
-        lambda i, j: math.hypot((steps[i] - steps[j]) / 2, lucks[i], lucks[j]) * (i != j),
+        run_off.paired(),
     )
-
-
-def _seed_luck(measured: Measurement) -> float:
-    """The margin from a network's good and bad trainings, which no other model shares."""
-    learner, full = measured.learner, measured.estimates.full
-    if not is_network(learner.template):
-        return 0.0
-    return float(1.96 * full.loss[0] * full.means.scatter / np.sqrt(full.means.fits))
 
 
 def on_world(study: WorldStudy, learners: Sequence[Learner]) -> SideBySide:
@@ -96,7 +78,5 @@ def on_world(study: WorldStudy, learners: Sequence[Learner]) -> SideBySide:
     return SideBySide(
         results,
         {"warnings": tuple(warnings), "notes": results[-1].notes},
-        parts,
-        study.sample and study.scoring.scored.sample,
-        fits_margin,
+        Paired(parts, study.sample and study.scoring.scored.sample, fits_margin),
     )

@@ -20,7 +20,9 @@ from biasvar.data.settings import bad_setting
 from biasvar.data.worlds import World
 from biasvar.errors import BiasvarError
 from biasvar.models.parameters import resolve, with_parameters
+from biasvar.plans.extent import Extent
 from biasvar.results.comparison import Sweep
+from biasvar.stats.paired import CLOSE_ENOUGH
 from biasvar.studies.side_by_side import SideBySide, on_table, on_world
 from biasvar.studies.table import TableStudy
 from biasvar.studies.world import WorldStudy, check_source
@@ -62,7 +64,7 @@ def sweep(
         for value in values
     ]
     study = (
-        TableStudy("sweep", learners, X, y, common)
+        TableStudy("sweep", learners, X, y, common, extent=Extent.SHAPE)
         if world is None
         else WorldStudy("sweep", learners, world, n, common)
     )
@@ -73,7 +75,8 @@ def sweep(
             else on_world(study, learners)
         )
     order = _simplest_first(side, values)
-    best = _simplest_tie(side, order)
+    is_brief = isinstance(study, TableStudy) and study.extent.is_brief
+    best = _simplest_tie(side, order, CLOSE_ENOUGH / 2 if is_brief else 1.0)
     overfit, descends = _shape(side, order, best)
     return Sweep(
         run=study.run(base),
@@ -135,14 +138,17 @@ def _simplest_first(side: SideBySide, values: Sequence[Any]) -> list[int]:
     return (order[::-1] if stiffness[order[0]] < stiffness[order[-1]] else order).tolist()
 
 
-def _simplest_tie(side: SideBySide, order: Sequence[int]) -> int:
-    """The first within a standard error of the lowest loss: that of the difference, and its own."""
+def _simplest_tie(side: SideBySide, order: Sequence[int], most: float) -> int:
+    """The first within a standard error of the lowest loss: that of the difference, and its own.
+
+    It is also within the share `most` of it, since errors are large where few rows were tested.
+    """
     lowest = side.decompositions[side.best].loss
 
     def is_tied(i: int) -> bool:
-        difference = side.difference(i, side.best)
-        error = min(difference.margin, lowest.value - lowest.low) / 2
-        return difference.value <= max(error, 1e-9 * lowest.value)
+        error = min(side.paired.margin(i, side.best), lowest.value - lowest.low) / 2
+        slack = np.clip(error, 1e-9 * lowest.value, most * lowest.value)
+        return bool(side.decompositions[i].loss.value - lowest.value <= slack)
 
     return next(filter(is_tied, order))
 

@@ -23,9 +23,11 @@ from biasvar.data.related import error_warnings, related_warnings
 from biasvar.data.task import stated_task
 from biasvar.data.tensors import output_of
 from biasvar.errors import BiasvarError
+from biasvar.plans.extent import Extent
 from biasvar.plans.origins import ORIGINS, Rolling
 from biasvar.plans.split import MOST_SCORED_CELLS, Evaluation, Split, split_rows
 from biasvar.results.base import Run
+from biasvar.stats.intervals import Sample
 from biasvar.stats.layout import Role
 from biasvar.stats.record import Record
 from biasvar.stats.runs import longer_stretches, shared_dates
@@ -41,6 +43,7 @@ from biasvar.studies.view import View
 
 LEAST_FITS, FOLD_FITS = 6, 3
 LEAST_DATES, LEAST_BLOCKS = 8, 40  # of the history, for dealing out whole dates
+COMMON = 5  # rows that one outside the commonest class is worth
 FOR_WHAT = "three for the loss and three for the variance"
 
 
@@ -67,10 +70,12 @@ class TableStudy(Study):
         origins: int = ORIGINS,
         fold_fits: int = FOLD_FITS,
         share: float = 1.0,
+        extent: Extent = Extent.ALL,
     ) -> None:
         """A cap on the fits leaves as many origins as can have `fold_fits` each.
 
-        The terms get that `share` of a budget or a time.
+        The terms get that `share` of a budget or a time. Without any such cap, a large table is
+        tested only to that `extent`.
         """
         super().__init__(name, learners, common)
         options, self.view, self.share = self.options, view, share
@@ -94,6 +99,11 @@ class TableStudy(Study):
             cv=options.cv,
             test_copies=originals,
         )
+        self.extent = Extent.ALL
+        if extent is not Extent.ALL and not (options.fits or self.is_costly):
+            self.extent = extent.on(rows := self._worth(split))
+            if split.is_cross_validated and self.extent is extent:
+                split = split.narrowed(extent.fifths(rows), self.rng)
         self.copied = np.append(np.zeros(data.n, dtype=bool), originals < data.n)[split.scored]
         """The scored rows that repeat a training row."""
         self.split, self.least_fits = split, max(LEAST_FITS, FOLD_FITS * len(split.folds))
@@ -103,10 +113,23 @@ class TableStudy(Study):
         """Whether rows of one date, or of neighbouring ones, were seen to share their errors."""
         self._judge()
         self.notes += row_notes(data, split, self.repeats)
+        if not any(learner.is_recipe for learner in learners):  # which may be judged again
+            self.repeats = replace(self.repeats, neighbours=None)  # those hold a copy of X
 
     def _checked_data(self, classes: bool) -> Dataset:
         data = self._given.checked(classes)
         return replace(data, anonymous=data.anonymous or self.view is not None)
+
+    def _worth(self, split: Split) -> float:
+        """How many independent rows its table is worth. A metric may rest on the rarest class."""
+        data, rows = self.data, split.pool
+        units = Sample(self.weights(rows) + 1e-300, split.units).units
+        if data.model_classes is None:
+            return units
+        counts = data.y[rows].sum(axis=0) if data.multilabel else np.bincount(data.y[rows])
+        if self.options.scoring is not None or data.multilabel:
+            return min(units, 2 * max(len(counts), 2) * counts[counts > 0].min(initial=len(rows)))
+        return min(units, COMMON * (len(rows) - counts.max()))
 
     def fits_for_terms(self, least: int) -> float:
         """For each learner. They get that least number, whatever their share is."""
@@ -173,6 +196,11 @@ class TableStudy(Study):
             trained=None if split.is_cross_validated else self.targets(past, past),
         )
         return self.criterion.scoring(plain)
+
+    def scoring_of(self, rows: Rows) -> Scoring:
+        """In a cross-validation: that of other rows than the scored ones."""
+        scored = self.targets(rows, self.split.unit_of[rows])
+        return self.criterion.scoring(replace(self.scoring.rowwise, scored=scored, watched_at=None))
 
     def allow_for_runs(self, record: Record) -> Split | None:
         """Let the intervals count stretches that err together as one, from now on.

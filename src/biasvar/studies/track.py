@@ -18,7 +18,7 @@ from biasvar.models.adjustments import Adjustment, is_uneven, unchanged
 from biasvar.models.aims import Aim
 from biasvar.models.candidate import Candidate
 from biasvar.models.changes import as_given
-from biasvar.models.costs import bounded
+from biasvar.models.costs import bounded, most_rows
 from biasvar.models.defaults import default_config
 from biasvar.models.ensembles import Blend
 from biasvar.models.labels import LabelThreshold
@@ -66,6 +66,8 @@ class Runner:
     """What each fit gave."""
     data: Dataset | None = None
     """What it is fitted on, if that is not what the user's model is."""
+    most_rows: int | None = None
+    """Of each training set."""
     luck: float = 0.0
     """What its lead on the first fits owes to choices that were made on them."""
     is_cheap: bool = False
@@ -150,8 +152,9 @@ class Track:
 
     def runner(self, candidate: Candidate) -> Runner:
         """For a change to the user's model."""
-        model = bounded(candidate.model, self.measured.learner.template)
-        return Runner(candidate, Learner(model, trainings=candidate.trainings))
+        users = self.measured.learner.template
+        learner = Learner(bounded(candidate.model, users), trainings=candidate.trainings)
+        return Runner(candidate, learner, most_rows=most_rows(candidate.model, users))
 
     def rival(self, candidate: Candidate, aim: Aim, fuller: Candidate | None = None) -> Runner:
         """`fuller` is handed over in its place: the same with more trees, or smaller steps."""
@@ -230,11 +233,13 @@ class Track:
         for runner in runners:
             assert runner.learner
             config = get_config() if runner.candidate.same_family else default_config()
-            batches[runner.data or self.study.data, *config.items()][runner] = runner.learner
+            most = runner.most_rows if (runner.most_rows or 0) < self.layout.n_train else None
+            batches[runner.data or self.study.data, most, *config.items()][runner] = runner.learner
         outcomes = dict[Runner, list[NDArray | Failure]]()
-        for (data, *settings), learners in batches.items():
+        for (data, most, *settings), learners in batches.items():
+            own = [fit.on_at_most(most) for fit in fits] if most else fits
             with config_context(**dict(settings)):
-                each = self.study.predictions(data, list(learners.values()), fits, output)
+                each = self.study.predictions(data, list(learners.values()), own, output)
                 outcomes |= dict(zip(learners, each, strict=True))
         return [outcomes[runner] for runner in runners]
 

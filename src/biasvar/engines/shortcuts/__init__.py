@@ -15,14 +15,20 @@ For each model: what its fits share, and then what is left to ordinary fits.
 - Gradient boosting (scikit-learn's two, XGBoost, LightGBM), random forests, extra-trees, bagging:
   in a sweep over the number of trees, the largest model. Left: DART, callbacks, extra keyword
   options.
+- Decision trees, random forests, extra-trees: in a sweep over `max_depth`, the deepest model. Its
+  cuts are what another seed would grow. Left: `max_leaf_nodes`, `ccp_alpha`, `monotonic_cst`.
+- `SVC`, `SVR`: in a sweep over `C`, the kernel matrix. Left: under 64 columns; over 5,000 training
+  rows; float32; `probability`; a sigmoid kernel or your own.
 - Several pipelines that start with the same steps: one fit of those steps for each training set, up
   to 4 million cells of their output. Left: steps with the user's own code; `fit_params`; metadata
   routing.
 - biasvar's networks: one training loop for many training sets; every number of epochs. Left: a
   subclass with its own `fit`.
 
-The first three take a NumPy array or a pandas frame of numbers with none missing. The model may be
-bare, or behind a `StandardScaler` and a `SimpleImputer`. The others take any X and any pipeline. A
-function that builds the model always means ordinary fits. So does a subclass or `fit_params`,
-except for networks. `sample_weight` does not.
+The first three and the kernel take a NumPy array or a pandas frame of numbers with none missing.
+The model may be bare, or behind a `StandardScaler` and a `SimpleImputer`. The others take any X and
+any pipeline. A function that builds the model always means ordinary fits. So does a subclass or
+`fit_params`, except for networks. `sample_weight` does not.
+
+Boosters don't share their bins: binning takes 5 to 25% of a fit.
 """

@@ -33,7 +33,7 @@ class Shortcut(NamedTuple):
     solve: Callable[[Batch, list[Family], Workers], Generator[Outcome]]
     """Yields what it can get exactly, and leaves the rest to the general engine."""
     imitates: bool = True
-    """False if it only calls the model's own methods, and so needs no check."""
+    """False if it only calls the model's own methods, or checks itself."""
     is_general: bool = False
     """Whether it gives any output of any fit, as the general engine does."""
 

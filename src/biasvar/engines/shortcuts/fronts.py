@@ -88,11 +88,11 @@ def _predict(data: Dataset, learner: Learner, fit: Fit, output: str) -> NDArray:
     kept[key] = front
     while sum(one.cells for one in kept.values()) > MOST_CELLS:
         del kept[next(iter(kept))]
-    fitted = fit_model(model[-1], _behind(data, rows, front.trained), np.arange(len(rows)))
+    fitted = fit_model(model[-1], behind(data, rows, front.trained), np.arange(len(rows)))
     return outputs_of(fitted, [front.tested[tested].copy()], fit, output)
 
 
-def _behind(data: Dataset, rows: Rows, X: Any) -> Dataset:
+def behind(data: Dataset, rows: Rows, X: Any) -> Dataset:
     """Those rows, as the last step sees them."""
     weights = None if data.weights is None else data.weights[rows]
     groups = None if data.groups is None else data.groups[rows]
