@@ -1,6 +1,6 @@
 """`python -m biasvar`."""
 
-from biasvar.cli import main
+from biasvar.cli import run
 
 if __name__ == "__main__":
-    raise SystemExit(main())
+    run()

@@ -23,7 +23,7 @@ from threadpoolctl import threadpool_info
 from biasvar import BiasvarError
 from biasvar.data.dataset import check_dataset
 from biasvar.data.learner import Learner
-from biasvar.engines import processes, workers
+from biasvar.engines import executors, processes, workers
 from biasvar.engines.parcels import read_data, write_data
 from biasvar.engines.run import Engine
 
@@ -89,7 +89,7 @@ def test_a_model_that_imports_torch_as_it_fits_is_seeded(plan, eager):
         with Engine(n_jobs=n_jobs) as engine:
             return np.concatenate(engine.run(DATA, "values", [Learner(Late())], plan(DATA))[0])
 
-    processes.stop_idle()
+    executors.stop_idle()
     np.testing.assert_array_equal(study(2), study(1))
 
 
@@ -166,7 +166,7 @@ def test_a_large_x_is_mapped_and_not_copied(tmp_path):
 
 @linux
 def test_workers_wait_for_the_next_study_but_not_for_ever(eager, monkeypatch):
-    processes.stop_idle()
+    executors.stop_idle()
     first = pids()
     monkeypatch.setattr(processes, "IDLE_SECONDS", 0)
     both = first | pids()
@@ -193,7 +193,7 @@ def test_workers_follow_a_changed_path(eager, tmp_path, monkeypatch):
     for version in ("old", "new"):
         (home := tmp_path / version / "site-packages").mkdir(parents=True)
         (home / "biasvar_test_model.py").write_text(f"VALUE = {version!r}")
-    processes.stop_idle()
+    executors.stop_idle()
     for version in ("old", "new"):
         monkeypatch.syspath_prepend(tmp_path / version / "site-packages")
         assert run(lambda *_: __import__("biasvar_test_model").VALUE, 4)[0] == [version] * 4
@@ -361,7 +361,7 @@ def test_no_daemon_thread_frees_the_semaphores_of_ended_workers(monkeypatch):
 
     from joblib.externals.loky.backend import resource_tracker
 
-    from biasvar.engines import processes
+    from biasvar.engines import executors
 
     freed_by, unregister = [], resource_tracker.unregister
 
@@ -369,13 +369,13 @@ def test_no_daemon_thread_frees_the_semaphores_of_ended_workers(monkeypatch):
         freed_by.append(threading.current_thread().name)
         unregister(name, kind)
 
-    executor = processes._launch(1)
+    executor = executors.launch(1)
     queue = executor._call_queue
     feeder = queue._thread
     monkeypatch.setattr(resource_tracker, "unregister", spy)
     executor.submit(int).result()
-    processes._end(executor)
-    assert processes._ended == [queue]
+    executors.end(executor)
+    assert executors._ended == [queue]
     del executor, queue
     feeder.join(5)
     gc.collect()

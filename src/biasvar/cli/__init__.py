@@ -3,6 +3,6 @@
 Nothing heavy is imported until a command runs, so that `--help` answers at once.
 """
 
-from biasvar.cli.app import main
+from biasvar.cli.app import main, run
 
-__all__ = ["main"]
+__all__ = ["main", "run"]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import io
 import os
 import shlex
@@ -10,6 +11,7 @@ import warnings
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from pathlib import Path
+from typing import NoReturn
 
 from cyclopts import App, CycloptsError, Parameter
 
@@ -48,6 +50,14 @@ COMMANDS: tuple[Callable[..., Request], ...] = (
 )
 for position, command in enumerate(COMMANDS):
     app.command(command, sort_key=position)
+
+
+def run() -> NoReturn:
+    """As a program of its own. Collecting garbage among the libraries would take 0.3 s of it."""
+    gc.set_threshold(100_000)
+    status = main()
+    gc.freeze()
+    sys.exit(status)
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

@@ -12,7 +12,7 @@ import biasvar as bv
 from biasvar.cli import options
 from biasvar.cli.options import STUDY, Common, Count, Flag, Model, OnTable, Output, TablePath, Words
 from biasvar.cli.request import Request
-from biasvar.cli.sources import file_of
+from biasvar.cli.sources import file_of, is_source
 from biasvar.cli.values import parse_values
 from biasvar.errors import BiasvarError
 
@@ -66,6 +66,8 @@ def diagnose(
             model, remedies=dict(zip(ideas, others, strict=True)), **keywords, **more
         )
 
+    if not (given.running.scheduler or any(map(is_source, [given.model.model, *ideas]))):
+        _start_workers(given.running.jobs)
     request = _on_table(study, table, given, ideas=ideas)
     return replace(request, has_target=(target_loss, target_score) != NONE, has_rows=True)
 
@@ -168,6 +170,16 @@ def one_target(loss: float | None, score: float | None) -> dict[str, Any]:
     if loss is not None and score is not None:
         raise BiasvarError("Give --target-loss or --target-score, but not both.")
     return {"target_loss": loss, "target_score": score}
+
+
+def _start_workers(jobs: int) -> None:
+    """They load while this process does. A user's own code would change the path that they need."""
+    from joblib import effective_n_jobs
+
+    from biasvar.engines.executors import start_early
+
+    if jobs and (cores := effective_n_jobs(jobs)) > 1:
+        start_early(cores)
 
 
 def _sweep(param: str, values: Sequence[str]) -> Callable[..., Any]:

@@ -20,6 +20,7 @@ LEAST_AXES, MOST_AXES = 32, 128  # a projection on 32 random axes keeps a distan
 CELLS = 2**22  # of the points, where that leaves enough axes; and of X at a time
 MOST_TREND_AXES = 10
 SCALE_ROWS = 500
+BLOCK = 16  # distances of which only the least is sorted at first
 FARTHEST = 1e4  # standard deviations: the square of a wild value would drown all others
 FOLDS = (2039, 2029)  # two primes, so that no two sparse columns fall together in both
 
@@ -70,12 +71,17 @@ def _standardized(values: NDArray, axes: int, same_unit: bool) -> Floats:
         turn = rng.normal(size=(width, axes)) / np.sqrt(axes) if width > axes else None
         points, step = np.empty((len(values), min(width, axes))), CELLS // 8 // width + 1
         for start in range(0, len(values), step):
-            part = _bounded((values[start : start + step] - mean) / scale)
-            points[start : start + step] = part if turn is None else part @ turn
+            own = points[start : start + step]
+            part = np.subtract(values[start : start + step], mean, own if turn is None else None)
+            _bounded(np.divide(part, scale, out=part))
+            if turn is not None:
+                own[:] = part @ turn
     return points
 
 
 def _bounded(values: Floats) -> Floats:
+    if values.size and values.min() > -FARTHEST and values.max() < FARTHEST:
+        return values
     values[np.isnan(values)] = 0
     return values.clip(-FARTHEST, FARTHEST, out=values)
 
@@ -124,6 +130,15 @@ def squared_distances(extended: Floats, asked: Rows) -> Floats:
 def nearest(squares: Floats, count: int) -> tuple[Rows, Floats]:
     """The positions of each line's smallest squares, in order, and their roots."""
     lines = np.arange(len(squares))[:, None]
+    if (blocks := squares.shape[1] // BLOCK) > 4 * count:
+        # The smallest lie in the blocks with the smallest least, or among the few left over.
+        least = squares[:, : BLOCK * blocks].reshape(len(squares), BLOCK, blocks).min(axis=1)
+        firsts = np.argpartition(least, count - 1, axis=1)[:, :count, None]
+        inside = (firsts + blocks * np.arange(BLOCK)).reshape(len(squares), -1)
+        left_over = np.tile(np.arange(BLOCK * blocks, squares.shape[1]), (len(squares), 1))
+        among = np.hstack([inside, left_over])
+        at, distances = nearest(squares[lines, among], count)
+        return among[lines, at], distances
     positions = np.argpartition(squares, count - 1, axis=1)[:, :count]
     positions = positions[lines, squares[lines, positions].argsort()]
     return positions, np.sqrt(squares[lines, positions])

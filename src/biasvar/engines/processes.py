@@ -23,10 +23,9 @@ import signal
 import sys
 import threading
 import time
-from collections.abc import Callable, Iterable
-from concurrent.futures import BrokenExecutor, Future, ThreadPoolExecutor, wait
-from functools import cache
-from multiprocessing import parent_process, resource_tracker
+from collections.abc import Iterable
+from concurrent.futures import BrokenExecutor, Future, wait
+from multiprocessing import parent_process
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
@@ -38,18 +37,11 @@ from joblib.externals.loky.backend import resource_tracker as loky_tracker
 
 from biasvar.data.dataset import Dataset
 from biasvar.data.sources import has_changed, is_installed, module_file
+from biasvar.engines.executors import THREAD_LIMITS, end, executor_for, keep, key_for, start_deaf
 from biasvar.engines.isolation import Finished, torch_floats, with_torch_floats
 from biasvar.engines.parcels import Task, UnsentError, read_data, sending, write_data
 
 WAKE_SECONDS = 0.03  # in which workers that have loaded answer
-IDLE_SECONDS = 300  # as joblib's own workers
-_ONE_THREAD = {f"{name}_NUM_THREADS": "1" for name in ("OMP", "OPENBLAS", "MKL", "NUMBA")}
-
-# Their parent's id, which a fork changes, their number, and the path that they import from.
-_Key = tuple[int, int, tuple[str, ...]]
-_idle: dict[_Key, ProcessPoolExecutor] = {}  # one at most
-_expiries: list[threading.Timer] = []
-_ended: list[object] = []
 
 
 class Processes:
@@ -58,7 +50,7 @@ class Processes:
     deaths = (BrokenExecutor,)
 
     def __init__(self, size: int) -> None:
-        self.size, self._key = size, (os.getpid(), size, tuple(sys.path))
+        self.size, self._key = size, key_for(size)
         self.most_running = 2 * size  # that keeps all busy; more would be copies held in memory
         self._executor: ProcessPoolExecutor | None = None
         self._greeting: Future | None = None
@@ -76,7 +68,7 @@ class Processes:
         try:
             with sending():
                 parcel, setting = cloudpickle.dumps(task), self._setting(data)
-                self._executor = self._executor or _idle.pop(self._key, None) or _launch(self.size)
+                self._executor = self._executor or executor_for(self._key)
             return self._executor.submit(_work, setting, parcel, runs)
         except (UnsentError, BrokenExecutor) as error:
             failed: Future = Future()
@@ -89,7 +81,7 @@ class Processes:
             if not self._folder:
                 self._folder = TemporaryDirectory(ignore_cleanup_errors=True)
                 # The tracker removes it after `kill -9`, SIGTERM, or a terminal that is closed.
-                _start_deaf("SIGHUP", loky_tracker.register, self._folder.name, "folder")
+                start_deaf("SIGHUP", loky_tracker.register, self._folder.name, "folder")
             write_data(data, file := Path(self._folder.name, uuid4().hex))
             if self._sent:
                 self._sent[1].file.unlink()
@@ -104,74 +96,17 @@ class Processes:
     def stop(self) -> None:
         if executor := self._executor:
             self._executor = None
-            _end(executor)
+            end(executor)
 
     def close(self) -> None:
         if parent_process():  # such a process waits for its children before any exit hook runs
             self.stop()
         if self._executor:
-            _keep(self._key, self._executor)
+            keep(self._key, self._executor)
         if self._folder:
             self._folder.cleanup()
             loky_tracker.unregister(self._folder.name, "folder")
         self._executor = self._folder = self._sent = None
-
-
-def _launch(size: int) -> ProcessPoolExecutor:
-    executor = ProcessPoolExecutor(
-        size, initializer=_start_worker, initargs=(os.getpid(),), env=_ONE_THREAD
-    )
-
-    if os.name == "posix":
-        resource_tracker.ensure_running()  # its start would unblock the signal
-    _start_deaf("SIGINT", executor.submit, int)  # so Ctrl-C prints nothing while workers load
-    _stop_idle_at_exit(os.getpid())
-    return executor
-
-
-def _start_deaf(name: str, start: Callable[..., object], *arguments: object) -> None:
-    """Call it in a thread that blocks that signal, as the processes that it starts then do."""
-
-    def call() -> None:
-        if os.name == "posix":
-            signal.pthread_sigmask(signal.SIG_BLOCK, {getattr(signal, name)})
-        start(*arguments)
-
-    with ThreadPoolExecutor(1) as thread:
-        thread.submit(call).result()
-
-
-def _keep(key: _Key, executor: ProcessPoolExecutor) -> None:
-    stop_idle()
-    _idle[key], expiry = executor, threading.Timer(IDLE_SECONDS, stop_idle)
-    expiry.daemon = True
-    _expiries.append(expiry)
-    expiry.start()
-
-
-def stop_idle() -> None:
-    """End the workers that wait for another study."""
-    while _expiries:
-        _expiries.pop().cancel()
-    for key in list(_idle):
-        if (executor := _idle.pop(key, None)) and key[0] == os.getpid():
-            _end(executor)
-
-
-def _end(executor: ProcessPoolExecutor) -> None:
-    """Its queue is kept until the next one ends.
-
-    Otherwise a daemon thread frees the queue's semaphores, and an exit that cuts that short makes
-    the tracker warn of a leak.
-    """
-    _ended[:] = [getattr(executor, "_call_queue", None)]
-    executor.shutdown(kill_workers=True)
-
-
-@cache
-def _stop_idle_at_exit(process: int) -> None:
-    """Once in each `process`. loky waits for its workers before `atexit` hooks are called."""
-    threading._register_atexit(stop_idle)  # type: ignore[attr-defined]
 
 
 class _Setting(NamedTuple):
@@ -199,7 +134,7 @@ class _Worker:
             self.study, sys.path[:] = setting.file.parent, setting.path
             os.chdir(setting.directory)
             os.environ.clear()
-            os.environ.update(setting.environment | _ONE_THREAD)
+            os.environ.update(setting.environment | THREAD_LIMITS)
             importlib.invalidate_caches()
         if (data := self.data.get(setting.file)) is None:
             self.data = {}  # frees the old before the new is read
@@ -228,7 +163,7 @@ class _Worker:
 _WORKER = _Worker()
 
 
-def _start_worker(parent: int) -> None:
+def start_worker(parent: int) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the caller decides what Ctrl-C means
     os.dup2(2, 1)  # standard output may be the caller's JSON
     # loky would take a large X, or the import of torch, for a leak: restart the worker, and warn.

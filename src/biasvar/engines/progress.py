@@ -2,10 +2,16 @@
 
 from __future__ import annotations
 
+import time
+from datetime import timedelta
 from importlib.util import find_spec
 
 from rich import progress
 from rich.console import Console
+from rich.text import Text
+
+OVERRUN = 0.25  # of the time so far: what is taken to be left, once a forecast runs out
+WORTH_SAYING = 5  # seconds left, in a run that no one watches
 
 
 def in_words(seconds: float) -> str:
@@ -13,6 +19,18 @@ def in_words(seconds: float) -> str:
     units = ((3_600, "hours"), (60, "minutes"), (1, "seconds"))
     size, unit = next((one for one in units if seconds >= 2.5 * one[0]), units[-1])
     return f"about {max(round(seconds / size), 2)} {unit}"
+
+
+class _TimeLeft(progress.TimeRemainingColumn):
+    """By the study's own forecast where there is one, since its steps differ in cost."""
+
+    def render(self, task: progress.Task) -> Text:
+        if (forecast := task.fields.get("forecast")) is None:
+            return super().render(task)
+        since, seconds = forecast
+        passed = time.monotonic() - since
+        left = timedelta(seconds=round(max(seconds - passed, OVERRUN * passed)))
+        return Text(str(left), style="progress.remaining")
 
 
 class Progress:
@@ -27,7 +45,7 @@ class Progress:
             progress.TextColumn("{task.description}", markup=False),
             progress.BarColumn(),
             progress.MofNCompleteColumn(),
-            progress.TimeRemainingColumn(),
+            _TimeLeft(),
             progress.TextColumn("left"),
             console=console,
             transient=watched,
@@ -56,6 +74,17 @@ class Progress:
         self._done += steps
         if not self._bar.disable:
             self._bar.advance(self._task, steps)
+
+    def foresee(self, seconds: float, news: str = "") -> None:
+        """That much time is left. The `news` is said if anyone has to wait for the rest."""
+        self._bar.update(self._task, forecast=(time.monotonic(), seconds))
+        if news and (not self._bar.disable or seconds >= WORTH_SAYING):
+            self.say(news)
+
+    def foresee_at_least(self, seconds: float) -> None:
+        since, foreseen = self._bar.tasks[0].fields.get("forecast", (0, 0))
+        if since + foreseen < time.monotonic() + seconds:
+            self.foresee(seconds)
 
     def say(self, text: str) -> None:
         """Print a line above the bar, or in the log of a run that no one watches."""

@@ -58,6 +58,7 @@ SHORTCUTS = [
 ]
 
 LONG_SECONDS = 60  # a run that takes longer would be a pity to lose
+SERIAL, MOST_BUSY = 0.15, 6  # of a race; and the cores for which its batches have fits
 MOST_PREDICTED = 10 * MOST_TARGET  # a sound fit may overshoot the largest target
 NO_PROBABILITIES = Failure(
     "it gives labels", "Give probabilities or logits, or use loss='zero_one'."
@@ -233,6 +234,12 @@ class Engine:
                     self._advance()
                     if self.allowance.is_late:
                         return
+
+    def wall_time(self, seconds: float) -> float:
+        """What fits take of the clock, if on one core they would take so long."""
+        cores = min(self.workers.cores, MOST_BUSY)
+        left = self.allowance.deadline - time.monotonic()
+        return max(min(seconds * (SERIAL + (1 - SERIAL) / cores), left), 0)
 
     def features(self, data: Dataset, learner: Learner, rows: Rows) -> Any:
         """What the last step of a pipeline gets when it is fitted on those rows, or a `Failure`."""

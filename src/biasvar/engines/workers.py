@@ -19,6 +19,7 @@ from functools import partial
 from multiprocessing import current_process
 from typing import Any, TypeVar
 from uuid import uuid4
+from weakref import WeakKeyDictionary
 
 from joblib import cpu_count, effective_n_jobs
 from sklearn import get_config
@@ -58,6 +59,10 @@ class Workers:
         """What the tasks warned of, each once."""
         self.longest = 0.0
         """The seconds of the longest task."""
+        self.busy = 0.0
+        """Those of all the tasks."""
+        self.latest: WeakKeyDictionary[Learner, float] = WeakKeyDictionary()
+        """Those of each owner's last task."""
         self.guard: Guard | None = None
         """Once there is one, it holds for every task that has an owner."""
 
@@ -128,6 +133,8 @@ class Workers:
                     return
                 if guard and isinstance(finished.result, Lost):
                     guard.lost.setdefault(owners[task.position], finished.result)
+                if owners:
+                    self.latest[owners[task.position]] = finished.seconds
                 yield task.position, self.note(finished)
 
     def _run(
@@ -165,4 +172,5 @@ class Workers:
         """Keep its warnings and its time."""
         self.warnings.update(dict.fromkeys(finished.warnings))
         self.longest = max(self.longest, finished.seconds)
+        self.busy += finished.seconds
         return finished

@@ -13,6 +13,7 @@ from enum import Enum
 from biasvar.plans.split import FIFTHS, MOST_SCORED_ROWS
 
 BRIEF_ROWS = 1_000  # a smaller table is cheap, and needs every row
+AMPLE_ROWS = 5_000  # pin a loss down to about 2%
 
 
 class Extent(Enum):
@@ -32,6 +33,10 @@ class Extent(Enum):
     def fifths(self, rows: float) -> int:
         enough, fewest = self.value
         return max(math.ceil(len(FIFTHS) * min(enough / max(rows, 1), 1)), fewest)
+
+    def most_scored(self, rows: int, worth: float) -> int:
+        """On a cheap model, the statistics of more would take longer than its fits."""
+        return round(rows * max(AMPLE_ROWS / worth, 0.1)) if self.is_brief else rows
 
     @property
     def is_brief(self) -> bool:

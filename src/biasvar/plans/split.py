@@ -121,10 +121,10 @@ class Split:
         is_inside = np.isin((self.ring * len(FIFTHS)).astype(np.intp), fifths, kind="table")
         return self.pool[is_inside[self.units]]
 
-    def narrowed(self, fifths: int, rng: np.random.Generator) -> Split:
-        """A cross-validation that scores only the rows in so many fifths of a ring."""
+    def narrowed(self, fifths: int, most: int, rng: np.random.Generator) -> Split:
+        """A cross-validation that scores at `most` so many rows, from so many fifths of a ring."""
         split = replace(self, ring=self.places(rng), fifths=FIFTHS[:fifths])
-        scored = some(split.in_fifths(split.fifths), len(self.scored), rng)
+        scored = some(split.in_fifths(split.fifths), min(len(self.scored), most), rng)
         # With one fifth, no large fit trains on a scored row.
         watched = some(scored if fifths > 1 else split.in_fifths(FIFTHS[1:]), WATCHED_ROWS, rng)
         folds = [Fold(self.pool, scored)]
@@ -184,7 +184,7 @@ def split_rows(
         evaluation, folds = Evaluation.CROSS_VALIDATION, [Fold(rows, rows)]
     pool = rows[np.isin(rows, np.concatenate([fold.train for fold in folds]), kind="table")]
     units = pd.factorize(together[pool])[0]
-    if (fewest := min(len(np.unique(together[fold.train])) for fold in folds)) < least_units:
+    if (fewest := min(len(pd.unique(together[fold.train])) for fold in folds)) < least_units:
         raise BiasvarError(
             f"There are only {fewest} {'rows' if data.groups is None else 'groups'} to train on, "
             f"and at least {least_units} are needed. Use a finer column, or give your own test "

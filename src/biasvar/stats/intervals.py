@@ -82,7 +82,10 @@ class Sample:
 
     def __init__(self, weights: Floats, clusters: NDArray[np.integer]) -> None:
         self.weights = weights / weights.sum()
-        self.clusters = np.unique(clusters, return_inverse=True)[1]
+        are_rows = bool((clusters[1:] > clusters[:-1]).all())  # each by itself, and in order
+        self.clusters = (
+            np.arange(len(clusters)) if are_rows else np.unique(clusters, return_inverse=True)[1]
+        )
         shares = np.bincount(self.clusters, self.weights)
         self.units = round(1 / float(shares @ shares))
         """How many equal clusters these are worth."""
@@ -90,9 +93,8 @@ class Sample:
         # the jackknife does, shows all of it.
         others = max(1 - 1 / max(int((shares > 1e-12).sum()), 1), 1e-12)
         hidden = np.maximum(1 - shares, 1e-12)[self.clusters] / np.sqrt(others)
-        self._sums = sparse.csr_array(
-            (self.weights / hidden, (self.clusters, np.arange(len(weights))))
-        )
+        self._pulls, rows = self.weights / hidden, np.arange(len(weights))
+        self._sums = None if are_rows else sparse.csr_array((self._pulls, (self.clusters, rows)))
 
     @classmethod
     def of(cls, rows: int) -> Sample:
@@ -106,7 +108,7 @@ class Sample:
     def influence(self, values: Floats) -> Floats:
         """`(clusters, ...)`: each cluster's pull on the mean. Squares sum to its variance."""
         centred = values - self.mean(values)[..., None]
-        return self._sums @ centred.T
+        return (centred * self._pulls).T if self._sums is None else self._sums @ centred.T
 
     def estimate(self, values: Floats) -> Estimate:
         """The mean of `(rows,)` values, with the interval that the choice of rows gives it."""

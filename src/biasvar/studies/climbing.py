@@ -9,7 +9,7 @@ from typing import Any
 from biasvar.models.candidate import LOOSER, STIFFER, TUNED, Candidate, in_words
 from biasvar.models.changes import WORDS, described
 from biasvar.models.code import Written
-from biasvar.models.knobs import Site, Step, TrainingSet
+from biasvar.models.knobs import Site, Step, TrainingSet, is_number
 from biasvar.models.steps import steps
 from biasvar.models.usual_names import role_of
 from biasvar.stats.gains import LEAST_GAIN
@@ -44,10 +44,28 @@ def climb(
                 is_costly and _is_rash(one, last.candidate, helpful)
             ):
                 known.add(one.expression)
-                new.append(replace(track.runner(one), luck=last.luck))
+                new.append(replace(track.runner(_quicker(one, own)), candidate=one, luck=last.luck))
         track.start(new)
         climbed += [one for one in new if not one.failure]  # nobody asked for these
     return climbed
+
+
+def _quicker(candidate: Candidate, runners: Sequence[Runner]) -> Candidate:
+    """If it holds a tuned booster or forest: with the rounds and rate at which that was raced."""
+    own = candidate.model.get_params()
+    for one in runners:
+        if (
+            one.learner
+            and one.candidate.kind == TUNED
+            and one.candidate.settings.keys() <= candidate.settings.keys()
+        ):
+            handed, raced = (m.get_params() for m in (one.candidate.model, one.learner.template))
+            sizes = {
+                n: raced[n] for n in handed if is_number(raced.get(n)) and raced[n] != handed[n]
+            }
+            if sizes and all(own.get(name) == handed[name] for name in sizes):
+                return candidate.with_settings(sizes)
+    return candidate
 
 
 def _is_rash(new: Candidate, old: Candidate, helpful: Sequence[Candidate]) -> bool:

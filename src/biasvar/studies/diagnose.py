@@ -12,6 +12,7 @@ from biasvar.stats.scoring import Piece
 from biasvar.studies import build
 from biasvar.studies.capacity import capacity
 from biasvar.studies.entries import Wishes
+from biasvar.studies.interim import say_interim
 from biasvar.studies.label_doubt import label_doubt
 from biasvar.studies.measure import LIKELY_CHANGES, measure
 from biasvar.studies.noise import Noise, bound_noise
@@ -81,7 +82,8 @@ def diagnose_learner(
         [measured] = measure(study, [learner])
         if learner.takes_positions and not (allowance := study.engine.allowance).is_limited:
             allowance.limit(allowance.spent + LIKELY_CHANGES + 2 * len(wishes.ideas))
-        trials = try_remedies(track := Track(study, measured), wishes, question.floor)
+        say_interim(track := Track(study, measured), wishes)
+        trials = try_remedies(track, wishes, question.floor)
         return concluded(track, trials, question)
 
 

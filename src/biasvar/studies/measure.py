@@ -32,7 +32,9 @@ from biasvar.studies.table import LEAST_FITS, TableStudy
 PRECISION = 0.04  # of the loss: the standard error, due to the fits, that is small enough
 SHAPE_PRECISION = 0.08  # for several learners, whose paired differences are what matters
 CHEAP_ROWS = 1_200  # on a smaller table fits cost little, so the precision is finer in proportion
-BESIDE_ROWS = 0.25  # this much of the error due to the rows widens an interval by only 3%
+# Of the error due to the rows. The first widens an interval by 3%, and on costlier tables the
+# second by 17%.
+BESIDE_ROWS, MOST_BESIDE_ROWS = 0.25, 0.6
 LEAST_UNITS_FOR_CLOSE_PAIRS = 20
 FIRST_STAGE, MOST_FITS = 15, 120
 LIKELY_CHANGES, CHANGE_COST = 15, 1.2  # trainings for remedies, and fits on all the rows for each
@@ -292,5 +294,6 @@ def is_smooth(full: FullSize) -> bool:
 def is_precise(full: FullSize, learners: int = 1) -> bool:
     """Whether more fits would no longer sharpen the terms enough to be worth their time."""
     alone = PRECISION * min(full.means.n_train / CHEAP_ROWS, 1)
-    enough = max(alone if learners == 1 else SHAPE_PRECISION, BESIDE_ROWS * full.means.row_error)
+    beside = np.clip(BESIDE_ROWS * full.means.n_train / CHEAP_ROWS, BESIDE_ROWS, MOST_BESIDE_ROWS)
+    enough = max(alone if learners == 1 else SHAPE_PRECISION, beside * full.means.row_error)
     return bool(full.fit_error <= enough)

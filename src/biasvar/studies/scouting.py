@@ -30,7 +30,7 @@ SHORT, STAGES = 100, (1.0, 0.7, 0.45, 0.3, 0.2, 0.12, 0.06)
 LONG, LONG_STAGES, HASTE, MOST_RATE = 300, (1.0, 0.7, 0.5, 0.33), 1.3, 0.3
 STILL_FALLING = 0.003  # of the loss, over the last stage: with less, more rounds win little
 MOST_LONG = 2  # of the user's own starts
-FEW_OUTPUTS = 10  # a round grows a tree for each, so with more none goes long, and one start races
+FEW_STARTS = 3  # are scouted where a round grows many trees. None goes long, and one races
 TREES, FULL_TREES = 24, 100
 LEAST_ROUNDS = 30  # of a booster that races. With fewer, its steps are too coarse
 # A lower rate costs time, and does a little better. So a booster is handed over with smaller steps.
@@ -153,7 +153,7 @@ def stopped_early(track: Track, starts: Sequence[Start], aim: Aim) -> list[Runne
     """Boosters of other families, each with the rounds that suit it."""
     output = track.tuning.output
     scouting = _Scouting(track, lambda one: track.rival(one, aim), output, track.guide(output))
-    scouting.boost(starts, len(starts))
+    scouting.boost(starts, len(starts) * track.has_few_outputs)
 
     def runner(start: Start) -> Runner:
         best = scouting.best(start)
@@ -180,10 +180,11 @@ def tuned(track: Track, tunables: Sequence[Tunable]) -> Tuned:
     is_smooth = learner.has_probabilities and not study.criterion.metric  # which may want a bias
     output = "probabilities" if is_smooth and not study.data.multilabel else study.loss.output
     guide = study.scoring if study.criterion.metric else track.guide(output)
-    is_cheap = study.data.outputs <= FEW_OUTPUTS
+    is_cheap = track.has_few_outputs
     choices, luck, found = list[list[Scout]](), 0.0, Tuned([], [], [])
     for prefix, given, starts, is_whole in tunables:
         scouting = _Scouting(track, track.runner, output, guide)
+        starts = starts if is_cheap else starts[:FEW_STARTS]
         room = int(min(track.left / len(track.first) / 2, len(starts) + MOST_LONG))
         starts, most_long = starts[:room], MOST_LONG * (is_cheap and room > len(starts))
         if given.rate is None:

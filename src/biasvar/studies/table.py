@@ -22,6 +22,7 @@ from biasvar.data.placeholders import placeholder_warnings
 from biasvar.data.related import error_warnings, related_warnings
 from biasvar.data.task import stated_task
 from biasvar.data.tensors import output_of
+from biasvar.engines.isolation import ONE_THREAD
 from biasvar.errors import BiasvarError
 from biasvar.plans.extent import Extent
 from biasvar.plans.origins import ORIGINS, Rolling
@@ -87,7 +88,8 @@ class TableStudy(Study):
         self.data = data = self._checked_data(classes)
         check_fresh_start(learners, data)
         self.warnings += prefitted_warnings(learners, data)
-        self.repeats = find_repeats(data)
+        with ONE_THREAD:  # on a busy machine, threads that wait for each other take far longer
+            self.repeats = find_repeats(data)
         origins = int(min(origins, max(self.fits_for_terms(LEAST_FITS) / fold_fits, 1)))
         rolling = Rolling(options.horizon, options.gap, origins)
         originals = _originals_of_test_rows(data)
@@ -103,7 +105,9 @@ class TableStudy(Study):
         if extent is not Extent.ALL and not (options.fits or self.is_costly):
             self.extent = extent.on(rows := self._worth(split))
             if split.is_cross_validated and self.extent is extent:
-                split = split.narrowed(extent.fifths(rows), self.rng)
+                split = split.narrowed(
+                    extent.fifths(rows), extent.most_scored(data.n, rows), self.rng
+                )
         self.copied = np.append(np.zeros(data.n, dtype=bool), originals < data.n)[split.scored]
         """The scored rows that repeat a training row."""
         self.split, self.least_fits = split, max(LEAST_FITS, FOLD_FITS * len(split.folds))
@@ -111,7 +115,8 @@ class TableStudy(Study):
         self.require(self.least_fits, f"{len(split.folds)} folds need {{}}: {for_each}")
         self.errors_run_on = False
         """Whether rows of one date, or of neighbouring ones, were seen to share their errors."""
-        self._judge()
+        with ONE_THREAD:
+            self._judge()
         self.notes += row_notes(data, split, self.repeats)
         if not any(learner.is_recipe for learner in learners):  # which may be judged again
             self.repeats = replace(self.repeats, neighbours=None)  # those hold a copy of X

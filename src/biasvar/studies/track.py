@@ -36,6 +36,8 @@ from biasvar.studies.tuning import Tuning
 # What a race may spend. These set its time, and how small a gain it finds; not what it reports.
 FIRST_ROWS = 300  # test rows before anyone is dropped
 ENOUGH_ROWS = 4_000  # pin a paired gain down to about 2% of the loss
+FEW_OUTPUTS = 10  # boosting grows a tree for each in a round, so with more it is spared
+ENOUGH_COSTLY_ROWS = 1_500  # for those; to about 3%
 STEADY_ROWS = 20_000  # on the same test rows, a second fit this large tells little new
 FEW_TRAININGS = 30  # with fewer left, each change starts with a single one
 MOST_RETESTS = 3  # fits on the same test rows
@@ -101,13 +103,18 @@ class Track:
         elif study.split.is_cross_validated:
             tested = np.cumsum([len(outputs[i]) for i in large]) * study.scoring.worth
             first = 1 if tested[0] >= FIRST_ROWS else 2
-            most = int(np.searchsorted(tested, ENOUGH_ROWS)) + 1
+            enough = ENOUGH_ROWS if self.has_few_outputs else ENOUGH_COSTLY_ROWS
+            most = int(np.searchsorted(tested, enough)) + 1
         else:
             first, most = 1, 1 if len(study.split.pool) > STEADY_ROWS else MOST_RETESTS
         first = 1 if self.left < FEW_TRAININGS else first
         if not self.pairing.is_defined(outputs, large[:first]):
             first = most = len(large)
         self.first, self.all = large[:first], large[:most]
+
+    @property
+    def has_few_outputs(self) -> bool:
+        return self.study.data.outputs <= FEW_OUTPUTS
 
     @property
     def left(self) -> float:
@@ -202,6 +209,7 @@ class Track:
                 self.fit([runner], self.all[: len(self.first) + some])
                 left = 0
         finalists = [runner for runner in runners if runner in paid]
+        self._foresee(finalists)
         self.fit(finalists, self.all)
         if any(runner.is_stopped for runner in finalists):
             self.all = self.first
@@ -209,6 +217,17 @@ class Track:
             runner.failure, runner.is_stopped = None, False
         self.judge(finalists, self.all)
         return finalists
+
+    def _foresee(self, finalists: Sequence[Runner]) -> None:
+        """Their first fits have shown what the others take. One that a scout made is like most."""
+        engine = self.study.engine
+        usual = float(np.median([*engine.workers.latest.values()] or [0]))
+        seconds = sum(
+            engine.workers.latest.get(one.learner, usual) * len(self._lacking(one, self.all))
+            for one in finalists
+            if one.learner
+        )
+        engine.progress.foresee_at_least(engine.wall_time(seconds))
 
     def output(self, runner: Runner) -> Output:
         return self.tuning.output if runner.is_tuned else self.study.loss.output
