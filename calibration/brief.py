@@ -1,6 +1,6 @@
 """Derive the constants of brief sweeps and learning curves, and measure what their brevity costs.
 
-    python calibration/brief.py [--settings 120]
+    python calibration/brief.py [--settings 180]
 
 Each setting is a random world of 1,200 to 6,000 rows and a sweep of about five values, with the
 truth by brute force. The fits are kept in calibration/runs/. Every fourth setting is held out.
@@ -36,7 +36,8 @@ from biasvar.studies.run_off import RunOff
 from biasvar.studies.table import TableStudy
 
 TABLES, TEST_ROWS, TRUE_FITS = 3, 8_000, 11
-HOLDS = 0.93  # the truth has an error of its own, so a right interval holds it a little less often
+LONG_SETTINGS, SMALL = 120, 250  # the later settings have so few rows
+HOLDS = 0.93
 GRIDS = {
     "long_reach": (0.3, 0.4, 0.5, 0.6, 0.73),
     "paired_luck": (1, 1.5, 2, 3, 4, 6),
@@ -81,6 +82,7 @@ def swept(world, n, rng):
 def setting(number):
     rng = np.random.default_rng([2029, number])
     n = pick(rng, {1_200: 0.25, 2_500: 0.5, 6_000: 0.25})
+    n = n if number < LONG_SETTINGS else SMALL
     loss = pick(rng, {"squared": 0.6, "absolute": 0.05, "brier": 0.25, "zero_one": 0.1})
     world = World(rng, n, loss, pick(rng, SHAPES))
     world.group_rows = 1
@@ -88,13 +90,25 @@ def setting(number):
     return Setting(world, n, loss, [clone(model).set_params(**{name: one}) for one in values])
 
 
-def truth(case, model, times=1, fits=TRUE_FITS):
+def refitted(case, model, times=1, fits=TRUE_FITS):
+    """`(fits, rows)` losses on new rows, and the variance."""
     loss = LOSSES[case.loss]
     X, y = case.world.sample(TEST_ROWS, np.random.default_rng(0))
     y = np.eye(case.world.classes)[y] if case.world.classes else y[:, None]
     stack = refits(case, model, times * case.n, fits, X)
-    total, rest = loss(stack, y).mean(), loss(loss.central(stack), y).mean()
-    return total, (total - rest) * (fits / (fits - 1) if loss.power == 1 else 1)
+    losses, rest = loss(stack, y), loss(loss.central(stack), y).mean()
+    return losses, (losses.mean() - rest) * (fits / (fits - 1) if loss.power == 1 else 1)
+
+
+def truths(case):
+    """Each model's loss and variance, and the margins of the differences between those losses."""
+    losses, variances = map(np.array, zip(*(refitted(case, m) for m in case.models), strict=True))
+    errors = [
+        (means[:, None] - means).std(axis=2, ddof=1) / np.sqrt(means.shape[1])
+        for means in (losses.mean(axis=1), losses.mean(axis=2))
+    ]
+    terms = np.column_stack([losses.mean(axis=(1, 2)), variances])
+    return {"truths": terms, "margins": 1.96 * np.hypot(*errors)}
 
 
 class Replay(RunOff):
@@ -139,13 +153,12 @@ def simulate(number):
     case, seeds = setting(number), range(TABLES * number, TABLES * (number + 1))
     one = case.models[at := number % len(case.models)]
     with warnings.catch_warnings(action="ignore"):
-        run = {
-            "truths": np.array([truth(case, model) for model in case.models]),
-            "ahead": (at, truth(case, one, 4, 3)[0]),
-            "brief": [first_stage(case, case.models, seed, Extent.SHAPE) for seed in seeds],
-            "curve": [first_stage(case, [one], seed, Extent.CURVE) for seed in seeds],
-            "all": [first_stage(case, case.models, seed, Extent.ALL) for seed in seeds],
-        }
+        run, long = truths(case), seeds if case.n > SMALL else ()
+        run["ahead"] = at, refitted(case, one, 4, 3)[0].mean()
+        run["brief"] = [first_stage(case, case.models, seed, Extent.SHAPE) for seed in long]
+        run["curve"] = [first_stage(case, [one], seed, Extent.CURVE) for seed in long]
+        every = [first_stage(case, case.models, seed, Extent.ALL) for seed in seeds]
+        run["all"], run["small"] = (every, []) if long else ([], every)
     (RUNS / f"brief-{number}.run").write_bytes(pickle.dumps(run))
 
 
@@ -177,12 +190,15 @@ def choices(runs, plan, constants):
     """For each table: what the lowest loses, the run-off's fits a value, and differences held."""
     lines = []
     for run in runs.values():
-        losses = run["truths"][:, 0]
+        losses, margins = run["truths"][:, 0], run["margins"]
         for table in run[plan]:
             paired, count = table.under(constants).paired(), len(losses)
             best = min(range(count), key=paired.mean)
-            each = [(paired.difference(i, best), losses[i] - losses[best]) for i in range(count)]
-            held = [one.low <= true <= one.high for one, true in each[:best] + each[best + 1 :]]
+            held = [
+                abs(one.value - losses[i] + losses[best]) <= np.hypot(one.margin, margins[i, best])
+                for i in range(count)
+                for one in [paired.difference(i, best)] * (i != best)
+            ]
             regret, fits = losses[best] / losses.min() - 1, sum(map(len, table.losses)) / count - 1
             lines.append([min(regret, 0.2), regret > 2 * CLOSE_ENOUGH, fits, np.mean(held)])
     return np.mean(lines, axis=0).round(4)
@@ -202,7 +218,7 @@ def forecasts(runs, plan):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--settings", type=int, default=120)
+    parser.add_argument("--settings", type=int, default=180)
     RUNS.mkdir(exist_ok=True)
     files = {number: RUNS / f"brief-{number}.run" for number in range(parser.parse_args().settings)}
     Parallel(-1)(delayed(simulate)(number) for number in files if not files[number].exists())
@@ -228,7 +244,7 @@ def main():
         print(
             plan, "errors in the loss and variance; those held; rest", terms(held, plan, constants)
         )
-    for plan in ("brief", "all"):
+    for plan in ("brief", "all", "small"):
         print(plan, "regret; over 2%; run-off's fits; held", choices(held, plan, constants))
     for plan in ("curve", "all"):
         print(plan, "error of the forecast; held", forecasts(held, plan))

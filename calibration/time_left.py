@@ -5,6 +5,10 @@
 
 It times diagnoses on one core each: real tables at their own and at other sizes, with eight kinds
 of model in turn. The times are kept in calibration/runs/. Every fourth case is held out.
+
+The time foreseen is within a factor of two in 36 of the 39 fitted cases and 13 of the 14 held out,
+and at worst 5.4 times off. It falls short where a change makes the user's model far costlier, as
+sixteen times the epochs do. The share of a race that runs on one core is known only from 2 cores.
 """
 
 import time

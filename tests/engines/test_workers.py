@@ -122,7 +122,7 @@ def test_torch_is_held_to_one_thread():
 
 def test_a_little_of_the_users_own_code_runs_here(monkeypatch):
     monkeypatch.setattr(workers, "OWN_CODE_PATIENCE", 100)  # whatever the load on this machine
-    monkeypatch.setattr(processes, "_launch", lambda _: pytest.fail("a pool was made"))
+    monkeypatch.setattr(executors, "launch", lambda _: pytest.fail("a pool was made"))
     assert run(lambda *_: os.getpid(), 9, own_code=True)[0] == [os.getpid()] * 9
 
 
@@ -168,7 +168,7 @@ def test_a_large_x_is_mapped_and_not_copied(tmp_path):
 def test_workers_wait_for_the_next_study_but_not_for_ever(eager, monkeypatch):
     executors.stop_idle()
     first = pids()
-    monkeypatch.setattr(processes, "IDLE_SECONDS", 0)
+    monkeypatch.setattr(executors, "IDLE_SECONDS", 0)
     both = first | pids()
     assert len(both) <= 2
     wait_until(lambda: not any(map(is_running, both)))

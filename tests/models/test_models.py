@@ -122,3 +122,11 @@ def test_kernel_model_does_not_interpolate_a_few_noisy_rows():
 def test_a_parameter_must_be_a_name():
     with pytest.raises(BiasvarError, match=r"The parameter is a list\. Give its name"):
         resolve(Ridge(), [1, 2])
+
+
+def test_the_default_model_takes_any_names_and_any_scale():
+    """LightGBM alone refuses such names, and sees none of these digits."""
+    x = np.random.default_rng(0).random(300)
+    X, y = pd.DataFrame({'size "m²": [a,b]': 1e9 + x}), 1e9 + x
+    model = builtin_model("lightgbm", X, y, classes=False).value
+    assert model.fit(X[::2], y[::2]).score(X[1::2], y[1::2]) > 0.9

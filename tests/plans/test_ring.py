@@ -65,3 +65,22 @@ def test_too_few_groups_are_refused():
         all_rungs(
             check_dataset(X, X, classes=False, groups=np.arange(60) % 3), np.random.default_rng(0)
         )
+
+
+@settings(max_examples=30, deadline=None, derandomize=True)
+@given(st.integers(0, 999), st.integers(1, 4), st.booleans())
+def test_a_short_ladder_tests_every_scored_row_at_every_size(seed, fifths, grouped):
+    rng, groups = np.random.default_rng(seed), np.arange(400) // (1 + 3 * grouped)
+    data = check_dataset(rng.normal(size=(400, 2)), rng.random(400), classes=False, groups=groups)
+    split = split_rows(data, find_repeats(data).copies, rng).narrowed(fifths, 400, rng)
+    assert len(split.scored) == 80 * fifths
+    large, *smaller = rungs = ring.short_ladder(split, rng, 2)
+    assert (np.sum(large.layout.held, axis=0) == 1).all()
+    for rung in rungs:
+        assert np.any(rung.layout.seen)
+        for fit, held in zip(rung.fits, rung.layout.held, strict=True):
+            assert not set(groups[fit.train]) & set(groups[split.scored[held]])
+    for rung in smaller:
+        held, pairs = rung.layout.held, rung.layout.apart
+        assert np.any([held[i] & held[j] for i, j in pairs], axis=0).all()
+        assert not any(set(rung.fits[i].train) & set(rung.fits[j].train) for i, j in pairs)

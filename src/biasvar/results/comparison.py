@@ -22,7 +22,8 @@ class Sweep(Result):
     """As given. One that JSON can't hold, such as an estimator, is saved as its label."""
     decompositions: tuple[Decomposition, ...]
     best: Any
-    """The simplest value whose loss is within one standard error of the lowest."""
+    """The simplest value whose loss is within one standard error of the lowest. In a brief sweep,
+    it is also within half a percent."""
     best_index: int
     """Its position."""
     overfit_index: int | None = None

@@ -48,7 +48,7 @@ class Constants:
     # Brief studies, and differences between models, from `calibration/brief.py`
     long_reach: float = 0.6
     """Stands in for the curve's bend, where there were no fits between the small and the large."""
-    paired_luck: float = 2
+    paired_luck: float = 1.5
     """The most that the luck of two models' fits adds to a difference, over the rows' error."""
     contending: float = 0.75
     """A model goes on to more rows if so many standard errors would make it clearly the best."""

@@ -193,8 +193,9 @@ def _measured_train_loss(record: Record, size: int) -> Estimate:
     own = held[reached]  # the watched rows are easier or harder than the scored by a known ratio
     if min(train.std(), own.std()) == 0 or np.corrcoef(train, own)[0, 1] < 0.5:
         return estimate
-    ratio = scoring.scored.sample.mean(tally.loss.means) / sample.mean(own)
-    return Estimate.around(estimate.value * ratio, estimate.margin * ratio)
+    scored = scoring.scored.sample.estimate(tally.loss.means)
+    margin = max(estimate.margin, estimate.value * scored.margin / (scored.value or 1))
+    return Estimate.around(estimate.value, margin).scaled(scored.value / sample.mean(own))
 
 
 def _mistakes(record: Record, outputs: NDArray, y: Floats) -> Floats:

@@ -47,17 +47,17 @@ class Work(NamedTuple):
 
 
 class Costs(NamedTuple):
-    changes: float = 30
+    changes: float = 27
     """In fits of the user's model."""
-    forest: float = 0.26
+    forest: float = 0.074
     """The factor on that for a forest, which is scouted with few trees."""
-    rivals: float = 0.4
+    rivals: float = 0.52
     """In standard tasks, for each first fit on a small table."""
-    rivals_growth: float = 0.5
-    rivals_later: float = 0.4
-    rows_power: float = 0.8
-    columns_power: float = 0.1
-    outputs_power: float = 0.5
+    rivals_growth: float = 0.32
+    rivals_later: float = 0.33
+    rows_power: float = 0.93
+    columns_power: float = 0.19
+    outputs_power: float = 0.62
 
     def seconds(self, work: Work) -> float:
         """On one core."""

@@ -161,7 +161,9 @@ def _shape(side: SideBySide, order: Sequence[int], best: int) -> tuple[int | Non
     loss, train, variance = (_term(side, name) for name in ("loss", "train_loss", "variance"))
 
     def above(i: int, j: int, rise: float) -> bool:
-        return loss[i] > (1 + rise) * loss[j] and side.difference(i, j).low > 0
+        """On this table, whatever another might show."""
+        is_clear = loss[i] - loss[j] > side.paired.margin(i, j) or side.difference(i, j).low > 0
+        return bool(loss[i] > (1 + rise) * loss[j] and is_clear)
 
     for place, i in enumerate(order[1:], 1):
         stiffer = min(order[:place], key=loss.__getitem__)

@@ -1,0 +1,121 @@
+"""Studies that test only some fifths of a large table."""
+
+from typing import ClassVar
+
+import numpy as np
+import pytest
+from sklearn.base import BaseEstimator, RegressorMixin
+from sklearn.linear_model import LinearRegression, LogisticRegression, Ridge
+from sklearn.neighbors import KNeighborsRegressor
+from sklearn.tree import DecisionTreeRegressor
+
+import biasvar as bv
+from biasvar import worlds
+
+ALONE = {"n_jobs": 1}
+X, Y = worlds.friedman().sample(2_500, 0)
+
+
+def test_a_value_that_is_clearly_worse_gets_three_fits():
+    found = bv.sweep(DecisionTreeRegressor(), "max_depth", [1, 3, 7], X, Y, **ALONE)
+    assert [one.fits for one in found.decompositions] == [3, 3, 3]
+    assert (found.best, found.run.trainings) == (7, 9)
+    assert {len(one.rows) for one in found.decompositions} == {500}
+    assert "measured on 500 of the rows. With fits=15" in " ".join(found.notes)
+
+
+def test_close_values_go_on_to_further_rows_and_stay_comparable():
+    values = [200, 6, 8, 10]
+    found = bv.sweep(DecisionTreeRegressor(), "min_samples_leaf", values, X, Y, **ALONE)
+    fits, table = [one.fits for one in found.decompositions], found.table
+    assert fits[0] == 3 < max(fits) <= 7 and sum(fits) == found.run.trainings <= 12 + 8
+    assert "were then tested on up to" in " ".join(found.notes)
+    np.testing.assert_allclose(table["difference"], table["loss"] - table["loss"][found.best_index])
+    np.testing.assert_allclose(table["variance"] + table["bias_plus_noise"], table["loss"])
+    for one in found.decompositions:
+        assert one.rows["loss"].mean() == pytest.approx(one.loss.value)
+
+
+@pytest.mark.parametrize("limit", [{"fits": 15}, {"budget": 30}])
+def test_with_a_limit_every_row_is_tested(limit):
+    found = bv.sweep(Ridge(), "alpha", [1, 100], X, Y, **limit, **ALONE)
+    assert [(one.fits, len(one.rows)) for one in found.decompositions] == [(15, 2_500)] * 2
+
+
+def test_few_groups_or_a_rare_class_make_a_long_table_a_small_one():
+    grouped = bv.sweep(Ridge(), "alpha", [1, 100], X, Y, groups=np.arange(2_500) // 25, **ALONE)
+    rare = bv.sweep(LogisticRegression(), "C", [1, 9], X, np.quantile(Y, 0.97) < Y, **ALONE)
+    assert len(grouped.decompositions[0].rows) == len(rare.decompositions[0].rows) == 2_500
+
+
+def test_intervals_of_least_squares_hold_the_closed_form():
+    """Of 30 tables, a right interval misses over 5 once in 300 runs."""
+    n, d, held = 2_000, 40, []
+    variance = (d + 1) / (n - d - 2)
+    for seed in range(30):
+        models = {"exact": LinearRegression(), "ridge": Ridge(500)}
+        found = bv.compare(models, *worlds.linear(d).sample(n, seed), seed=seed, **ALONE)
+        own = found.decompositions["exact"]
+        true = (own.loss, 1 + variance), (own.variance, variance), (own.train_loss, 1 - (d + 1) / n)
+        held.append([one.low < value < one.high for one, value in true])
+    assert (np.sum(held, axis=0) >= 25).all()
+
+
+def test_a_steep_curve_gets_more_fits_and_the_others_do_not():
+    wide = worlds.linear(350).sample(2_000, 0)
+    found = bv.sweep(Ridge(), "alpha", [0.001, 100_000], *wide, **ALONE)
+    near_peak, stiff = found.decompositions
+    assert near_peak.fits > stiff.fits == 3
+    assert near_peak.loss.low < 1 + 351 / 1_648 < near_peak.loss.high
+
+
+def test_a_value_that_small_fits_refuse_still_has_a_variance():
+    found = bv.sweep(KNeighborsRegressor(), "n_neighbors", [5, 600], X, Y, **ALONE)
+    assert found.decompositions[1].variance.high < 0.1 * found.decompositions[1].loss.value
+
+
+class Picky(RegressorMixin, BaseEstimator):
+    """It refuses some large training sets, though not the first."""
+
+    first: ClassVar = {}
+
+    def fit(self, X, y):
+        if len(y) > 1_500 and self.first.setdefault("sum", y.sum()) != y.sum():
+            raise ValueError("not these rows")
+        self.tree_ = DecisionTreeRegressor(min_samples_leaf=8).fit(X, y)
+        return self
+
+    def predict(self, X):
+        return self.tree_.predict(X)
+
+
+def test_a_failure_on_further_rows_is_reported_and_costs_no_result():
+    models = {"picky": Picky(), "tree": DecisionTreeRegressor(min_samples_leaf=6)}
+    found = bv.compare(models, X, Y, **ALONE)
+    assert "1 of 4 fits failed and were left out: ValueError: not these" in " ".join(found.warnings)
+
+
+def test_a_curve_has_every_size_from_eleven_fits():
+    curve = bv.learning_curve(DecisionTreeRegressor(), X, Y, **ALONE)
+    assert curve.table["n_train"].tolist() == [250, 500, 1_000, 2_000, 2_500]
+    assert curve.fits == 11 and (np.diff(curve.table["loss"]) < 0).all()
+
+
+@pytest.mark.parametrize("size", [30, 700, 1_100, 1_900, 2_300])
+def test_a_curve_measures_both_losses_at_any_size(size):
+    [line] = bv.learning_curve(Ridge(), X, Y, sizes=[size], **ALONE).table.itertuples()
+    assert line.n_train == size
+    assert 0 < line.train_loss_low < line.train_loss < 1.3 * line.loss < 1.3 * line.loss_high
+
+
+def test_under_a_metric_the_best_value_is_found():
+    labels = np.median(Y) < Y
+    found = bv.sweep(LogisticRegression(), "C", [1e-3, 10], X, labels, scoring="f1", **ALONE)
+    assert found.decompositions[0].fits < 15
+    assert found.decompositions[1].score.value == pytest.approx(0.85, abs=0.05)
+
+
+def test_a_very_long_table_is_decomposed_from_two_large_fits():
+    found = bv.decompose(LinearRegression(), *worlds.linear(3).sample(130_000, 0), **ALONE)
+    assert (found.fits, len(found.rows)) == (9, 50_000)
+    assert found.loss.low < 1 < found.loss.high and found.variance.value < 1e-3
