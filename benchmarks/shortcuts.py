@@ -55,6 +55,7 @@ from sklearn.linear_model import LinearRegression, LogisticRegression, Ridge
 from sklearn.neighbors import KNeighborsRegressor
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
+from sklearn.svm import SVR
 from sklearn.tree import DecisionTreeRegressor
 
 from biasvar.compat import bias_variance_decomp
@@ -68,7 +69,7 @@ def scaled(model):
     return make_pipeline(StandardScaler(), model)
 
 
-PATH, SIZES = np.geomspace(1e-2, 1e2, 20), range(10, 101, 10)
+PATH, SIZES, DEPTHS = np.geomspace(1e-2, 1e2, 20), range(10, 101, 10), range(2, 22, 2)
 CASES = [  # name, models, rows, columns, fits
     ("least squares", [LinearRegression()], 400, 10, 100),
     ("ridge", [Ridge()], 20_000, 50, 20),
@@ -88,6 +89,10 @@ CASES = [  # name, models, rows, columns, fits
     ("k-NN, k = 1 to 20", [KNeighborsRegressor(k) for k in range(1, 21)], 2_000, 10, 20),
     ("boosting, 10 sizes", [GradientBoostingRegressor(n_estimators=k) for k in SIZES], 400, 10, 10),
     ("forest, 10 sizes", [RandomForestRegressor(k) for k in SIZES], 400, 10, 10),
+    ("tree, 10 depths", [DecisionTreeRegressor(max_depth=k) for k in DEPTHS], 10_000, 10, 10),
+    ("forest, 10 depths", [RandomForestRegressor(20, max_depth=k) for k in DEPTHS], 2_000, 10, 6),
+    ("SVR, 5 strengths", [SVR(C=C) for C in PATH[:15:3]], 2_000, 64, 6),
+    ("SVR, 5 strengths", [SVR(C=C) for C in PATH[:15:3]], 2_000, 300, 6),
 ]
 
 

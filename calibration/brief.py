@@ -2,8 +2,12 @@
 
     python calibration/brief.py [--settings 180]
 
-Each setting is a random world of 1,200 to 6,000 rows and a sweep of about five values, with the
-truth by brute force. The fits are kept in calibration/runs/. Every fourth setting is held out.
+Each setting is a random world and a sweep of about five values, with the truth by brute force. 120
+have 1,200 to 6,000 rows, and 60 have 250. The fits are kept in calibration/runs/. Every fourth
+setting is held out, and docs/studies.md has the figures on those.
+
+`long_reach` and `paired_luck` are the least with which 93% of the intervals hold. `contending` is
+the least whose choices lose within a tenth of what the longest run-off's do.
 """
 
 import argparse

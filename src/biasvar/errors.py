@@ -4,6 +4,8 @@
 INTERRUPTED = (
     "Interrupted by Ctrl-C. The terms were finished; other models may not have been tried."
 )
+# How the note of a study that left rows untested begins.
+BRIEF = "For speed,"
 
 
 class BiasvarError(ValueError):

@@ -13,7 +13,7 @@ from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 from biasvar import BiasvarError, worlds
 from biasvar.data.learner import Learner
 from biasvar.models import AddedFeatures, Bagged, Blend, Encoder, KernelClassifier, KernelRegressor
-from biasvar.models.builtin import MODELS, builtin_model
+from biasvar.models.builtin import MODELS, builtin_model, default_model
 from biasvar.models.changes import changes
 from biasvar.models.parameters import resolve
 
@@ -130,3 +130,8 @@ def test_the_default_model_takes_any_names_and_any_scale():
     X, y = pd.DataFrame({'size "m²": [a,b]': 1e9 + x}), 1e9 + x
     model = builtin_model("lightgbm", X, y, classes=False).value
     assert model.fit(X[::2], y[::2]).score(X[1::2], y[1::2]) > 0.9
+
+
+def test_a_parameter_of_scikit_learns_booster_chooses_it():
+    assert default_model() == default_model(["max_depth", "num_leaves", "nonsense"]) == "lightgbm"
+    assert default_model(["max_depth", "model__max_leaf_nodes"]) == "boosting"

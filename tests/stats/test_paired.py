@@ -18,11 +18,15 @@ def test_on_equal_rows_it_is_the_paired_t_interval():
 
 
 @settings(max_examples=30, deadline=None, derandomize=True)
-@given(st.floats(1.01, 5), st.integers(20, 599))
-def test_a_model_on_fewer_rows_keeps_its_ratio_to_the_best(ratio, rows):
-    paired = Paired([ratio * HARD[:rows], HARD], Sample.of(600)).levelled()
-    assert paired.mean(0) == pytest.approx(ratio * HARD.mean())
-    assert paired.difference(0, 1).value == pytest.approx((ratio - 1) * HARD.mean())
+@given(st.floats(0, 1), st.integers(20, 599))
+def test_a_model_on_fewer_rows_is_levelled_as_far_as_it_follows_the_best(slope, rows):
+    paired = Paired([3 + slope * HARD[:rows], HARD], Sample.of(600)).levelled()
+    assert paired.mean(0) == pytest.approx(3 + slope * HARD.mean())
+
+
+def test_a_best_model_that_errs_only_on_further_rows_moves_no_other():
+    paired = Paired([HARD[:100], np.append(np.full(100, 1e-16), HARD[100:])], Sample.of(600))
+    assert paired.ease().tolist() == [1, 1]
 
 
 def test_only_those_that_may_be_clearly_better_contend():

@@ -4,9 +4,15 @@ from typing import ClassVar
 
 import numpy as np
 import pytest
+from lightgbm import LGBMRegressor
+from scipy.signal import lfilter
 from sklearn.base import BaseEstimator, RegressorMixin
+from sklearn.compose import make_column_transformer
+from sklearn.dummy import DummyRegressor
 from sklearn.linear_model import LinearRegression, LogisticRegression, Ridge
 from sklearn.neighbors import KNeighborsRegressor
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder
 from sklearn.tree import DecisionTreeRegressor
 
 import biasvar as bv
@@ -21,7 +27,7 @@ def test_a_value_that_is_clearly_worse_gets_three_fits():
     assert [one.fits for one in found.decompositions] == [3, 3, 3]
     assert (found.best, found.run.trainings) == (7, 9)
     assert {len(one.rows) for one in found.decompositions} == {500}
-    assert "measured on 500 of the rows. With fits=15" in " ".join(found.notes)
+    assert "measured on 500 of the rows. To test more" in " ".join(found.notes)
 
 
 def test_close_values_go_on_to_further_rows_and_stay_comparable():
@@ -29,7 +35,8 @@ def test_close_values_go_on_to_further_rows_and_stay_comparable():
     found = bv.sweep(DecisionTreeRegressor(), "min_samples_leaf", values, X, Y, **ALONE)
     fits, table = [one.fits for one in found.decompositions], found.table
     assert fits[0] == 3 < max(fits) <= 7 and sum(fits) == found.run.trainings <= 12 + 8
-    assert "were then tested on up to" in " ".join(found.notes)
+    assert "where it was close, on up to" in " ".join(found.notes)
+    assert "fits=15 (--fits 15), may settle the tie" in " ".join(str(found).split())
     np.testing.assert_allclose(table["difference"], table["loss"] - table["loss"][found.best_index])
     np.testing.assert_allclose(table["variance"] + table["bias_plus_noise"], table["loss"])
     for one in found.decompositions:
@@ -71,7 +78,8 @@ def test_a_steep_curve_gets_more_fits_and_the_others_do_not():
 
 def test_a_value_that_small_fits_refuse_still_has_a_variance():
     found = bv.sweep(KNeighborsRegressor(), "n_neighbors", [5, 600], X, Y, **ALONE)
-    assert found.decompositions[1].variance.high < 0.1 * found.decompositions[1].loss.value
+    stiff = found.decompositions[1]
+    assert 0 < stiff.variance.value < 0.01 * stiff.loss.value and len(stiff.rows) == 2_500
 
 
 class Picky(RegressorMixin, BaseEstimator):
@@ -119,3 +127,45 @@ def test_a_very_long_table_is_decomposed_from_two_large_fits():
     found = bv.decompose(LinearRegression(), *worlds.linear(3).sample(130_000, 0), **ALONE)
     assert (found.fits, len(found.rows)) == (9, 50_000)
     assert found.loss.low < 1 < found.loss.high and found.variance.value < 1e-3
+
+
+def test_a_far_worse_model_keeps_its_own_loss():
+    """The rows that are hard for a good model are no harder for a constant."""
+    for seed in range(5):
+        y = X[:, 3] * 10 + np.random.default_rng(seed).standard_t(5, len(X)) / 2
+        trees = {f"{k}": DecisionTreeRegressor(min_samples_leaf=k) for k in (20, 25, 30)}
+        found = bv.compare({"constant": DummyRegressor()} | trees, X, y, scoring="r2", **ALONE)
+        assert found.decompositions["constant"].score.value == pytest.approx(0, abs=0.03)
+
+
+def test_a_loss_that_rests_on_few_mistakes_is_measured_on_every_row():
+    labels = np.arange(len(X)) % 2
+    apart = X + np.outer(labels, np.eye(10)[0]) * 0.99
+    found = bv.sweep(LogisticRegression(), "C", [1, 100], apart, labels, loss="zero_one", **ALONE)
+    assert len(found.decompositions[1].rows) == 2_500 and "For speed" not in " ".join(found.notes)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_category_that_one_fit_never_saw_costs_no_result(seed):
+    codes = np.append(np.arange(len(X) - 1) % 3, 9)
+    hot = make_column_transformer((OneHotEncoder(), [10]), remainder="passthrough")
+    model, table = make_pipeline(hot, Ridge()), np.column_stack([X, codes])
+    found = bv.sweep(model, "alpha", [1, 1_000], table, Y, seed=seed, **ALONE)
+    assert found.best == 1 and found.decompositions[0].fits <= 45
+
+
+@pytest.mark.parametrize(("memory", "warns"), [(0, False), (0.3, True)])
+def test_errors_that_follow_the_row_order_are_still_noticed(memory, warns):
+    noise = lfilter([1], [1, -memory], np.random.default_rng(0).normal(size=len(X)))
+    found = bv.sweep(Ridge(), "alpha", [1, 100], X, 30 * X[:, 0] + noise, **ALONE)
+    assert ("errors follow the order of the rows" in " ".join(found.warnings)) == warns
+
+
+def test_a_parameter_without_effect_is_not_recommended():
+    text = str(bv.sweep(Ridge(), "tol", [1e-3, 1e-6], X, Y, **ALONE))
+    assert "tol makes no difference" in text and "Set tol" not in text
+
+
+def test_an_alias_is_advised_under_the_name_that_the_model_reads():
+    model = LGBMRegressor(n_estimators=10, learning_rate=0.3, verbose=-1)
+    assert "Set num_leaves to 16." in str(bv.sweep(model, "max_leaf_nodes", [2, 16], X, Y, **ALONE))

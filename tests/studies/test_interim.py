@@ -23,8 +23,8 @@ def test_the_terms_come_before_any_remedy(capsys, monkeypatch):
         diagnose, "try_remedies", lambda *a: said.append(capsys.readouterr()) or try_remedies(*a)
     )
     terms = bv.diagnose(Ridge(), X, Y, progress=True, **QUICK).decomposition
-    assert f"So far: the mean squared error is {terms.loss}" in said[0].err
-    assert f"the variance is {terms.variance}" in said[0].err
+    assert f"So far: the mean squared error is {terms.loss.value:.2f} (" in said[0].err
+    assert f"Variance is {terms.variance.value / terms.loss.value:.0%} (" in said[0].err
     assert "Trying remedies will take about" in said[0].err and not said[0].out
 
 

@@ -98,7 +98,7 @@ def test_a_gain_on_nearly_every_row_is_clear_however_uneven(seed):
 
 
 def test_where_train_losses_tie_the_steadier_value_is_the_simpler():
-    X, y = bv.worlds.linear(4).sample(200, 0)
+    X, y = bv.worlds.linear(4).sample(400, 0)
     model = KNeighborsRegressor(weights="distance")
     result = bv.sweep(model, "n_neighbors", [1, 3, 8, 20, 100], X, y, fits=15, **ALONE)
     assert result.overfit_from in (1, 3) and result.best >= 8

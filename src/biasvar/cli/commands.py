@@ -13,7 +13,7 @@ from biasvar.cli import options
 from biasvar.cli.options import STUDY, Common, Count, Flag, Model, OnTable, Output, TablePath, Words
 from biasvar.cli.request import Request
 from biasvar.cli.sources import file_of, is_source
-from biasvar.cli.values import parse_values
+from biasvar.cli.values import parse_settings, parse_values
 from biasvar.errors import BiasvarError
 
 Loss = Annotated[float | None, Parameter(group=STUDY, validator=validators.Number(gte=0))]
@@ -27,7 +27,7 @@ VALUES = Parameter(
     help="Its values: 1,2,4,None, or whole numbers as 1..10, or steps by a factor as 2..256x2.",
 )
 NONE = (None, None)
-COMPARED = ("linear", "knn", "tree", "forest", "boosting")
+COMPARED = ("linear", "knn", "tree", "forest", "boosting", "lightgbm")
 
 
 def demo(*, output: Output = options.NO_FILES) -> Request:
@@ -86,7 +86,7 @@ def sweep(
     given: OnTable,
 ) -> Request:
     """Show bias and variance at each value of a parameter, and find the best."""
-    return _on_table(_sweep(param, values), table, given)
+    return _on_table(_sweep(param, values), table, given, [_spec(given.model, param)])
 
 
 def curve(
@@ -153,6 +153,7 @@ def simulate(
     if (param is None) != (values is None):
         raise BiasvarError("A sweep needs both: --param NAME and --values 1,2,4.")
     study = partial(bv.simulate if param is None else _sweep(param, values or ()), n=rows)
+    model = replace(model, model=_spec(model, param))
     make = partial(studies.on_world, study, world, model, given.running)
     return Request(make, given.output, [file_of(world), file_of(model.model), *given.inputs()])
 
@@ -182,6 +183,12 @@ def _start_workers(jobs: int) -> None:
         start_early(cores)
 
 
+def _spec(model: Model, param: str | None = None) -> str:
+    from biasvar.models.builtin import default_model
+
+    return model.model or default_model([*parse_settings(model.settings), *filter(None, [param])])
+
+
 def _sweep(param: str, values: Sequence[str]) -> Callable[..., Any]:
     return partial(bv.sweep, param=param, values=parse_values(values, "--values"))
 
@@ -195,7 +202,7 @@ def _on_table(
 ) -> Request:
     from biasvar.cli import studies
 
-    specs = specs or [given.model.model]
+    specs = specs or [_spec(given.model)]
     inputs = [table, given.test, *map(file_of, (*specs, *ideas)), *given.inputs()]
     make = partial(studies.on_table, study, table, given, specs, ideas)
     return Request(make, given.output, inputs)

@@ -73,8 +73,9 @@ class Data:
 @Parameter(name="*", group=MODEL)
 @dataclass(frozen=True, kw_only=True)
 class Model:
-    model: str = "lightgbm"
-    """lightgbm, boosting, forest, tree, knn, linear, mlp, module:name, file.py:name or x.joblib."""
+    model: str = ""
+    """lightgbm (the default), boosting, forest, tree, knn, linear, mlp, package.module:name,
+    file.py:name or x.joblib."""
     settings: Annotated[Words, Parameter(name="--set")] = field(default_factory=list)
     """A parameter of the model as NAME=VALUE, such as max_depth=4. Repeatable."""
 

@@ -52,6 +52,7 @@ from biasvar.data.libraries.scikit_learn import grids_of
 from biasvar.engines.batch import Batch
 from biasvar.engines.isolation import Finished, global_seed, torch_floats
 from biasvar.engines.packages import Packages
+from biasvar.engines.shortcuts import depths
 from biasvar.errors import BiasvarError
 from biasvar.folders import check_writable
 from biasvar.version import __version__
@@ -79,7 +80,10 @@ class Cache:
         self._known: WeakKeyDictionary[Dataset | Learner, bytes | None] = WeakKeyDictionary()
 
     def keys(self, batch: Batch, *, shortcuts: bool) -> Iterator[tuple[tuple[int, int], str]]:
-        """Each pair of a learner and a fit that can be kept, with its key."""
+        """Each pair of a learner and a fit that can be kept, with its key.
+
+        A tree that is cut from a deeper one depends on that depth too.
+        """
         if (data := self._digest(batch.data)) is None:
             return
         settings = sklearn.get_config(), torch_floats()
@@ -88,8 +92,10 @@ class Cache:
             Fingerprint(fit.train, fit.predict, int(fit.seed), fit.stages).digest
             for fit in batch.fits
         ]
+        deepest = depths.cut_from(batch) if shortcuts else {}
         for i, learner in enumerate(batch.learners):
             if model := self._digest(learner):
+                model += str(deepest.get(i, "")).encode()
                 for j, fit in enumerate(fits):
                     yield (i, j), hashlib.sha256(common + model + fit).hexdigest()
 

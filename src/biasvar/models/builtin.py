@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -33,6 +34,7 @@ MODELS: dict[str, tuple[Any, Any, bool]] = {
     # It keeps X in float32, and refuses some names of columns. Scaling mends both.
     "lightgbm": (LGBMRegressor, LGBMClassifier, True),
 }
+BOOSTERS = ("lightgbm", "boosting")
 QUIET_LIGHTGBM = {
     "force_col_wise": True,  # or a timing would choose, and with it the last digits
     "verbose": -1,
@@ -52,6 +54,12 @@ def on_standard_target(model: Written) -> Written:
 def would_stop_badly(labels: Any) -> bool:
     """Whether boosting could fail as it sets rows aside: it needs two of every class."""
     return len(labels) > STOPPING_ROWS and pd.Series(labels).value_counts().min() < COMMON_CLASS
+
+
+def default_model(parameters: Iterable[str] = ()) -> str:
+    """The faster booster, unless one of those parameters is only the other's."""
+    ours, others = ({n for kind in MODELS[m][:2] for n in kind().get_params()} for m in BOOSTERS)
+    return BOOSTERS[any(name.rpartition("__")[2] in others - ours for name in parameters)]
 
 
 def builtin_model(name: str, X: Any, y: Any = (), *, classes: bool) -> Written:

@@ -6,11 +6,13 @@ few rows move a fit. No training set holds a row twice.
 Of the steps in docs/method.md, 1 to 3 take 15 fits. If the extrapolation and the luck of the fits
 leave a standard error above 4% of the loss (less on tables under 1,200 rows, where fits are cheap),
 step 4 adds 30. Both are then repeated until the fits' error is below that, or below a quarter of
-the rows' own error. The most is 120, or 75 on up to 200 rows; `fits=` lowers it, to 6 at the least:
-three on two thirds of the rows, and three on a third. `sweep` and `compare` settle for 8%, since
-their paired differences are surer than the terms. The extrapolation's error grows with its slope,
-the bend of the curve, and any disagreement between steps 3 and 4. With under 15 fits the loss's
-slope is in doubt too.
+the rows' own error (up to 0.6 on larger tables). The most is 120, or 75 on up to 200 rows; `fits=`
+lowers it, to 6 at the least: three on two thirds of the rows, and three on a third. `sweep` and
+`compare` settle for 8%, since their paired differences are surer than the terms. The
+extrapolation's error grows with its slope, the bend of the curve, and any disagreement between
+steps 3 and 4. With under 15 fits the loss's slope is in doubt too.
+
+`extent.py` says where a study makes only a part of the first 15.
 """
 
 from __future__ import annotations

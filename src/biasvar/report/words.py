@@ -7,6 +7,8 @@ import re
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
+from biasvar.errors import BRIEF
+
 if TYPE_CHECKING:  # the command line writes its errors with this module, before NumPy has loaded
     from biasvar.results.base import Run
     from biasvar.stats.intervals import Estimate
@@ -101,6 +103,12 @@ def basis(run: Run, n_train: int, fits: int) -> str:
     more = (run.trainings or 0) > fits
     in_all = f"; {count(run.trainings or 0, 'training')} in all, with its variants" * more
     return f"From {count(fits, 'fit')}{model}{rows}{in_all}. Brackets hold 95% intervals."
+
+
+def more_rows(notes: Sequence[str]) -> str:
+    """After a tie, in a study that left rows untested."""
+    is_brief = any(note.startswith(BRIEF) for note in notes)
+    return " Testing every row, with fits=15 (--fits 15), may settle the tie." * is_brief
 
 
 def some(remarks: Sequence[str], most: int = 10) -> list[str]:

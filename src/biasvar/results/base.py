@@ -7,6 +7,8 @@ from os import PathLike
 from typing import Any, Self
 
 from biasvar.errors import BiasvarError
+from biasvar.stats.intervals import Estimate
+from biasvar.stats.losses import LossStyle
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -135,3 +137,10 @@ class Result:
         from biasvar.results.files import save
 
         save(self, path)
+
+
+def so_far(style: LossStyle, loss: Estimate, variance: Estimate) -> str:
+    """Terms that are no result yet, in the words of one."""
+    from biasvar.report import interim
+
+    return interim.so_far(style, loss, variance)

@@ -18,6 +18,8 @@ class Sweep(Result):
     """The terms at each value of one parameter."""
 
     param: str
+    read_as: str | None = None
+    """The name to set, where `param` is an alias that the model would overrule."""
     values: tuple[Any, ...]
     """As given. One that JSON can't hold, such as an estimator, is saved as its label."""
     decompositions: tuple[Decomposition, ...]

@@ -50,7 +50,7 @@ class Constants:
     """Stands in for the curve's bend, where there were no fits between the small and the large."""
     paired_luck: float = 1.5
     """The most that the luck of two models' fits adds to a difference, over the rows' error."""
-    contending: float = 0.75
+    contending: float = 1
     """A model goes on to more rows if so many standard errors would make it clearly the best."""
 
     # The terms under a metric of labels, from `calibration/votes.py`

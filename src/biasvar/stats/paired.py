@@ -43,14 +43,26 @@ class Paired:
         return float(self._first(len(own)).mean(own) if self.sample else own.mean())
 
     def ease(self) -> Floats:
-        """For each model, how many times easier its rows are than all.
+        """For each model, the factor from its loss on its own rows to that on all.
 
-        The best of the models that were tested on all shows it.
+        The best of the models that were tested on all shows how much harder the other rows are. A
+        model shares in that as far as its losses follow the best one's.
         """
         counts = np.array([len(own) for own in self.row_losses])
         best = min(np.flatnonzero(counts == counts.max()).tolist(), key=self.mean)
-        on_own = np.array([self.mean(best, rows) for rows in counts])
-        return np.divide(self.mean(best), on_own, out=np.ones(len(counts)), where=on_own > 0)
+        ease = np.ones(len(counts))
+        for i in np.flatnonzero(counts < counts.max()).tolist():
+            harder = self.mean(best) - self.mean(best, counts[i])
+            ease[i] = max(1 + self._slope(i, best) * harder / (self.mean(i) or np.inf), 0)
+        return ease
+
+    def _slope(self, i: int, on: int) -> float:
+        """Of one model's losses on those of another that has its rows, from 0 to 1."""
+        own, sample = self.row_losses[i], self._first(len(self.row_losses[i]))
+        other = self.row_losses[on][: len(own)] - self.mean(on, len(own))
+        if (variance := sample.mean(other**2)) <= 1e-12 * self.mean(on) ** 2:
+            return 0.0
+        return float(np.clip(sample.mean(own * other) / variance, 0, 1))
 
     def levelled(self) -> Paired:
         """With each model's losses as if its rows were as hard as all."""
@@ -75,17 +87,17 @@ class Paired:
         return math.hypot(rows, min(luck, self.constants.paired_luck * rows))
 
     def _row_margin(self, i: int, j: int) -> float:
-        """On the rows that they share."""
+        """On the rows that they share, and on the further ones that only one of them had."""
         if self.sample is None or i == j:
             return 0.0
-        shared = min(len(self.row_losses[k]) for k in (i, j))
-        sample, rows = self._first(shared), self._on_first(i, shared) - self._on_first(j, shared)
-        return math.hypot(sample.estimate(rows).margin, sample.unseen(rows))
-
-    def _on_first(self, i: int, rows: int) -> Floats:
-        """Its losses on those, scaled to its mean on all of its own."""
-        own = self.row_losses[i]
-        return own if len(own) == rows else own[:rows] * self.mean(i) / (self.mean(i, rows) or 1)
+        fewer, more = sorted((i, j), key=lambda k: len(self.row_losses[k]))
+        short, long = self.row_losses[fewer], self.row_losses[more]
+        sample, rows = self._first(len(short)), short - long[: len(short)]
+        margin = sample.estimate(rows).margin
+        if len(long) > len(short):  # whose worst rows may all lie there
+            unshared = 1 - self._slope(fewer, more)
+            margin = max(margin, unshared * self._first(len(long)).estimate(long).margin)
+        return math.hypot(margin, sample.unseen(rows))
 
     def contenders(self) -> list[int]:
         """The best, and then those that may yet beat it by over `CLOSE_ENOUGH`, likeliest first."""

@@ -10,8 +10,11 @@ from biasvar.data.limits import MOST_SWEEP_VALUES
 from biasvar.errors import BiasvarError
 from biasvar.plans.extent import Extent
 from biasvar.results.comparison import Comparison
+from biasvar.stats.constants import Constants
 from biasvar.studies.side_by_side import on_table
 from biasvar.studies.table import TableStudy
+
+EVERY_TIE = Constants(contending=2)  # any model that is too close to call goes on to more rows
 
 
 def compare(models: Mapping[str, Any], X: Any, y: Any, **common: Any) -> Comparison:
@@ -30,7 +33,7 @@ def compare(models: Mapping[str, Any], X: Any, y: Any, **common: Any) -> Compari
         )
     names, learners = [str(name) for name in models], [Learner(m) for m in models.values()]
     with TableStudy("compare", learners, X, y, common, extent=Extent.SHAPE) as study:
-        side = on_table(study, learners)
+        side = on_table(study, learners, EVERY_TIE)
         typed = ", ".join(f"{name!r}: {one}" for name, one in zip(names, learners, strict=True))
         return Comparison(
             run=study.run(f"{{{typed}}}"),

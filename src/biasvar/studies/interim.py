@@ -17,6 +17,7 @@ from biasvar.data.inputs import as_frame, take, width
 from biasvar.data.libraries.scikit_learn import is_one_of, predictors
 from biasvar.engines.progress import in_words
 from biasvar.plans.ring import fits_per_member
+from biasvar.results.base import so_far
 from biasvar.studies.bag import MEMBERS, is_worth_bagging
 from biasvar.studies.entries import Wishes
 from biasvar.studies.track import Track
@@ -112,9 +113,6 @@ def say_interim(track: Track, wishes: Wishes) -> None:
     if estimates.is_flawless or study.options.progress is False:
         return
     terms, seconds = estimates.terms, seconds_left(track, wishes)
-    found = (
-        f"So far: the {study.criterion.style.label} is {terms.loss}. Of that, the variance is "
-        f"{terms.variance}, and bias plus noise {terms.bias_plus_noise}. "
-    )
-    left = f"Trying remedies will take {in_words(seconds)}."
-    study.engine.progress.foresee(seconds, found * (not study.leaks) + left)
+    found = "" if study.leaks else so_far(study.criterion.style, terms.loss, terms.variance) + "\n"
+    study.engine.progress.expect(0, "Trying remedies")
+    study.engine.progress.foresee(seconds, f"{found}Trying remedies will take {in_words(seconds)}.")

@@ -15,8 +15,9 @@ from biasvar.plans.extent import Extent
 from biasvar.results.curve import LearningCurve
 from biasvar.studies.build import curve
 from biasvar.studies.history import SHARES, measure_history, shares_to_try
-from biasvar.studies.measure import measure
+from biasvar.studies.measure import MOST_FITS, measure
 from biasvar.studies.question import Question
+from biasvar.studies.remarks import brief_note
 from biasvar.studies.table import FOLD_FITS, TableStudy
 
 MOST_SIZES = 100
@@ -70,6 +71,8 @@ def learning_curve(
         needed = study.least_fits + sum(len(rung.fits) for rung in extra)
         study.require(needed, "these sizes need {} fits", " Raise it, or give fewer sizes.")
         [measured] = measure(study, [learner], extra)
+        if study.is_brief:
+            study.notes.append(brief_note(len(study.split.scored), max(MOST_FITS, 20 * len(rows))))
         left = cap - max(measured.fits, study.engine.allowance.spent)
         shares = shares_to_try(study)[: int(min(left / len(study.split.folds), len(SHARES)))]
         history = measure_history(study, measured, shares)

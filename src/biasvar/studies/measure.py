@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from copy import deepcopy
 from dataclasses import dataclass, replace
 from functools import cache, partial
@@ -44,6 +44,7 @@ MANY_MODULES, SLOWEST_IMPORT = (
 )  # a first fit that loads so many may spend these seconds on it
 AMPLE = 3  # times what a stage is expected to take
 STEEP, RISING = -0.6, 0.1  # slopes of the loss, past which a brief study's error doubles
+FEW_ERRORS = 0.2  # a loss with this relative error rests on about 25 rows: too few to be brief
 MOSTLY_VARIANCE = 0.6  # of the loss
 DEALINGS = 4  # of a fold, at least
 TINY_ROWS, MOST_FITS_IF_TINY = 200, 75  # there the rows' own error hides what more fits would add
@@ -75,58 +76,30 @@ def measure(
 ) -> list[Measurement]:
     """All learners get the same fits, but in a brief study only those in doubt get later stages.
 
-    `extra` rungs run with the first stage.
-
-    `spent` fits, made elsewhere, count against the user's cap. `planned` rungs are all that runs.
+    `extra` rungs run with the first stage. `spent` fits, made elsewhere, count against the user's
+    cap. `planned` rungs are all that runs.
     """
     split, elsewhere = study.split, spent + sum(len(rung.fits) for rung in extra)
     if study.is_costly and not planned:
         _begin(study, learners, elsewhere)
-    budget = Budget(study, elsewhere)
-    records = [Record(study.scoring, split.n_train)] * len(learners)
-    failures = [Failures()] * len(learners)
-    made = [0] * len(learners)
-    first_fits: dict[Role, Sequence[Fit]] = {}
-
-    estimates_of = cache(Estimates)
-
-    def fitted(records: list[Record], plan: Iterable[list[Rung]]) -> list[Record]:
-        records, active = list(records), list(range(len(learners)))
-        for rungs in plan:
-            fits = [fit for rung in rungs for fit in rung.fits]
-            each = _predictions(study, [learners[i] for i in active], fits)
-            for i, outcomes in zip(active, each, strict=True):
-                records[i] = recorded(records[i], rungs, outcomes)
-                failures[i], made[i] = failures[i].plus(outcomes), made[i] + len(fits)
-                if not records[i].sizes(*NEAR_FULL):
-                    raise failures[i].error(learners[i])
-            for rung in rungs:
-                first_fits.setdefault(rung.layout.role, rung.fits)
-            if study.engine.allowance.is_late:
-                break
-            if split.is_whole:
-                continue
-            in_doubt = (i for i in active if not _is_enough(study, estimates_of(records[i])))
-            if study.extent.is_brief:
-                active = list(in_doubt)
-            if not active or not (study.extent.is_brief or any(True for _ in in_doubt)):
-                break
-        return records
-
-    denser = records = fitted(
-        records, [budget.spend([*planned])] if planned else stages(study, extra, budget)
-    )
-    study.check_errors(records[0])
-    by_dates = study.allow_for_runs(records[0])
-    denser = records = [record.under(study.scoring) for record in records]
+    budget, fitting = Budget(study, elsewhere), _Fitting(study, learners)
+    plan = iter([budget.spend([*planned])]) if planned else stages(study, extra, budget)
+    if split.ring is not None and not fitting.try_few_fifths(next(plan)):
+        extra = [ring.one_size(study.split, rung.layout.n_train, study.rng) for rung in extra]
+        return measure(study, learners, extra, spent)
+    fitting.run(plan)
+    study.check_errors(fitting.records[0])
+    by_dates = study.allow_for_runs(fitting.records[0])
+    denser = fitting.records = [record.under(study.scoring) for record in fitting.records]
     if by_dates and budget.left >= 2 * len(split.folds) and not study.engine.allowance.is_late:
-        wholes = [replace(r, sets=(r.first(Role.LARGE),)) for r in records]
-        records = fitted(wholes, _dealt(by_dates, study.rng, budget, [Role.HALF]))
+        fitting.records = [replace(r, sets=(r.first(Role.LARGE),)) for r in denser]
+        fitting.run(_dealt(by_dates, study.rng, budget, [Role.HALF]))
+    first_fits, estimates_of = fitting.first_fits, fitting.estimates_of
     has_spare = len(learners) == 1 and not (study.options.fits or study.is_costly)
     spare = first_fits[Role.LARGE] if has_spare or learners[0].is_recipe else None
     measured = []
     for learner, record, dense, failed, fits in zip(
-        learners, records, denser, failures, made, strict=True
+        learners, fitting.records, denser, fitting.failures, fitting.made, strict=True
     ):
         shift = shift_of(estimates_of(record), study.copied) if split.can_shift else None
         lasting = shift.share if shift and shift.is_clear else 0.0
@@ -149,6 +122,64 @@ def measure(
             )
         )
     return measured
+
+
+class _Fitting:
+    """The learners' records, as their fits come in."""
+
+    def __init__(self, study: TableStudy, learners: Sequence[Learner]) -> None:
+        self.study, self.learners = study, learners
+        self.records = [Record(study.scoring, study.split.n_train)] * len(learners)
+        self.failures, self.made = [Failures()] * len(learners), [0] * len(learners)
+        self.first_fits: dict[Role, Sequence[Fit]] = {}
+        self.estimates_of = cache(Estimates)
+
+    def run(self, plan: Iterator[list[Rung]]) -> None:
+        active = list(range(len(self.learners)))
+        while (active := self._in_doubt(active)) and (rungs := next(plan, None)):
+            fits = [fit for rung in rungs for fit in rung.fits]
+            each = _predictions(self.study, [self.learners[i] for i in active], fits)
+            self._record(rungs, dict(zip(active, each, strict=True)))
+            if self.study.engine.allowance.is_late:
+                return
+
+    def _in_doubt(self, active: list[int]) -> list[int]:
+        study = self.study
+        if study.split.is_whole or not self.first_fits:
+            return active
+        unsure = (i for i in active if not _is_enough(study, self.estimates_of(self.records[i])))
+        return list(unsure) if study.extent.is_brief else active * (next(unsure, None) is not None)
+
+    def _record(self, rungs: list[Rung], each: Mapping[int, Sequence[NDArray | Failure]]) -> None:
+        for i, outcomes in each.items():
+            self.records[i] = recorded(self.records[i], rungs, outcomes)
+            self.failures[i] = self.failures[i].plus(outcomes)
+            self.made[i] += len(outcomes)
+            if not self.records[i].sizes(*NEAR_FULL):
+                raise self.failures[i].error(self.learners[i])
+        for rung in rungs:
+            self.first_fits.setdefault(rung.layout.role, rung.fits)
+
+    def try_few_fifths(self, rungs: list[Rung]) -> bool:
+        """The first stage of a narrowed split. If that won't do, the study is widened.
+
+        The scored rows lie far apart, so the last fit also predicts a stretch of neighbours.
+        """
+        study, (*fits, last) = self.study, [fit for rung in rungs for fit in rung.fits]
+        stretch, count = study.stretch(last.train), len(last.predict)
+        longer = replace(last, predict=np.append(last.predict, stretch))
+        each = _predictions(study, self.learners, [*fits, longer])
+        worked = [[one for one in outcomes if not isinstance(one, Failure)] for outcomes in each]
+        if min(map(len, worked)) <= len(fits):  # so few can't spare one
+            study.widen(Extent.ALL)
+            return False
+        study.check_stretch(stretch, worked[0][-1][count:])
+        self._record(rungs, {i: [*own[:-1], own[-1][:count]] for i, own in enumerate(worked)})
+        best = min(map(self.estimates_of, self.records), key=lambda one: one.full.loss[0])
+        if study.extent.is_brief and (best.is_flawless or best.full.means.row_error > FEW_ERRORS):
+            study.widen(study.extent)
+            return False
+        return True
 
 
 def _begin(study: TableStudy, learners: Sequence[Learner], elsewhere: int) -> None:
@@ -223,9 +254,10 @@ def _plan(study: TableStudy, rng: np.random.Generator, budget: Budget) -> Iterat
         yield from _dealt(split, rng, budget, [Role.LARGE, Role.HALF], quarters=not is_shape)
         return
     if split.ring is not None:
-        ladder = ring.short_ladder(split, rng, 2 if is_shape else 3)
-        halves = [ladder.pop(1)] if is_shape else []
-        yield from map(budget.spend, filter(None, [ladder, halves]))
+        large, half, small = ring.short_ladder(split, rng, 2 if is_shape else 3)
+        yield from map(
+            budget.spend, [[large, small], [half]] if is_shape else [[large, half, small]]
+        )
     elif is_shape:
         yield budget.spend(ring.ladder(split, rng, LEAST_FITS))
     yield from _on_a_ring(split, rng, budget, has_ladder=split.ring is not None)

@@ -15,9 +15,9 @@ from biasvar.data.copies import Repeats
 from biasvar.data.dataset import Dataset
 from biasvar.data.learner import Learner
 from biasvar.data.shift import shift_warnings
-from biasvar.errors import BiasvarError
+from biasvar.errors import BRIEF, BiasvarError
 from biasvar.plans.fit import Failure, Stopped
-from biasvar.plans.split import LEAST_UNITS, MOST_SCORED_CELLS, MOST_SCORED_ROWS, Evaluation, Split
+from biasvar.plans.split import LEAST_UNITS, Evaluation, Split
 from biasvar.stats.losses import LEAST_PREDICTION, LossStyle
 from biasvar.stats.scoring import Scoring
 
@@ -180,7 +180,15 @@ def fold_warnings(data: Dataset, split: Split, repeats: Repeats) -> list[str]:
     return warnings
 
 
-def row_notes(data: Dataset, split: Split, repeats: Repeats) -> list[str]:
+def brief_note(rows: int, fits: int, more: str = "") -> str:
+    """`fits` is the number with which that study tests all the rows."""
+    return (
+        f"{BRIEF} the loss is measured on {rows:,} of the rows{more}. To test more, at several "
+        f"times the cost, allow each model {fits} fits: fits={fits} (--fits {fits})."
+    )
+
+
+def row_notes(data: Dataset, split: Split, repeats: Repeats, *, is_brief: bool) -> list[str]:
     notes, scored = [], len(np.unique(split.scored))
     is_given = split.evaluation is Evaluation.FOLDS
     if not is_given and (copies := data.n - len(repeats.originals) - repeats.near):
@@ -201,12 +209,8 @@ def row_notes(data: Dataset, split: Split, repeats: Repeats) -> list[str]:
         )
     elif is_given:
         notes.append(f"Measured on your folds ({len(split.folds)}), at their size.")
-    elif scored < data.n:
-        is_brief = split.ring is not None and data.n * data.outputs <= MOST_SCORED_CELLS
-        hint = " With fits=15 (--fits 15), it is on more." * (
-            is_brief and scored < MOST_SCORED_ROWS
-        )
-        notes.append(f"The loss is measured on {scored:,} of the rows.{hint}")
+    elif scored < data.n and not is_brief:  # a brief study says so itself
+        notes.append(f"The loss is measured on {scored:,} of the rows.")
     if data.groups is not None and not is_given:
         groups = len(np.unique(data.groups))
         notes.append(f"Measured on groups that a fit never saw ({groups:,} groups in all).")

@@ -12,22 +12,24 @@ from biasvar.data.features import some
 from biasvar.plans import ring
 from biasvar.plans.fit import Failure, Fit
 from biasvar.plans.split import FIFTHS
-from biasvar.stats.constants import CALIBRATED
+from biasvar.stats.constants import CALIBRATED, Constants
 from biasvar.stats.intervals import Sample
 from biasvar.stats.layout import Role
 from biasvar.stats.paired import Paired
 from biasvar.stats.scoring import Scoring
 from biasvar.stats.terms import Terms
-from biasvar.studies.measure import Measurement
-from biasvar.studies.remarks import UNDEFINED, Failures
+from biasvar.studies.measure import FIRST_STAGE, Measurement
+from biasvar.studies.remarks import UNDEFINED, Failures, brief_note
 from biasvar.studies.table import TableStudy
 
-LEAST_FITS = 8  # it may spend one for each model, and at least enough for two on every fifth
+LEAST_BUDGET = 8  # it may spend one for each model, and at least enough for two on every fifth
 
 
 class RunOff:
-    def __init__(self, study: TableStudy, measured: Sequence[Measurement]) -> None:
-        self.study, self.measured, self.constants = study, measured, CALIBRATED
+    def __init__(
+        self, study: TableStudy, measured: Sequence[Measurement], constants: Constants = CALIBRATED
+    ) -> None:
+        self.study, self.measured, self.constants = study, measured, constants
         self.losses = [[one.estimates.row_losses] for one in measured]
         """Each model's on the rows of each of its turns, as at the full size."""
         self.failures = [Failures()] * len(measured)
@@ -37,7 +39,7 @@ class RunOff:
         self._fifths = FIFTHS[len(study.split.fifths) :] * has_more
 
     def run(self) -> None:
-        left = max(len(self.measured), LEAST_FITS)
+        left = max(len(self.measured), LEAST_BUDGET)
         while left and (runners := self._next(left)):
             turn = len(self.losses[runners[0]])
             for i, own in zip(runners, self.further(runners, turn), strict=True):
@@ -113,9 +115,8 @@ class RunOff:
 
     def notes(self) -> list[str]:
         counts = [sum(map(len, own)) for own in self.losses if len(own) > 1]
-        if not counts:
-            return []
-        return [f"The {len(counts)} closest were then tested on up to {max(counts):,} rows."]
+        more = f", and where it was close, on up to {max(counts):,}" if counts else ""
+        return [brief_note(len(self.study.split.scored), FIRST_STAGE, more)] * self.study.is_brief
 
 
 def _carried(measured: Measurement) -> float:

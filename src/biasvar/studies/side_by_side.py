@@ -11,6 +11,7 @@ import pandas as pd
 
 from biasvar.data.learner import Learner
 from biasvar.results.decomposition import Decomposition
+from biasvar.stats.constants import CALIBRATED, Constants
 from biasvar.stats.intervals import Estimate, Sample
 from biasvar.stats.paired import Paired
 from biasvar.studies import build
@@ -53,8 +54,10 @@ class SideBySide:
         return table
 
 
-def on_table(study: TableStudy, learners: Sequence[Learner]) -> SideBySide:
-    run_off = RunOff(study, measure(study, learners))
+def on_table(
+    study: TableStudy, learners: Sequence[Learner], constants: Constants = CALIBRATED
+) -> SideBySide:
+    run_off = RunOff(study, measure(study, learners), constants)
     run_off.run()
     measured, terms = zip(*run_off.standings(), strict=True)
     study.notes += run_off.notes()

@@ -75,13 +75,14 @@ def sweep(
             else on_world(study, learners)
         )
     order = _simplest_first(side, values)
-    is_brief = isinstance(study, TableStudy) and study.extent.is_brief
+    is_brief = isinstance(study, TableStudy) and study.is_brief
     best = _simplest_tie(side, order, CLOSE_ENOUGH / 2 if is_brief else 1.0)
     overfit, descends = _shape(side, order, best)
     return Sweep(
         run=study.run(base),
         **side.remarks,
         param=param,
+        read_as=None if _own_name(name) == _own_name(param) else _own_name(name),
         values=values,
         decompositions=tuple(side.decompositions),
         best=values[best],
@@ -90,6 +91,10 @@ def sweep(
         descends_again=descends,
         table=sweep_table(side, values, best),
     )
+
+
+def _own_name(name: str) -> str:
+    return name.rpartition("__")[2]
 
 
 def _made(factory: Any, name: str, value: Any) -> Any:
@@ -161,9 +166,7 @@ def _shape(side: SideBySide, order: Sequence[int], best: int) -> tuple[int | Non
     loss, train, variance = (_term(side, name) for name in ("loss", "train_loss", "variance"))
 
     def above(i: int, j: int, rise: float) -> bool:
-        """On this table, whatever another might show."""
-        is_clear = loss[i] - loss[j] > side.paired.margin(i, j) or side.difference(i, j).low > 0
-        return bool(loss[i] > (1 + rise) * loss[j] and is_clear)
+        return loss[i] > (1 + rise) * loss[j] and side.difference(i, j).low > 0
 
     for place, i in enumerate(order[1:], 1):
         stiffer = min(order[:place], key=loss.__getitem__)

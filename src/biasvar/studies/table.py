@@ -44,6 +44,7 @@ from biasvar.studies.view import View
 
 LEAST_FITS, FOLD_FITS = 6, 3
 LEAST_DATES, LEAST_BLOCKS = 8, 40  # of the history, for dealing out whole dates
+STRETCH_ROWS = 1_250  # show errors that follow the order of the rows
 COMMON = 5  # rows that one outside the commonest class is worth
 FOR_WHAT = "three for the loss and three for the variance"
 
@@ -101,13 +102,12 @@ class TableStudy(Study):
             cv=options.cv,
             test_copies=originals,
         )
-        self.extent = Extent.ALL
+        self.extent, self._whole = Extent.ALL, split
         if extent is not Extent.ALL and not (options.fits or self.is_costly):
             self.extent = extent.on(rows := self._worth(split))
             if split.is_cross_validated and self.extent is extent:
-                split = split.narrowed(
-                    extent.fifths(rows), extent.most_scored(data.n, rows), self.rng
-                )
+                most = extent.most_scored(data.n, rows)
+                split = split.narrowed(extent.fifths(rows), most, self.rng)
         self.copied = np.append(np.zeros(data.n, dtype=bool), originals < data.n)[split.scored]
         """The scored rows that repeat a training row."""
         self.split, self.least_fits = split, max(LEAST_FITS, FOLD_FITS * len(split.folds))
@@ -117,13 +117,26 @@ class TableStudy(Study):
         """Whether rows of one date, or of neighbouring ones, were seen to share their errors."""
         with ONE_THREAD:
             self._judge()
-        self.notes += row_notes(data, split, self.repeats)
+        self.notes += row_notes(data, split, self.repeats, is_brief=self.is_brief)
         if not any(learner.is_recipe for learner in learners):  # which may be judged again
             self.repeats = replace(self.repeats, neighbours=None)  # those hold a copy of X
 
     def _checked_data(self, classes: bool) -> Dataset:
         data = self._given.checked(classes)
         return replace(data, anonymous=data.anonymous or self.view is not None)
+
+    @property
+    def is_brief(self) -> bool:
+        """Whether it leaves rows untested for speed."""
+        return self.extent.is_brief and self.split.ring is not None
+
+    def widen(self, extent: Extent) -> None:
+        """Test every fifth after all."""
+        narrow = row_notes(self.data, self.split, self.repeats, is_brief=self.is_brief)
+        self.extent, self.split = extent, self._whole
+        self.notes = [note for note in self.notes if note not in narrow]
+        self.notes += row_notes(self.data, self.split, self.repeats, is_brief=False)
+        self.scoring = self._scoring(self.split.clusters)
 
     def _worth(self, split: Split) -> float:
         """How many independent rows its table is worth. A metric may rest on the rarest class."""
@@ -236,6 +249,17 @@ class TableStudy(Study):
         if self._seems_independent:
             tally = record.tallies[max(record.tallies)]
             rows, errors = self.split.scored[tally.loss.reached], self._errors(tally)
+            self._warn_of_relations(error_warnings(self.data, self.repeats, rows, errors))
+
+    def stretch(self, trained: Rows) -> Rows:
+        """Rows that follow each other, but for those, where their order is still to be checked."""
+        start = max((self.data.n - STRETCH_ROWS) // 2, 0)
+        rows = np.arange(start, self.data.n)[: STRETCH_ROWS * self._seems_independent]
+        return rows[~np.isin(rows, trained, kind="table")]
+
+    def check_stretch(self, rows: Rows, outputs: NDArray) -> None:
+        if self._seems_independent and len(rows) > 1:
+            errors = self.data.targets(rows) - self.loss.decode(self.scoring.encode(outputs))
             self._warn_of_relations(error_warnings(self.data, self.repeats, rows, errors))
 
     def _warn_of_relations(self, warnings: Sequence[str]) -> None:

@@ -59,3 +59,14 @@ def test_it_steps_aside_where_a_limit_looks_below_a_node(agreement):
     limits = [{"max_leaf_nodes": 6}, {"ccp_alpha": 0.01}, {"monotonic_cst": [0, 1, 0]}]
     models = [one for limit in limits for one in deep(tree.DecisionTreeRegressor(**limit))]
     assert agreement(depths, models, check_dataset(X, Y, classes=False)) == 0
+
+
+def test_a_cache_of_other_cuts_changes_no_number(tmp_path):
+    def losses(values, cache):
+        model = tree.DecisionTreeRegressor(max_features=1)
+        return bv.sweep(model, "max_depth", values, X, Y, fits=6, n_jobs=1, cache=cache).table[
+            "loss"
+        ]
+
+    losses([2, 4, 12], tmp_path)
+    assert losses([2, 4], tmp_path).equals(losses([2, 4], None))

@@ -37,6 +37,8 @@ def test_margins_too(agreement):
 
 
 def test_it_steps_aside(agreement):
+    weighted = check_dataset(X, Y, classes=False, sample_weight=np.arange(150) % 50)
+    assert agreement(kernels, strengths(SVR()), weighted) == 0
     assert agreement(kernels, strengths(SVR()), check_dataset(X[:, :9], Y, classes=False)) == 0
     models = [*strengths(SVR(kernel="sigmoid")), SVR(gamma=1), SVR(gamma=2)]
     assert agreement(kernels, models, check_dataset(X, Y, classes=False)) == 0

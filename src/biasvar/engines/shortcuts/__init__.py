@@ -18,7 +18,7 @@ For each model: what its fits share, and then what is left to ordinary fits.
 - Decision trees, random forests, extra-trees: in a sweep over `max_depth`, the deepest model. Its
   cuts are what another seed would grow. Left: `max_leaf_nodes`, `ccp_alpha`, `monotonic_cst`.
 - `SVC`, `SVR`: in a sweep over `C`, the kernel matrix. Left: under 64 columns; over 5,000 training
-  rows; float32; `probability`; a sigmoid kernel or your own.
+  rows; float32; weights of 0; `probability`; a sigmoid kernel or your own.
 - Several pipelines that start with the same steps: one fit of those steps for each training set, up
   to 4 million cells of their output. Left: steps with the user's own code; `fit_params`; metadata
   routing.

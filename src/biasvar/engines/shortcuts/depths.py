@@ -56,4 +56,4 @@ _NESTED = Nested(
     },
     _is_covered,
 )
-families, solve = _NESTED.families, _NESTED.solve
+families, solve, cut_from = _NESTED.families, _NESTED.solve, _NESTED.largest

@@ -33,11 +33,18 @@ CHUNK_ROWS = 1_000  # to predict
 
 def families(batch: Batch) -> list[Family]:
     def is_covered(model: Any) -> bool:
+        if (
+            isinstance(weights := getattr(model, "class_weight", None), dict)
+            and 0 in weights.values()
+        ):
+            return False
         return (
             model.kernel in ("rbf", "poly", "linear")
             and getattr(model, "probability", 0) is not True
         )
 
+    if batch.data.weights is not None and not batch.data.weights.all():
+        return []  # libsvm drops those rows, and then misreads a precomputed kernel
     plain = plain_families(batch, (SVC, SVR), "C", is_covered) if len(batch.learners) > 1 else []
     if not plain or (X := matrix(batch.data)).shape[1] < LEAST_COLUMNS or X.dtype != float:
         return []

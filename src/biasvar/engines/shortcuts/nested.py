@@ -55,6 +55,11 @@ class Nested:
         alike = differing_only_in(lambda model: self.kinds[kind_of(model)][0], covered)
         return [sorted(f, key=sizes.__getitem__) for f in alike if len({sizes[i] for i in f}) > 1]
 
+    def largest(self, batch: Batch) -> dict[int, Any]:
+        """For each learner that is cut from another: that one's size."""
+        families = self.families(batch)
+        return {i: self._size(batch.learners[f[-1]]) for f in families for i in f[:-1]}
+
     def solve(self, batch: Batch, families: list[Family], workers: Workers) -> Generator[Outcome]:
         by_largest = {f[-1]: {i: self._size(batch.learners[i]) for i in f} for f in families}
         wanted = [

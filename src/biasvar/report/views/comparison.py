@@ -59,7 +59,8 @@ def summary(result: Comparison) -> Summary:
             *criterion.rare_sentences(chosen, result.run),
         ],
         style=result.loss_style,
-        next_step=f"Use {best}{', or a simpler one that ties with it' * bool(ties)}.",
+        next_step=f"Use {best}{', or a simpler one that ties with it' * bool(ties)}."
+        + words.more_rows(result.notes) * bool(ties),
         sections=[Section(grid=grid)],
         basis=words.basis(result.run, chosen.n_train, sum(terms.fits for terms in each)),
     )

@@ -20,10 +20,17 @@ def lines_of(result: Sweep) -> Lines:
     return Lines(result.table, result.loss_style, [one.score for one in result.decompositions])
 
 
+def _has_no_effect(result: Sweep) -> bool:
+    ends = result.table[["difference_low", "difference_high"]].abs().to_numpy()
+    return len(ends) > 1 and bool(ends.max() < 1e-12 * result.table["loss"].min())
+
+
 def _finding(result: Sweep) -> str:
     lines, best = lines_of(result), result.best_index
     noun, lowest = lines.write.noun, lines.write.best
     value = f"{words.inert(result.param, words.NAME)} = {lines.names()[best]}"
+    if _has_no_effect(result):
+        return f"{words.inert(result.param, words.NAME)} makes no difference at these values"
     if result.table["difference"].min() < -1e-9 * result.table["loss"].min():
         return f"The simplest value that ties with the {lowest} {noun} is {value}"
     return f"The {noun} is {lowest} at {value}"
@@ -34,7 +41,7 @@ def summary(result: Sweep) -> Summary:
     names, best, overfit = lines.names(), result.best_index, result.overfit_index
     chosen, write = result.decompositions[best], lines.write
     answer = [f"There the {write.phrase(chosen.loss, chosen.score)}."]
-    if ties := lines.ties(best):
+    if (ties := lines.ties(best)) and not _has_no_effect(result):
         answer.append(f"It is too close to call against {words.listed(ties)}.")
     if overfit is None:
         answer.append("No value clearly overfits.")
@@ -46,10 +53,13 @@ def summary(result: Sweep) -> Summary:
         answer.append(f"Overfitting starts at {names[overfit]}: {how}.")
     if result.descends_again:
         answer.append("Past the peak the loss falls again (double descent), so it is no simple U.")
-    step, values = f"Set {param} to {names[best]}.", result.table["value"].to_numpy()
+    name = words.inert(result.read_as or result.param, words.NAME)
+    step, values = f"Set {name} to {names[best]}.", result.table["value"].to_numpy()
     if len(values) > 1 and not ties and values[best] in (values.min(), values.max()):
         side = "larger" if values[best] == values.max() else "smaller"
         step += f" It is at the end of the range, so try {side} values too, if there are any."
+    step += words.more_rows(result.notes) * bool(ties)
+    step = "Try other values, or another parameter." if _has_no_effect(result) else step
     tags = {best: " (best)"} if overfit is None else {overfit: " (overfits)", best: " (best)"}
     tagged = [name + tags.get(row, "") for row, name in enumerate(names)]
     fits = sum(terms.fits for terms in result.decompositions)
