@@ -21,6 +21,7 @@ import biasvar as bv
 from biasvar import worlds
 
 FRIEDMAN, LINEAR, CLASSES = worlds.friedman(), worlds.linear(40), worlds.logistic(40)
+LIGHTGBM = LGBMRegressor(n_jobs=1, verbose=-1)  # with threads too, scikit-learn's workers crawl
 # A model, its world, its larger size, and a parameter to sweep. The last three share no work.
 MODELS = {
     "ridge": (linear_model.Ridge(), LINEAR, 50_000, "alpha", np.logspace(-2, 4, 10)),
@@ -28,7 +29,7 @@ MODELS = {
     "k-NN": (neighbors.KNeighborsRegressor(), FRIEDMAN, 5_000, "n_neighbors", range(1, 40, 4)),
     "forest": (ensemble.RandomForestRegressor(20), FRIEDMAN, 5_000, "max_depth", range(3, 18, 3)),
     "tree": (tree.DecisionTreeClassifier(), CLASSES, 10_000, "min_samples_leaf", [1, 5, 25, 125]),
-    "LightGBM": (LGBMRegressor(verbose=-1), FRIEDMAN, 10_000, "num_leaves", [4, 8, 16, 32, 64]),
+    "LightGBM": (LIGHTGBM, FRIEDMAN, 10_000, "num_leaves", [4, 8, 16, 32, 64]),
     "SVR": (svm.SVR(C=10), FRIEDMAN, 3_000, "gamma", np.logspace(-1.5, 0.5, 5)),
 }
 SMALL = 300

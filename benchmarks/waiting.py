@@ -24,6 +24,7 @@ from speed import FRIEDMAN, line, seconds, table
 
 import biasvar as bv
 from biasvar.models.builtin import builtin_model
+from biasvar.models.parameters import with_parameters
 
 LEAVES = [4, 8, 16, 32, 64]
 PEER = """
@@ -103,7 +104,8 @@ def studies(only):
         calls = {name: partial(getattr(bv, name), model) for name in names.split()}
         calls["sweep"] = partial(bv.sweep, model, "num_leaves", LEAVES)
         calls["compare"] = partial(bv.compare, {"default": model, "linear": other})
-        unit = seconds(partial(cross_val_score, model, X, y, n_jobs=-1))
+        peer = with_parameters(model, {f"{model.steps[-1][0]}__n_jobs": 1})  # a fold to each core
+        unit = seconds(partial(cross_val_score, peer, X, y, n_jobs=-1))
         times = (seconds(partial(call, X, y, **common)) for call in calls.values())
         line(label, f"{unit:.1f} s", *(f"{one:.1f} s" for one in times))
 

@@ -11,7 +11,7 @@ Where classes merely overlap, a model errs ever less as it grows surer. If it er
 surest rows beyond that, `wrong_labels` holds the share and the summary says so. With `--reporting`,
 the summary speaks of two of the six tables, and of none before the flips.
 
-`label_doubt` is scaled to the classes' shares. Above 20,000 rows it is the best single model's.
+`label_doubt` is scaled to the classes' shares. Above 8,000 rows it is the best single model's.
 With `test=`, `time=` or `cv=` it takes five more fits of each, on random folds of the training
 rows.
 """

@@ -204,3 +204,13 @@ def test_the_defaults_are_known_under_any_settings():
     default_config.cache_clear()
     with config_context(transform_output="pandas", assume_finite=True):
         assert default_config() == usual
+
+
+@pytest.mark.parametrize("X", [beside(level.astype(str)), pd.DataFrame({"a:{b}": x}), x[:, None]])
+def test_on_a_huge_table_boosters_take_the_numbers_as_they_are(X, monkeypatch):
+    monkeypatch.setattr("biasvar.models.references.HUGE_CELLS", 0)
+    [start] = rivals_on(check_dataset(X, x, classes=False)).boosters
+    rival, names = start.model(Size(20, 0.3)), {}
+    assert "Scaler" not in rival.code and "linear_tree" not in rival.code
+    exec(rival.code, names)
+    assert names["better"].fit(X[:150], x[:150]).score(X[150:], x[150:]) > 0.9

@@ -169,3 +169,13 @@ def test_a_parameter_without_effect_is_not_recommended():
 def test_an_alias_is_advised_under_the_name_that_the_model_reads():
     model = LGBMRegressor(n_estimators=10, learning_rate=0.3, verbose=-1)
     assert "Set num_leaves to 16." in str(bv.sweep(model, "max_leaf_nodes", [2, 16], X, Y, **ALONE))
+
+
+@pytest.mark.parametrize(("columns", "rests"), [(None, True), (8, False)])
+def test_sources_of_variance_rest_once_the_seeds_part_is_known(columns, rests):
+    tree = DecisionTreeRegressor(max_depth=8, max_features=columns)
+    brief, full = (bv.variance_sources(tree, X, Y, fits=fits, **ALONE) for fits in (None, 120))
+    assert (brief.fits < full.fits) == rests
+    for part in ("data", "seed", "interaction"):
+        one, other = getattr(brief, part), getattr(full, part)
+        assert abs(one.value - other.value) <= np.hypot(one.margin, other.margin)

@@ -29,9 +29,9 @@ import biasvar as bv
 from biasvar.data.dataset import check_dataset
 from biasvar.models import Blend
 from biasvar.models.aims import Aim
-from biasvar.models.knobs import TrainingSet
+from biasvar.models.knobs import Site, TrainingSet
 from biasvar.models.references import references
-from biasvar.models.starts import Size
+from biasvar.models.starts import Size, tunables
 from biasvar.studies.listing import LOOSER, STIFFER, ranked
 
 QUICK = {"fits": 15, "n_jobs": 1}
@@ -340,3 +340,22 @@ def test_a_change_that_needs_biasvar_hides_no_rival_that_does_not():
     y = X[:, 0] + 0.8 * X[:, 1] ** 2 + rng.normal(size=200)
     listed = fitted(bv.diagnose(LinearRegression(), X, y, **QUICK))
     assert {one.needs_biasvar for one in listed} == {True, False}
+
+
+@pytest.mark.parametrize(
+    ("columns", "bins", "wanted"), [(20, 255, None), (120, 255, 63), (120, 15, None)]
+)
+def test_on_a_wide_table_a_booster_is_tuned_on_coarser_bins(columns, bins, wanted):
+    data = check_dataset(*bv.worlds.linear(columns).sample(50, 0), classes=False)
+    model = HistGradientBoostingRegressor(max_bins=bins)
+    [tunable] = tunables(Site(model, TrainingSet(data, np.arange(50), None)))
+    assert {one.settings(Size(10, 0.1)).get("max_bins") for one in tunable.starts} == {wanted}
+
+
+def test_rivals_that_race_on_fewer_rows_are_handed_over_for_all(monkeypatch):
+    monkeypatch.setattr("biasvar.models.references.RACED_CELLS", 0)
+    monkeypatch.setattr("biasvar.models.references.RACED_ROWS", 20)
+    X, y = bv.worlds.linear(8, noise=1).sample(400, 0)
+    capped = bv.diagnose(DecisionTreeRegressor(max_depth=1), X, y, **QUICK).remedies[0]
+    assert "LGBMRegressor" in capped.code  # only the boosters saw every row
+    assert cross_val_score(capped.model, X, y).mean() > 0.5

@@ -173,3 +173,12 @@ def test_a_trend_reads_a_column_of_dates():
     y = X[:, 0] + DAY / 10
     predicted = Trend(Blind(), "day").fit(frame[PAST], y[PAST]).predict(frame[~PAST])
     assert predicted == pytest.approx(y[~PAST], abs=0.3)
+
+
+def test_a_trend_is_found_from_a_sample_of_a_long_history(monkeypatch):
+    monkeypatch.setattr("biasvar.models.drift.MOST_TREND_ROWS", 100)
+    rng, time = np.random.default_rng(0), np.linspace(0, 1, 3_000)
+    inputs = rng.normal(size=(len(time), 2))
+    y = inputs[:, 0] + 3 * time + rng.normal(size=len(time))
+    [slope] = Trend(LinearRegression(), random_state=0).fit(inputs, y).slope_
+    assert slope == pytest.approx(3, abs=4 * np.sqrt(12 / len(time)))

@@ -42,6 +42,7 @@ from biasvar.engines.isolation import Finished, torch_floats, with_torch_floats
 from biasvar.engines.parcels import Task, UnsentError, read_data, sending, write_data
 
 WAKE_SECONDS = 0.03  # in which workers that have loaded answer
+ROW_SECONDS = 1e-6  # more for each row: a fit in the calling thread takes as long, and its memory
 
 
 class Processes:
@@ -61,7 +62,7 @@ class Processes:
         """Have workers import what the task needs. Wait a moment, unless they are still loading."""
         are_loading = self._greeting and not self._greeting.done()
         self._greeting, *_ = [self.submit(data, task, runs=False) for _ in range(self.size)]
-        wait([self._greeting], 0 if are_loading else WAKE_SECONDS)
+        wait([self._greeting], 0 if are_loading else WAKE_SECONDS + ROW_SECONDS * data.n)
         return self._greeting
 
     def submit(self, data: Dataset, task: Task, *, runs: bool = True) -> Future:

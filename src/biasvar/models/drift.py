@@ -12,12 +12,14 @@ from numpy.typing import NDArray
 
 from biasvar.arrays import Floats, Rows
 from biasvar.data.dataset import Dataset
+from biasvar.data.features import some
 from biasvar.data.inputs import count, take
 from biasvar.data.learner import Learner
 from biasvar.errors import BiasvarError
 from biasvar.models.adjusted import Adjusted
 from biasvar.plans.fit import latest, new_seed
 
+MOST_TREND_ROWS = 5_000  # train each of the two fits whose errors show a trend
 LEAST_FACTOR = 0.05  # of a trend that multiplies
 
 
@@ -168,6 +170,7 @@ class Trend(_InOrder):
         guesses, halves = np.empty_like(y), rng.permutation(data.n) % 2
         for half in (0, 1):
             train, test = np.flatnonzero(halves != half), np.flatnonzero(halves == half)
+            train = some(train, MOST_TREND_ROWS, rng)
             fitted = Learner(self.estimator).fit_rows(blind, train, new_seed(rng))
             guesses[test] = fitted.predict(take(blind.X, test), "values")
 

@@ -15,8 +15,8 @@ from scipy import linalg
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.dummy import DummyClassifier
 from sklearn.linear_model import LogisticRegression
-from sklearn.metrics.pairwise import euclidean_distances
-from sklearn.utils import check_random_state
+from sklearn.utils import check_random_state, gen_batches
+from sklearn.utils.extmath import row_norms
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from biasvar.solvers.ridge import tuned_ridge
@@ -24,17 +24,16 @@ from biasvar.solvers.ridge import tuned_ridge
 TUNING_ROWS, TUNING_CENTRES = 1_500, 200
 MOST_ROWS, CENTRES = 12_000, 500  # a fit costs rows × centres²
 STRENGTHS = np.logspace(-8, 0, 17)  # relative to the largest eigenvalue
-CHUNK_ROWS = 4_000
+CHUNK_ROWS, CACHED_ROWS = 4_000, 64
 
 
 def _kernel(X: NDArray, centres: NDArray, scales: NDArray, curve: float = 1 / 3) -> NDArray:
     """Matérn 5/2. Without its `curve`, that is the factor of each difference in its slope."""
-    r = euclidean_distances(X * scales, centres * scales)
-    kernel = curve * r  # in place from here on, as new arrays would take most of the time
-    kernel += 1
-    kernel *= r
-    kernel += 1
-    kernel *= np.exp(np.negative(r, out=r), out=r)
+    kernel, X, centres = np.empty((len(X), len(centres))), X * scales, centres * scales
+    own, theirs = row_norms(X, squared=True)[:, None], row_norms(centres, squared=True)
+    for part in gen_batches(len(X), CACHED_ROWS):  # whole arrays would take most of the time
+        r = np.sqrt(np.maximum(own[part] + theirs - 2 * X[part] @ centres.T, 0))
+        kernel[part] = (1 + r * (1 + curve * r)) * np.exp(-r)
     return kernel
 
 

@@ -73,6 +73,8 @@ FOREST_TREES, FOREST_CELLS = 40, 60_000_000  # each node keeps a number for each
 FULLER, FULLER_CENTRES, FULLER_CELLS = 5, 1_500, 200_000
 NETWORK_ROWS = 300_000  # in all its epochs
 BOOSTING_CELLS = 2_000_000  # of X, for each output: so many for each booster after the first
+HUGE_CELLS = 8_000_000  # linear leaves and their scaler would keep three copies of such an X
+RACED_CELLS, RACED_ROWS = 2_000_000, 100_000  # whichever are more
 BOOSTING_ROWS = 250  # for each booster after the first: fewer rows can't tell them apart
 LONG_BOOSTERS = 2  # on a long table, where each costs seconds and they differ little
 MOST_TREES = 12  # in a round of all the boosters, unless one alone has more
@@ -107,6 +109,8 @@ class Rivals(NamedTuple):
     """The description of each that would cost too much, and the reason."""
     standard: list[Start]
     """Where the others need biasvar's own encoder: one that doesn't, if there can be one."""
+    most_rows: int | None
+    """On which the linear and flexible ones are raced. Only boosters gain much from more."""
 
 
 def references(model: Any, training: TrainingSet, aim: Aim) -> Rivals:
@@ -131,6 +135,7 @@ def references(model: Any, training: TrainingSet, aim: Aim) -> Rivals:
         boosters,
         {name: costly for name in USUAL if name not in (*flexible, BOOSTED * bool(boosters))},
         table.boosters(table.columns)[:1] if is_partly_read else [],
+        None if table.is_wide else max(RACED_CELLS // table.width, RACED_ROWS),
     )
 
 
@@ -279,7 +284,7 @@ class _Table:
         """Behind standard parts that read those `columns`, or else behind an `Encoder`."""
         data = self.data
         trees = 1 if data.n_classes == 2 else data.outputs
-        is_long = data.n > FOREST_ROWS
+        is_long, is_huge = data.n > FOREST_ROWS, data.n * self.width > HUGE_CELLS
         count = min(MOST_TREES // trees, 1 + BOOSTING_CELLS // (data.n * self.width * trees))
         count = min(count, 1 + data.n // BOOSTING_ROWS, LONG_BOOSTERS if is_long else count)
         starts = []
@@ -288,14 +293,13 @@ class _Table:
             if columns is None:
                 front = call(make_pipeline, call(Encoder), bounded()).named("encoder")
             elif takes_categories or not columns.levels:
-                front, categories = columns.coded()
-                front = front.named("codes" if categories else "scaler")
+                front, categories = columns.coded(scaled=not is_huge)
+                front = front.named("codes" if categories else "numbers" if is_huge else "scaler")
             else:
                 front = call(make_pipeline, self.dense(means=True), bounded())
             settings = shape.lightgbm(bool(categories)) | self._limits(shape, trees)
             settings = {k: v for k, v in settings.items() if UNSET.get(k) != v}
-            if self.aim.objective or data.n * self.width > 10 * BOOSTING_CELLS:
-                # Linear leaves minimize squares, and keep a second copy of X.
+            if self.aim.objective or is_huge:  # linear leaves minimize squares
                 settings = {k: v for k, v in settings.items() if not k.startswith("linear_")}
             if categories:  # under its main name, LightGBM warns that it is ignored
                 settings["categorical_column"] = categories

@@ -12,6 +12,7 @@ from sklearn.compose import make_column_transformer
 from sklearn.impute import SimpleImputer
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import (
+    FunctionTransformer,
     MinMaxScaler,
     OneHotEncoder,
     OrdinalEncoder,
@@ -21,7 +22,7 @@ from sklearn.preprocessing import (
 
 from biasvar.data.inputs import as_frame
 from biasvar.models import encodings
-from biasvar.models.code import Written, call
+from biasvar.models.code import Written, call, named_function
 from biasvar.models.encodings import FEW_CATEGORIES, LARGEST, MOST_ONE_HOT_CELLS, Words
 from biasvar.models.texts import Texts
 
@@ -89,8 +90,11 @@ class Columns:
         rest = [key for key in self.levels if key not in many]
         return self._joined(self._filled(), (means, many), (call(OneHotEncoder, **dense), rest))
 
-    def coded(self) -> tuple[Written, list[int]]:
+    def coded(self, *, scaled: bool) -> tuple[Written, list[int]]:
         """For a model that takes categories and gaps itself; and where the categories come out."""
+        plain = call(
+            FunctionTransformer, named_function(np.asarray), feature_names_out="one-to-one"
+        )
         codes = call(OrdinalEncoder, handle_unknown="use_encoded_value", unknown_value=-1)
         others: list[tuple[Written, Any]] = [(codes, list(self.levels))]
         if self.texts or self.dates:
@@ -98,8 +102,8 @@ class Columns:
 
             others += [(call(skrub.DatetimeEncoder, add_weekday=True), key) for key in self.dates]
             others += [(call(skrub.StringEncoder, SPELLING_COLUMNS), key) for key in self.texts]
-        first = len(self.numbers)
-        return self._joined(bounded(), *others), list(range(first, first + len(self.levels)))
+        first, front = len(self.numbers), self._joined(bounded() if scaled else plain, *others)
+        return front, list(range(first, first + len(self.levels)))
 
 
 def bounded() -> Written:

@@ -30,6 +30,7 @@ from biasvar.models.steps import sites_in
 
 USUAL_ROWS = 2_000  # of the tables on which the settings were chosen
 OWN_RATES = (0.1, 0.3)  # the range of the rate at which the user's own shape of tree is scouted
+WIDE_BOOSTER, FEW_BINS = 100, 63  # columns, and the bins of each
 WIDE_FOREST = 4  # times the root of the columns: the most that a split looks at
 # Each of their members predicts the target by itself, and is scouted so.
 AVERAGES = {
@@ -160,14 +161,15 @@ class _Booster(NamedTuple):
     settings: Callable[[Site, Shape], dict[str, Any]]
     rounds: str = "n_estimators"
     usual: Size = Size(100, 0.1)
+    bins: str | None = None
 
 
 BOOSTERS = {
     # By the name of a base class.
-    "LGBMModel": _Booster(LIGHTGBM, _lightgbm),
-    "BaseHistGradientBoosting": _Booster(HISTOGRAM, _histogram, "max_iter"),
+    "LGBMModel": _Booster(LIGHTGBM, _lightgbm, bins="max_bin"),
+    "BaseHistGradientBoosting": _Booster(HISTOGRAM, _histogram, "max_iter", bins="max_bins"),
     "BaseGradientBoosting": _Booster(HISTOGRAM, _gradient),
-    "XGBModel": _Booster(HISTOGRAM, _xgboost, usual=Size(100, 0.3)),
+    "XGBModel": _Booster(HISTOGRAM, _xgboost, usual=Size(100, 0.3), bins="max_bin"),
     "CatBoost": _Booster(HISTOGRAM[:2], _catboost, "iterations", Size(1_000, 0.05)),
 }
 
@@ -215,7 +217,13 @@ def _booster(site: Site) -> Found | None:
         site.number("learning_rate", usual.reach / usual.rounds),
     )
     shapes = [(s.rate, booster.settings(site, s.for_rows(site.rows))) for s in booster.shapes]
-    return size, booster.rounds, [(float(np.clip(size.reach / 100, *OWN_RATES)), {}), *shapes]
+    shapes = [(float(np.clip(size.reach / 100, *OWN_RATES)), {}), *shapes]
+    # On a wide table, most of a fit goes into searching each leaf's bins of each column.
+    is_fine = booster.bins and site.number(booster.bins, math.inf) > FEW_BINS
+    coarse = (
+        {str(booster.bins): FEW_BINS} if is_fine and WIDE_BOOSTER < site.columns < math.inf else {}
+    )
+    return size, booster.rounds, [(rate, shape | coarse) for rate, shape in shapes]
 
 
 OTHER_BOOSTING = ("dart", "rf", "random_forest", "goss")

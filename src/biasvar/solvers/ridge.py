@@ -8,9 +8,11 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 from scipy.linalg import get_lapack_funcs
+from sklearn.utils import gen_batches
 
 MOST_CONDITION = 1e9  # the normal equations then keep about seven digits
 PATH_LENGTH = 16  # one eigendecomposition costs about as much as this many Cholesky factors
+GRAM_ROWS = 1_500  # at a time, so that X is not copied whole
 MOST_LEVERAGE = 0.95  # where a fit all but passes through its rows, rounding hides their errors
 
 
@@ -77,8 +79,11 @@ def tuned_ridge(
     A strength is alpha over the largest eigenvalue of the Gram matrix. A row with leverage h and
     residual r has the left-out residual r / (1 - h).
     """
-    weighted = X * np.sqrt(weights)[:, None]
-    values, vectors = np.linalg.eigh(weighted.T @ weighted)
+    gram = np.zeros((X.shape[1], X.shape[1]))
+    for part in gen_batches(len(X), GRAM_ROWS):
+        weighted = X[part] * np.sqrt(weights[part])[:, None]
+        gram += weighted.T @ weighted
+    values, vectors = np.linalg.eigh(gram)
     moments = vectors.T @ (X.T @ (Y * weights[:, None]))
     shrinks = 1 / (np.maximum(values, 0) + strengths[:, None] * values[-1])
     rotated, Y, weights = X[:scored_rows] @ vectors, Y[:scored_rows], weights[:scored_rows]

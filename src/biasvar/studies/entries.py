@@ -154,6 +154,8 @@ def rival_entries(track: Track, aim: Aim) -> Entries:
     )
     linear = [replace(track.rival(one, aim), is_cheap=True) for one in rivals.linear]
     flexible = [track.rival(one, aim, fuller) for one, fuller in rivals.flexible]
+    for runner in (*linear, *flexible):
+        runner.most_rows = rivals.most_rows
     boosters = scouting.stopped_early(track, [*rivals.boosters, *rivals.standard], aim)
     untried = [
         Untried(description=description, reason=reason, same_family=False)

@@ -22,7 +22,7 @@ from biasvar.studies.blending import weigh
 from biasvar.studies.track import Runner, Track
 
 FOLDS, EVENINGS = 5, 10
-LONG_ROWS = 20_000  # on more, the best model alone is fitted again
+LONG_ROWS = 8_000  # on more, the best model alone is fitted again
 MOST_TRAINED, MOST_CELLS = 50_000, 20_000_000  # the rows of such a fit, and of its predictions
 
 

@@ -18,6 +18,7 @@ from biasvar.data.learner import Learner
 from biasvar.data.worlds import World
 from biasvar.errors import BiasvarError
 from biasvar.plans import ring
+from biasvar.plans.extent import BRIEF_ROWS
 from biasvar.plans.fit import Failure, new_seed
 from biasvar.results.comparison import VarianceSources
 from biasvar.stats.intervals import Estimate, Sample
@@ -30,6 +31,7 @@ from biasvar.studies.world import Draw, WorldStudy, check_source
 
 CROSSINGS = 10  # pairs of training sets crossed with pairs of seeds, on a table
 FITS_PER_CROSSING = 6
+FIRST_CROSSINGS, SETTLED = 4, 0.1  # on a large table these do, if no margin is that share of all
 
 
 def variance_sources(
@@ -128,11 +130,15 @@ def _on_table(study: TableStudy, learner: Learner) -> VarianceSources:
     study.require(spent + study.least_fits, "this study needs at least {}")
     [measured] = measure(study, [learner], spent=spent)
     total = measured.estimates.terms.spread
-    gaps = _crossed(study, learner, crossings) * np.sqrt(study.loss.power)
-    # All that involves the seed shows near the full size. How much of it is the seed's alone shows
-    # only between disjoint sets, which are smaller.
-    seeded = _mean(gaps[:, 0]).clipped(0, total.value)
-    alone = _mean((gaps[:, 2] - gaps[:, 3]) / (gaps[:, 1].mean() or 1)).clipped(0, 1)
+    may_rest = study.data.n >= BRIEF_ROWS and not (study.options.fits or study.is_costly)
+    first = min(crossings, max(FIRST_CROSSINGS, len(study.split.folds)) if may_rest else crossings)
+    seeded, alone = _of_the_seed(gaps := _crossed(study, learner, range(first)), total)
+    if (
+        first < crossings
+        and max(seeded.margin, seeded.value * alone.margin) > SETTLED * total.value
+    ):
+        gaps = np.vstack([gaps, _crossed(study, learner, range(first, crossings))])
+        seeded, alone = _of_the_seed(gaps, total)
     parts = {
         "data": Estimate.around(total.value - seeded.value, np.hypot(total.margin, seeded.margin)),
         "seed": Estimate(
@@ -156,11 +162,18 @@ def _on_table(study: TableStudy, learner: Learner) -> VarianceSources:
     )
 
 
-def _crossed(study: TableStudy, learner: Learner, crossings: int) -> Floats:
+def _of_the_seed(gaps: Floats, total: Estimate) -> tuple[Estimate, Estimate]:
+    """All that involves the seed shows near the full size. The share of it that is the seed's alone
+    shows only between disjoint sets, which are smaller."""
+    alone = _mean((gaps[:, 2] - gaps[:, 3]) / (gaps[:, 1].mean() or 1))
+    return _mean(gaps[:, 0]).clipped(0, total.value), alone.clipped(0, 1)
+
+
+def _crossed(study: TableStudy, learner: Learner, crossings: range) -> Floats:
     """`(crossings, 4)` gaps: a large set under two seeds; a half under two seeds; two disjoint
     halves under two seeds, and under one."""
     split, fits, held = study.split, [], []
-    for crossing in range(crossings):
+    for crossing in crossings:
         fold = [-1 - crossing % len(split.folds) + len(split.folds)]
         places, seeds = split.places(study.rng), (new_seed(study.rng), new_seed(study.rng))
         large = ring.arcs(split, places, Role.LARGE, [0.0], study.rng, folds=fold)
@@ -191,4 +204,4 @@ def _crossed(study: TableStudy, learner: Learner, crossings: int) -> Floats:
             f"This study needs {learner} to fit 40% of the rows, and a score on 20% of them. One "
             "of those fails."
         )
-    return np.array(gaps)
+    return np.array(gaps) * np.sqrt(study.loss.power)

@@ -23,6 +23,7 @@ from biasvar.engines.batch import Batch
 from biasvar.engines.shortcuts.check import Family
 
 CHUNK_CELLS = 2**19  # of X at a time: 4 MB
+IDLE_ROWS = 250_000  # with more rows that no fit trains on, a copy of all costs more than it saves
 
 _MATRICES: WeakKeyDictionary[Dataset, NDArray | None] = WeakKeyDictionary()
 
@@ -56,6 +57,11 @@ def plain_families(
     if batch.data.fit_params or get_config()["enable_metadata_routing"]:
         return []
     if not batch.fits or not all(len(fit.train) and len(fit.predict) for fit in batch.fits):
+        return []
+    if (
+        batch.data not in _MATRICES
+        and sum(len(f.train) for f in batch.fits) < batch.data.n - IDLE_ROWS
+    ):
         return []
     plain = [
         (i, learner)
