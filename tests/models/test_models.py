@@ -135,3 +135,4 @@ def test_the_default_model_takes_any_names_and_any_scale():
 def test_a_parameter_of_scikit_learns_booster_chooses_it():
     assert default_model() == default_model(["max_depth", "num_leaves", "nonsense"]) == "lightgbm"
     assert default_model(["max_depth", "model__max_leaf_nodes"]) == "boosting"
+    assert default_model(["num_leaves", "min_samples_leaf"]) == "lightgbm"

@@ -206,7 +206,9 @@ def test_the_defaults_are_known_under_any_settings():
         assert default_config() == usual
 
 
-@pytest.mark.parametrize("X", [beside(level.astype(str)), pd.DataFrame({"a:{b}": x}), x[:, None]])
+@pytest.mark.parametrize(
+    "X", [beside(level.astype(str)), pd.DataFrame({"a:{b}": x}), 10**12 + level[:, None]]
+)
 def test_on_a_huge_table_boosters_take_the_numbers_as_they_are(X, monkeypatch):
     monkeypatch.setattr("biasvar.models.references.HUGE_CELLS", 0)
     [start] = rivals_on(check_dataset(X, x, classes=False)).boosters

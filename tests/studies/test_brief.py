@@ -13,7 +13,7 @@ from sklearn.linear_model import LinearRegression, LogisticRegression, Ridge
 from sklearn.neighbors import KNeighborsRegressor
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder
-from sklearn.tree import DecisionTreeRegressor
+from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 import biasvar as bv
 from biasvar import worlds
@@ -179,3 +179,50 @@ def test_sources_of_variance_rest_once_the_seeds_part_is_known(columns, rests):
     for part in ("data", "seed", "interaction"):
         one, other = getattr(brief, part), getattr(full, part)
         assert abs(one.value - other.value) <= np.hypot(one.margin, other.margin)
+
+
+@pytest.mark.parametrize("seed", [6, 14, 16])
+def test_outliers_that_the_first_fifth_lacks_are_not_missed(seed):
+    rng = np.random.default_rng(seed)
+    X = rng.normal(size=(6_000, 4))
+    y = X[:, 1] + 0.1 * rng.normal(size=len(X))
+    y[rng.choice(len(X), 12)] += 15
+    found = bv.sweep(DecisionTreeRegressor(), "min_samples_leaf", [20, 80], X, y, **ALONE)
+    assert found.decompositions[found.best_index].loss.high > np.mean((y - X[:, 1]) ** 2)
+
+
+def test_a_run_off_that_meets_far_larger_losses_tests_every_row(monkeypatch):
+    monkeypatch.setattr("biasvar.studies.table.AMPLE_ROWS", 0)
+    models = {str(k): LGBMRegressor(objective="l1", num_leaves=k, verbose=-1) for k in (7, 8)}
+    options = ALONE | {"loss": "squared"}
+    tested = bv.compare(models, X, Y, **options).decompositions["7"].rows.index
+    y = Y + 300 * (np.arange(len(Y)) % 100 == 0) * ~np.isin(range(len(Y)), tested)
+    assert len(bv.compare(models, X, y, **options).decompositions["7"].rows) == len(y)
+
+
+def test_a_metric_of_many_classes_is_tested_on_enough_rows_of_each():
+    y = np.searchsorted(np.quantile(Y, np.linspace(0, 1, 26)[1:-1]), Y)
+    found = bv.sweep(
+        DecisionTreeClassifier(), "max_depth", [8, 9], Y[:, None], y, scoring="f1_macro", **ALONE
+    )
+    assert len(found.decompositions[0].rows) == len(y)
+    assert not [text for text in found.warnings if "rests on" in text]
+
+
+def test_a_model_that_always_fails_is_refused_before_the_others_get_more_fits():
+    class Broken(RegressorMixin, BaseEstimator):
+        def fit(self, X, y):
+            raise ValueError("no such setting")
+
+        def predict(self, X): ...
+
+    class Counted(DummyRegressor):
+        sizes: ClassVar = []
+
+        def fit(self, X, y):
+            self.sizes.append(len(X))
+            return super().fit(X, y)
+
+    with pytest.raises(bv.BiasvarError, match="no such setting"):
+        bv.compare({"sound": Counted(), "broken": Broken()}, X, Y, **ALONE)
+    assert len(Counted.sizes) <= 4

@@ -347,9 +347,9 @@ def test_a_change_that_needs_biasvar_hides_no_rival_that_does_not():
 )
 def test_on_a_wide_table_a_booster_is_tuned_on_coarser_bins(columns, bins, wanted):
     data = check_dataset(*bv.worlds.linear(columns).sample(50, 0), classes=False)
-    model = HistGradientBoostingRegressor(max_bins=bins)
+    model = LGBMRegressor(max_bin=bins)
     [tunable] = tunables(Site(model, TrainingSet(data, np.arange(50), None)))
-    assert {one.settings(Size(10, 0.1)).get("max_bins") for one in tunable.starts} == {wanted}
+    assert {one.settings(Size(10, 0.1)).get("max_bin") for one in tunable.starts} == {wanted}
 
 
 def test_rivals_that_race_on_fewer_rows_are_handed_over_for_all(monkeypatch):

@@ -57,9 +57,10 @@ def would_stop_badly(labels: Any) -> bool:
 
 
 def default_model(parameters: Iterable[str] = ()) -> str:
-    """The faster booster, unless one of those parameters is only the other's."""
+    """The faster booster, unless only the other has all those parameters."""
     ours, others = ({n for kind in MODELS[m][:2] for n in kind().get_params()} for m in BOOSTERS)
-    return BOOSTERS[any(name.rpartition("__")[2] in others - ours for name in parameters)]
+    names = {name.rpartition("__")[2] for name in parameters}
+    return BOOSTERS[bool(names & (others - ours)) and not names & (ours - others)]
 
 
 def builtin_model(name: str, X: Any, y: Any = (), *, classes: bool) -> Written:

@@ -92,8 +92,12 @@ class Columns:
 
     def coded(self, *, scaled: bool) -> tuple[Written, list[int]]:
         """For a model that takes categories and gaps itself; and where the categories come out."""
+        as_floats = {"kw_args": {"dtype": "float64"}}  # LightGBM would make whole numbers float32
         plain = call(
-            FunctionTransformer, named_function(np.asarray), feature_names_out="one-to-one"
+            FunctionTransformer,
+            named_function(np.asarray),
+            feature_names_out="one-to-one",
+            **as_floats,
         )
         codes = call(OrdinalEncoder, handle_unknown="use_encoded_value", unknown_value=-1)
         others: list[tuple[Written, Any]] = [(codes, list(self.levels))]

@@ -162,12 +162,13 @@ class _Booster(NamedTuple):
     rounds: str = "n_estimators"
     usual: Size = Size(100, 0.1)
     bins: str | None = None
+    """Their name, if they can be fewer than a column's categories."""
 
 
 BOOSTERS = {
     # By the name of a base class.
     "LGBMModel": _Booster(LIGHTGBM, _lightgbm, bins="max_bin"),
-    "BaseHistGradientBoosting": _Booster(HISTOGRAM, _histogram, "max_iter", bins="max_bins"),
+    "BaseHistGradientBoosting": _Booster(HISTOGRAM, _histogram, "max_iter"),
     "BaseGradientBoosting": _Booster(HISTOGRAM, _gradient),
     "XGBModel": _Booster(HISTOGRAM, _xgboost, usual=Size(100, 0.3), bins="max_bin"),
     "CatBoost": _Booster(HISTOGRAM[:2], _catboost, "iterations", Size(1_000, 0.05)),

@@ -108,7 +108,7 @@ def basis(run: Run, n_train: int, fits: int) -> str:
 def more_rows(notes: Sequence[str]) -> str:
     """After a tie, in a study that left rows untested."""
     is_brief = any(note.startswith(BRIEF) for note in notes)
-    return " Testing every row, with fits=15 (--fits 15), may settle the tie." * is_brief
+    return " More fits, with fits=15 (--fits 15), may settle the tie." * is_brief
 
 
 def some(remarks: Sequence[str], most: int = 10) -> list[str]:

@@ -17,7 +17,7 @@ from biasvar.plans import ring
 from biasvar.plans.extent import Extent
 from biasvar.plans.fit import Failure, Fit, Stopped
 from biasvar.plans.ring import Rung
-from biasvar.plans.split import Split
+from biasvar.plans.split import FIFTHS, Split
 from biasvar.stats.draws import log_slope
 from biasvar.stats.estimates import Estimates
 from biasvar.stats.full_size import FullSize
@@ -163,23 +163,41 @@ class _Fitting:
     def try_few_fifths(self, rungs: list[Rung]) -> bool:
         """The first stage of a narrowed split. If that won't do, the study is widened.
 
-        The scored rows lie far apart, so the last fit also predicts a stretch of neighbours.
+        The scored rows lie far apart, so the last fit also predicts a stretch of neighbours. They
+        may lack the table's few large errors, so it predicts many of the others too.
         """
         study, (*fits, last) = self.study, [fit for rung in rungs for fit in rung.fits]
-        stretch, count = study.stretch(last.train), len(last.predict)
-        longer = replace(last, predict=np.append(last.predict, stretch))
+        stretch, others = study.stretch(last.train), study.untested(last.train)
+        longer = replace(last, predict=np.hstack([last.predict, stretch, others]))
         each = _predictions(study, self.learners, [*fits, longer])
         worked = [[one for one in outcomes if not isinstance(one, Failure)] for outcomes in each]
         if min(map(len, worked)) <= len(fits):  # so few can't spare one
+            for learner in (one for one, own in zip(self.learners, worked, strict=True) if not own):
+                _refuse_if_broken(study, learner)
             study.widen(Extent.ALL)
             return False
-        study.check_stretch(stretch, worked[0][-1][count:])
-        self._record(rungs, {i: [*own[:-1], own[-1][:count]] for i, own in enumerate(worked)})
-        best = min(map(self.estimates_of, self.records), key=lambda one: one.full.loss[0])
-        if study.extent.is_brief and (best.is_flawless or best.full.means.row_error > FEW_ERRORS):
+        ends = np.cumsum([len(last.predict), len(stretch)])
+        usual, along, elsewhere = zip(*(np.split(own[-1], ends) for own in worked), strict=True)
+        study.check_stretch(stretch, along[0])
+        self._record(rungs, {i: [*own[:-1], usual[i]] for i, own in enumerate(worked)})
+        found = list(map(self.estimates_of, self.records))
+        best = found[i := int(np.argmin([one.full.loss[0] for one in found]))]
+        if study.extent.is_brief and (
+            best.is_flawless
+            or max(best.full.means.row_error, study.row_error(others, elsewhere[i])) > FEW_ERRORS
+        ):
             study.widen(study.extent)
             return False
         return True
+
+
+def _refuse_if_broken(study: TableStudy, learner: Learner) -> None:
+    """It failed on the fifths so far. If it does on the others too, no model need be fitted."""
+    split = study.split
+    fits = [ring.large_fit(split, k, split.in_fifths([k])[:1_000], study.rng) for k in FIFTHS[1:]]
+    [outcomes] = study.predictions(study.data, [learner], fits)
+    if all(isinstance(one, Failure) for one in outcomes):
+        raise Failures().plus(outcomes).error(learner)
 
 
 def _begin(study: TableStudy, learners: Sequence[Learner], elsewhere: int) -> None:

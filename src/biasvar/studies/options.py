@@ -143,7 +143,8 @@ class Options:
     shortcuts: bool = True
     """Whether fits of known models may share their work. `False` makes each an ordinary fit."""
     progress: bool | None = None
-    """Whether to show a progress bar; by default, when a person is watching."""
+    """Whether to show a progress bar; by default, when a person is watching. `False` also
+    silences the early terms of a diagnosis."""
 
     @classmethod
     def of(cls, keywords: Mapping[str, Any]) -> Options:

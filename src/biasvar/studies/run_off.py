@@ -22,6 +22,7 @@ from biasvar.studies.measure import FIRST_STAGE, Measurement
 from biasvar.studies.remarks import UNDEFINED, Failures, brief_note
 from biasvar.studies.table import TableStudy
 
+MOST_MOVE = 1.5  # as a factor
 LEAST_BUDGET = 8  # it may spend one for each model, and at least enough for two on every fifth
 
 
@@ -101,6 +102,12 @@ class RunOff:
 
     def paired(self) -> Paired:
         return self._unlevelled().levelled()
+
+    def is_upset(self) -> bool:
+        """Whether further rows moved a loss too far for its first rows to tell its terms."""
+        paired = self._unlevelled()
+        each = ((paired.mean(i), paired.mean(i, len(own[0]))) for i, own in enumerate(self.losses))
+        return any(max(pair) > MOST_MOVE * min(pair) for pair in each)
 
     def standings(self) -> Iterator[tuple[Measurement, Terms]]:
         """Each model with all of its fits counted, and its terms as on all the rows tested."""

@@ -59,6 +59,9 @@ def on_table(
 ) -> SideBySide:
     run_off = RunOff(study, measure(study, learners), constants)
     run_off.run()
+    if run_off.is_upset():
+        study.widen(study.extent)
+        return on_table(study, learners, constants)
     measured, terms = zip(*run_off.standings(), strict=True)
     study.notes += run_off.notes()
     return SideBySide(

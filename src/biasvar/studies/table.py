@@ -24,7 +24,7 @@ from biasvar.data.task import stated_task
 from biasvar.data.tensors import output_of
 from biasvar.engines.isolation import ONE_THREAD
 from biasvar.errors import BiasvarError
-from biasvar.plans.extent import Extent
+from biasvar.plans.extent import AMPLE_ROWS, Extent
 from biasvar.plans.origins import ORIGINS, Rolling
 from biasvar.plans.split import MOST_SCORED_CELLS, Evaluation, Split, split_rows
 from biasvar.results.base import Run
@@ -46,6 +46,7 @@ LEAST_FITS, FOLD_FITS = 6, 3
 LEAST_DATES, LEAST_BLOCKS = 8, 40  # of the history, for dealing out whole dates
 STRETCH_ROWS = 1_250  # show errors that follow the order of the rows
 COMMON = 5  # rows that one outside the commonest class is worth
+RAREST = 4, 7  # the same for one of the rarest class, so that a metric has over 50 of those
 FOR_WHAT = "three for the loss and three for the variance"
 
 
@@ -146,7 +147,8 @@ class TableStudy(Study):
             return units
         counts = data.y[rows].sum(axis=0) if data.multilabel else np.bincount(data.y[rows])
         if self.options.scoring is not None or data.multilabel:
-            return min(units, 2 * max(len(counts), 2) * counts[counts > 0].min(initial=len(rows)))
+            each = np.clip(2 * len(counts), *RAREST)
+            return min(units, each * counts[counts > 0].min(initial=len(rows)))
         return min(units, COMMON * (len(rows) - counts.max()))
 
     def fits_for_terms(self, least: int) -> float:
@@ -217,8 +219,11 @@ class TableStudy(Study):
 
     def scoring_of(self, rows: Rows) -> Scoring:
         """In a cross-validation: that of other rows than the scored ones."""
+        return self.criterion.scoring(self._rowwise(rows))
+
+    def _rowwise(self, rows: Rows) -> Scoring:
         scored = self.targets(rows, self.split.unit_of[rows])
-        return self.criterion.scoring(replace(self.scoring.rowwise, scored=scored, watched_at=None))
+        return replace(self.scoring.rowwise, scored=scored, watched_at=None)
 
     def allow_for_runs(self, record: Record) -> Split | None:
         """Let the intervals count stretches that err together as one, from now on.
@@ -256,6 +261,21 @@ class TableStudy(Study):
         start = max((self.data.n - STRETCH_ROWS) // 2, 0)
         rows = np.arange(start, self.data.n)[: STRETCH_ROWS * self._seems_independent]
         return rows[~np.isin(rows, trained, kind="table")]
+
+    def untested(self, trained: Rows) -> Rows:
+        """In a brief study: some of the rows that are neither scored nor among those."""
+        rows = self.split.pool[: self.data.n * self.is_brief]
+        rows = rows[~np.isin(rows, np.append(trained, self.split.scored), kind="table")]
+        return some(rows, AMPLE_ROWS, np.random.default_rng(0))
+
+    def row_error(self, rows: Rows, outputs: NDArray) -> float:
+        """The relative error of a loss on the scored rows, if they were like those others."""
+        if len(rows) < 2 or not self.weights(rows).any():
+            return 0.0
+        scoring = self._rowwise(rows)
+        losses = scoring.parts([(np.arange(len(rows)), scoring.encode(outputs))]).means
+        loss = scoring.scored.sample.estimate(losses)
+        return loss.margin / 1.96 / (loss.value or 1) * (len(rows) / len(self.split.scored)) ** 0.5
 
     def check_stretch(self, rows: Rows, outputs: NDArray) -> None:
         if self._seems_independent and len(rows) > 1:
