@@ -274,12 +274,14 @@ SCRIPT = """
     import os, signal, sys, time, numpy as np
     from contextlib import closing
     from pathlib import Path
+    from biasvar.data.dataset import check_dataset
     from biasvar.engines.workers import Workers
 
     signal.signal(signal.SIGINT, signal.default_int_handler)
     signal.signal(signal.SIGHUP, signal.SIG_DFL)
     os.register_at_fork(before=lambda: print("forked"))
     folder, how, parent = *sys.argv[1:], os.getpid()
+    data = check_dataset(np.eye(40), np.arange(40.0), classes=False)
 
     def task(data, i):  # in __main__, with no guard around the call
         if os.getpid() == parent:
@@ -294,7 +296,7 @@ SCRIPT = """
     try:
         with closing(Workers(2)) as workers:
             while len(os.listdir(folder)) < 2 or how != "exit":
-                list(workers.map(task, np.ones(1), [(i,) for i in range(8)], [1] * 8))
+                list(workers.map(task, data, [(i,) for i in range(8)], [1] * 8))
     except KeyboardInterrupt:
         print("stopped")
 """
@@ -344,9 +346,11 @@ def test_no_worker_and_no_data_outlives_the_program(tmp_path, how):
 def test_no_data_outlives_a_program_that_is_killed_while_workers_load(tmp_path):
     script = """
         import os
+        from biasvar.data.dataset import check_dataset
         from biasvar.engines.workers import Workers
 
-        list(Workers(2).map(lambda data: os.kill(os.getpid(), 9), [1], [()] * 2, [1] * 2))
+        data = check_dataset([[i] for i in range(40)], [i / 3 for i in range(40)], classes=False)
+        list(Workers(2).map(lambda data: os.kill(os.getpid(), 9), data, [()] * 2, [1] * 2))
     """
     command = [sys.executable, "-c", textwrap.dedent(script)]
     ended = subprocess.run(command, env=os.environ | {"TMPDIR": str(tmp_path)}, capture_output=True)

@@ -4,11 +4,13 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field, replace
 from os import PathLike
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 from biasvar.errors import BiasvarError
-from biasvar.stats.intervals import Estimate
-from biasvar.stats.losses import LossStyle
+
+if TYPE_CHECKING:  # `--help` loads this module, and must not wait for NumPy
+    from biasvar.stats.intervals import Estimate
+    from biasvar.stats.losses import LossStyle
 
 
 @dataclass(frozen=True, kw_only=True)
