@@ -8,12 +8,13 @@ With `--repeats 1`, on 2 cores of an AMD EPYC. Most of the difference is the fur
 which families stay in the race.
 
                            without  times as long with
-    logistic, 500 rows       0.9 s  AUC 1.3, F1 1.3, a cost 1.3, by confusion_matrix 1.3
-    tree, 4,000 rows         4.1 s  AUC 1.2, F1 1.1, a cost 1.1, by confusion_matrix 1.2
-    LightGBM, 2,000 rows     6.0 s  AUC 1.4, F1 1.2, a cost 1.1, by confusion_matrix 1.1
-    logistic, 50,000 rows   13.2 s  AUC 1.0, F1 0.9, a cost 0.9, by confusion_matrix 1.0
-    forest, four classes     6.9 s  AUC 1.0, macro F1 1.1
-    ridge, 1,000 rows        2.0 s  MAPE 1.1, R² 1.2
+    logistic, 500 rows       0.8 s  AUC 1.0, F1 0.9, a cost 0.9, by confusion_matrix 1.0
+    tree, 4,000 rows         3.0 s  AUC 1.1, F1 1.0, a cost 1.0, by confusion_matrix 1.1
+    LightGBM, 2,000 rows     4.1 s  AUC 1.3, F1 1.3, a cost 1.3, by confusion_matrix 1.3
+    logistic, 50,000 rows    8.1 s  AUC 1.1, F1 1.2, a cost 1.2, by confusion_matrix 1.2
+    forest, four classes     5.5 s  AUC 1.0, macro F1 1.0
+    ridge, 1,000 rows        1.6 s  MAPE 1.1, R² 1.0
+    LightGBM, 3,000 prices   2.9 s  MAPE 1.1, R² 1.1
 """
 
 import argparse

@@ -23,6 +23,10 @@ The median seconds in the engine, on 2 cores of an AMD EPYC:
     k-NN, k = 1 to 20                 2,000 x 10    20          5.205     0.187  27.8x
     boosting, 10 sizes                  400 x 10    10          2.890     0.661   4.4x
     forest, 10 sizes                    400 x 10    10          5.087     0.929   5.5x
+    tree, 10 depths                  10,000 x 10    10          1.363     0.202   6.8x
+    forest, 10 depths                 2,000 x 10     6          1.911     0.269   7.1x
+    SVR, 5 strengths                  2,000 x 64     6          1.479     0.446   3.3x
+    SVR, 5 strengths                 2,000 x 300     6          4.304     0.473   9.1x
 
 Logistic regression on many rows gains little, as the arithmetic outweighs what its fits share.
 
